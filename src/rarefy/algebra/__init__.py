@@ -1,0 +1,1 @@
+"""Expressions: their syntax, types, extents, fill values and support."""
