@@ -1,0 +1,1 @@
+"""Printers of the loop IR: LLVM, C and pseudo-code."""

@@ -1,0 +1,1 @@
+"""What a level kind is, how levels map to dimensions, and the buffers that hold them."""

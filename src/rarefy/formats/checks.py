@@ -1,0 +1,126 @@
+"""Checks buffers on their way in, so that no kernel reads out of bounds."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rarefy import limits
+from rarefy.dtypes import INT32, INT64, Array
+from rarefy.errors import InvalidError, KindError, RangeError
+from rarefy.formats.format import Format
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.storage import Storage
+
+
+def checked_shape(shape: Any) -> tuple[int, ...]:
+    try:
+        sides = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
+    except TypeError:
+        raise KindError(f"a shape is a tuple of integers, not {shape!r}") from None
+    if len(sides) > limits.RANK:
+        raise InvalidError(f"a tensor has at most {limits.RANK} dimensions, not {len(sides)}")
+    if not all(0 <= side <= limits.SIDE for side in sides):
+        raise InvalidError(f"each side of a shape lies between 0 and 2**62, unlike in {sides}")
+    return sides
+
+
+def as_array(data: Any, what: str) -> Array:
+    try:
+        return np.asarray(data)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InvalidError(f"cannot make an array of {what}: {error}") from None
+
+
+def index_buffer(data: Any, what: str) -> Array:
+    """A one-dimensional array of a type that kernels read, shared with `data` if it is one."""
+    array = as_array(data, f"the {what}")
+    if array.ndim != 1:
+        raise InvalidError(f"the {what} must be one-dimensional, not of shape {array.shape}")
+    if array.size and array.dtype.kind not in "iu":
+        raise KindError(f"the {what} must be integers, not {array.dtype}")
+    usable = array.dtype in (INT32, INT64, np.uint8, np.uint16)
+    return np.require(array, None if usable else INT64, "CAE")
+
+
+def check_range(coordinates: Array, size: int, where: str) -> None:
+    # Seen as unsigned, a negative number is huge, so one pass finds both faults.
+    limit = min(size, np.iinfo(coordinates.dtype).max + 1)
+    if coordinates.size and int(coordinates.view(f"u{coordinates.itemsize}").max()) >= limit:
+        at = np.argmax((coordinates < 0) | (coordinates >= size))
+        raise RangeError(
+            f"coordinate {coordinates[at]} at entry {at} is out of range "
+            f"for {where}, whose length is {size}"
+        )
+
+
+def checked_storage(
+    format: Format, shape: tuple[int, ...], buffers: Sequence[Any], values: Array, fill: Any
+) -> tuple[Storage, bool]:
+    """The buffers as a `Storage`, and whether they are sorted, unique and free of gaps."""
+    wanted = sum(level.kind.has_positions + level.kind.has_coordinates for level in format.levels)
+    if len(buffers) != wanted:
+        raise InvalidError(
+            f"the format {format} takes {wanted} buffers, not {len(buffers)}: "
+            "for each level its positions, then its coordinates, where it has them"
+        )
+    pending, levels, parents, tidy = list(buffers), [], 1, True
+    tied: Array = np.zeros(0, bool)  # neighbours that only a later level can put in order
+    for n, level in enumerate(format.levels):
+        kind, size = level.kind, level.size(shape)
+        if kind.full:
+            levels.append(Buffers())
+            parents *= size
+            continue
+        positions = None
+        if kind.has_positions:
+            positions = index_buffer(pending.pop(0), f"positions of level {n}")
+            _check_length(positions, kind.positions_length(parents), f"level {n}", "positions")
+        coordinates = index_buffer(pending.pop(0), f"coordinates of level {n}")
+        if kind.fanout:
+            _check_length(coordinates, parents * kind.fanout, f"level {n}", "coordinates")
+        if not kind.continues:
+            starts, stops = kind.segments(positions, parents, size)
+            packed = _check_segments(starts, stops, len(coordinates), n)
+            tidy &= packed
+            tied = np.ones(len(coordinates) + 1, bool)
+            tied[starts] = False
+            tied = tied[1:-1]
+        if tidy:
+            check_range(
+                coordinates, size, f"level {n}" if level.block else f"dimension {level.dim}"
+            )
+            last = n + 1 == len(format.levels) or not format.levels[n + 1].kind.continues
+            wrong = (np.less_equal if last else np.less)(coordinates[1:], coordinates[:-1])
+            tidy = not (wrong & tied).any()
+            if not last:
+                tied &= coordinates[1:] == coordinates[:-1]
+        levels.append(Buffers(positions, coordinates))
+        parents = len(coordinates)
+    _check_length(values, parents, "the last level", "values")
+    return Storage(format, shape, tuple(levels), values, fill), tidy
+
+
+def _check_length(buffer: Array, wanted: int, owner: str, what: str) -> None:
+    if len(buffer) != wanted:
+        raise InvalidError(f"{owner} needs {wanted} {what}, but {len(buffer)} were given")
+
+
+def _check_segments(starts: Array, stops: Array, count: int, n: int) -> bool:
+    """True if the segments follow one another and cover all `count` coordinates."""
+    if not len(starts):
+        return count == 0
+    if (falling := stops < starts).any():
+        at = falling.argmax()
+        raise InvalidError(
+            f"the positions of level {n} fall from {starts[at]} to {stops[at]} at entry {at}"
+        )
+    if starts.min() < 0 or int(stops.max()) > count:
+        raise RangeError(
+            f"the positions of level {n} run from {starts.min()} to {stops.max()}, "
+            f"but it has {count} coordinates"
+        )
+    return bool(starts[0] == 0 and int(stops[-1]) == count and (starts[1:] == stops[:-1]).all())

@@ -1,0 +1,34 @@
+"""Other libraries' arrays, in and out. A library is loaded only if its objects are met."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from rarefy.dtypes import DType
+from rarefy.errors import KindError
+from rarefy.tensor import Tensor
+
+
+def _is_scipy(obj: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
+
+
+def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
+    """The tensor for another library's array, or None. Duplicates add up after the cast."""
+    if _is_scipy(obj):
+        from rarefy.interop.scipy import from_scipy
+
+        return from_scipy(obj, dtype)
+    return None
+
+
+def replace_contents(target: Any, new: Tensor) -> None:
+    """Update another library's array in place, as the target of `+=` or `*=`."""
+    if not _is_scipy(target):
+        raise KindError(
+            f"a {type(target).__name__} cannot be updated in place; pass an array or a Tensor"
+        )
+    from rarefy.interop.scipy import update_scipy
+
+    update_scipy(target, new)

@@ -1,0 +1,353 @@
+"""Kernels: programs that compile themselves for whichever operands they are given."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rarefy import limits, operands
+from rarefy.algebra import syntax
+from rarefy.algebra.elaborate import Request
+from rarefy.dtypes import Array, element_type
+from rarefy.errors import InvalidError, KindError
+from rarefy.formats.format import Format, Spelling, identity, is_dense
+from rarefy.formats.storage import dense_view
+from rarefy.notation import parse
+from rarefy.plan.steps import Options
+from rarefy.runtime import host
+from rarefy.runtime.program import Executable, GuardFailed, Planned, plan_program
+from rarefy.runtime.steps import TooManyEntries
+from rarefy.tensor import Tensor
+
+Sizes = Mapping[str, int] | None
+_Call = Callable[[list[Array], dict[str, Any]], Any]
+_BINDINGS = 256  # that one kernel remembers
+
+
+class Kernel:
+    """A program in index notation. Call it with its operands by name."""
+
+    def __init__(self, program: syntax.Program, request: Request, options: Options) -> None:
+        self._program, self._request, self._options = program, request, options
+        self._operands, self._offsets, self._indices = _names(program)
+        self._calls: dict[tuple[Any, ...], _Call] = {}
+        for index in options.order or ():
+            self._check_index(index, "order")
+
+    def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
+        """Compute the result. `sizes` gives extents to indices that no operand decides."""
+        # This is the hot path of small problems, so the two usual kinds of operand are inline.
+        key: list[Any] = [len(operands)]
+        arrays: list[Array] = []
+        for name in self._operands:
+            value = operands.get(name)
+            if type(value) is Tensor:
+                key.append(value._signature)
+                arrays += value._arrays
+            elif type(value) is np.ndarray and value.flags.carray:
+                key += value.dtype, value.shape
+                arrays.append(value)
+            else:
+                return self._general(sizes, operands)
+        call = self._calls.get(known := tuple(key))
+        if call is None or sizes:
+            return self._general(sizes, operands, None if sizes or self._offsets else known)
+        return call(arrays, operands)
+
+    def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
+        """The plan for these operands, the reasons for it, and its loops as pseudo-code."""
+        from rarefy.listings.explain import explain
+
+        return explain(self._planned(sizes, operands))
+
+    def emit(self, /, language: str, sizes: Sizes = None, **operands: Any) -> str:
+        """The generated code as "llvm", "asm", or "c" for one self-contained file."""
+        from rarefy.listings.emit import LANGUAGES, emit
+
+        if language not in LANGUAGES:
+            raise InvalidError(
+                f"cannot emit {language!r}: the languages are {', '.join(LANGUAGES)}"
+            )
+        plain = {"threads": 1, "vector_width": 1} if language == "c" else {}
+        return emit(self._planned(sizes, operands, **plain), language)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = self._options
+        return _restore, (
+            self._program,
+            self._request,
+            options.threads,
+            options.order,
+            options.vector_width,
+            options.reassociate,
+        )
+
+    def __repr__(self) -> str:
+        return f"<rarefy kernel for {self._program[-1].name} from {', '.join(self._operands) or 'no operands'}>"
+
+    def _general(
+        self, sizes: Sizes, given: dict[str, Any], shortcut: tuple[Any, ...] | None = None
+    ) -> Any:
+        self._check_names(given)
+        values = [given[name] for name in self._operands]
+        if any(type(value).__module__.startswith("dask.") for value in values):
+            from rarefy.dask.graph import lazy_call
+
+            return lazy_call(self, self._sizes(sizes), given)
+        taken = [
+            operands.take(name, value) for name, value in zip(self._operands, values, strict=True)
+        ]
+        offsets = [operator.index(given[name]) for name in self._offsets]
+        key = ("general", *(t.signature for t in taken), *offsets, *self._sizes(sizes).items())
+        if (call := self._calls.get(key)) is None:
+            if len(self._calls) >= _BINDINGS:
+                self._calls.clear()
+            converted = given | {
+                name: t.source for name, t in zip(self._operands, taken, strict=True)
+            }
+            call = self._calls[key] = self._bind(sizes, converted)
+        if shortcut and all(type(v) is Tensor or v.dtype.isnative for v in values):
+            self._calls[shortcut] = call
+        return call([array for t in taken for array in t.arrays], given)
+
+    def _bind(self, sizes: Sizes, given: dict[str, Any], **changes: Any) -> _Call:
+        executable = Executable(self._planned(sizes, given, **changes))
+        outputs, sizes = executable.problem.outputs, self._sizes(sizes)
+        result, run, values = outputs[-1], executable.run, executable.collectors[-1].values
+        dense = is_dense(result.format)
+        plain = dense and len(outputs) == 1 and not result.updates
+        flat, shape = len(result.shape) == 1, result.shape
+        plain &= [level.dim for level in result.format.levels] == list(range(len(shape)))
+        fallbacks: dict[type, _Call] = {}
+
+        def call(arrays: list[Array], given: dict[str, Any]) -> Any:
+            try:
+                buffers = run(arrays)
+            except (GuardFailed, TooManyEntries) as reason:
+                if type(reason) not in fallbacks:
+                    # The format must not depend on the data, so it stays as first chosen.
+                    change = (
+                        {"wide": True}
+                        if isinstance(reason, TooManyEntries)
+                        else {"absorbing": False}
+                    )
+                    fallbacks[type(reason)] = self._bind(
+                        sizes, given, **(changes | change | {"format": result.format})
+                    )
+                return fallbacks[type(reason)](arrays, given)
+            if plain:
+                return buffers[values] if flat else buffers[values].reshape(shape)[()]
+            storages = executable.outputs(buffers)
+            for output, storage in zip(outputs, storages, strict=True):
+                if output.updates:
+                    operands.update(given[output.name], storage)
+            if result.updates:
+                return given[result.name]
+            return dense_view(storages[-1])[()] if dense else Tensor._wrap(storages[-1])
+
+        return call
+
+    def _planned(
+        self,
+        sizes: Sizes,
+        given: dict[str, Any],
+        absorbing: bool = True,
+        format: Format | None = None,
+        **changes: Any,
+    ) -> Planned:
+        self._check_names(given)
+        taken = {name: operands.take(name, given[name]).operand() for name in self._operands}
+        offsets = {name: operator.index(given[name]) for name in self._offsets}
+        request = self._request._replace(format=format or self._request.format)
+        options = self._options._replace(**changes)
+        return plan_program(
+            self._program, taken, self._sizes(sizes), offsets, request, options, absorbing
+        )
+
+    def _check_names(self, given: dict[str, Any]) -> None:
+        wanted = (*self._operands, *self._offsets)
+        if missing := [name for name in wanted if name not in given]:
+            raise KindError(
+                f"the operand {missing[0]} is missing; this kernel takes {', '.join(wanted)}"
+            )
+        if len(given) > len(wanted):
+            extra = next(name for name in given if name not in wanted)
+            raise KindError(
+                f"this kernel has no operand {extra}; it takes {', '.join(wanted) or 'none'}"
+            )
+
+    def _check_index(self, index: object, option: str) -> None:
+        if index not in self._indices:
+            raise InvalidError(
+                f"{option} names {index!r}, but the indices are {', '.join(self._indices) or 'none'}"
+            )
+
+    def _sizes(self, sizes: Sizes) -> dict[str, int]:
+        if sizes is None:
+            return {}
+        if not isinstance(sizes, Mapping):
+            raise KindError('operands are passed by name, and sizes is a mapping such as {"p": 3}')
+        for index in sizes:
+            self._check_index(index, "sizes")
+        return {
+            index: _count(size, f"the size of {index}", 0, limits.SIDE)
+            for index, size in sizes.items()
+        }
+
+
+def _count(value: Any, what: str, least: int, most: int) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+        raise KindError(f"{what} is an integer, not {value!r}")
+    if not least <= value <= most:
+        raise InvalidError(f"{what} is {value}, but must be from {least} to {most}")
+    return int(value)
+
+
+def _names(program: syntax.Program) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    """The operands, the offsets and the indices, each in order of first use."""
+    inputs: list[str] = []
+    offsets: list[str] = []
+    indices: list[str] = []
+    defined: set[str] = set()
+    for statement in program:
+        nodes = list(syntax.walk(statement.body))
+        read = [statement.name] * bool(statement.update) + [
+            n.name for n in nodes if isinstance(n, syntax.Ref)
+        ]
+        inputs += [name for name in read if name not in defined]
+        offsets += [i for i in syntax.free_indices(statement.body) if i not in statement.indices]
+        indices += [
+            *statement.indices,
+            *(i for n in nodes if isinstance(n, syntax.Reduction) for i in n.indices),
+        ]
+        defined.add(statement.name)
+    if "sizes" in inputs:
+        raise InvalidError("an operand cannot be called sizes, which is the argument for extents")
+    return (
+        tuple(dict.fromkeys(inputs)),
+        tuple(dict.fromkeys(offsets)),
+        tuple(dict.fromkeys(indices)),
+    )
+
+
+def build(
+    program: syntax.Program,
+    *,
+    format: Spelling | None = None,
+    dtype: Any = None,
+    prune: bool = False,
+    threads: int | None = None,
+    order: Sequence[str] | None = None,
+    vector_width: int | None = None,
+    reassociate: bool = True,
+) -> Kernel:
+    """The kernel for a syntax tree. This is how front ends reach the compiler."""
+    count = (
+        host.default_threads() if threads is None else _count(threads, "threads", 1, limits.THREADS)
+    )
+    if vector_width is not None and _count(vector_width, "vector_width", 1, 256).bit_count() != 1:
+        raise InvalidError(f"vector_width is a power of two, not {vector_width}")
+    if order is not None and not (
+        isinstance(order, Sequence)
+        and all(isinstance(i, str) for i in order)
+        and len(set(order)) == len(order)
+    ):
+        raise InvalidError(f'order lists distinct indices, as in ("i", "k", "j"), not {order!r}')
+    chosen = format if format is None or isinstance(format, Format) else Format(format)
+    request = Request(chosen, None if dtype is None else element_type(dtype), bool(prune))
+    loops = None if order is None else tuple(order)
+    return _kernel(
+        program,
+        request,
+        chosen and identity(chosen),
+        count,
+        loops,
+        vector_width and int(vector_width),
+        bool(reassociate),
+    )
+
+
+@lru_cache(maxsize=512)
+def _kernel(
+    program: syntax.Program,
+    request: Request,
+    format_key: object,
+    threads: int,
+    order: tuple[str, ...] | None,
+    vector_width: int | None,
+    reassociate: bool,
+) -> Kernel:
+    return Kernel(
+        program,
+        request,
+        Options(threads, host.cpu().vector_bytes, vector_width, order, reassociate),
+    )
+
+
+def _restore(program: syntax.Program, request: Request, *options: Any) -> Kernel:
+    return _kernel(program, request, request.format and identity(request.format), *options)
+
+
+_parse = lru_cache(maxsize=512)(parse)
+
+
+def kernel(
+    source: str,
+    *,
+    format: Spelling | None = None,
+    dtype: Any = None,
+    prune: bool = False,
+    threads: int | None = None,
+    order: Sequence[str] | None = None,
+    vector_width: int | None = None,
+    reassociate: bool = True,
+) -> Kernel:
+    """A kernel for statements such as `y[i] = A[i,j] * x[j]`, to be called with its operands.
+
+    `format` and `dtype` are the result's, and `prune` drops entries that equal its fill value.
+    `threads`, `order`, `vector_width` and `reassociate` override the planner, and change no
+    result beyond rounding.
+    """
+    program = _parse(source) if isinstance(source, str) else parse(source)
+    return build(
+        program,
+        format=format,
+        dtype=dtype,
+        prune=prune,
+        threads=threads,
+        order=order,
+        vector_width=vector_width,
+        reassociate=reassociate,
+    )
+
+
+def compute(
+    source: str,
+    /,
+    *,
+    format: Spelling | None = None,
+    dtype: Any = None,
+    prune: bool = False,
+    threads: int | None = None,
+    order: Sequence[str] | None = None,
+    vector_width: int | None = None,
+    reassociate: bool = True,
+    sizes: Sizes = None,
+    **operands: Any,
+) -> Any:
+    """Make a `kernel` and call it. Repeated calls reuse its machine code."""
+    compiled = kernel(
+        source,
+        format=format,
+        dtype=dtype,
+        prune=prune,
+        threads=threads,
+        order=order,
+        vector_width=vector_width,
+        reassociate=reassociate,
+    )
+    return compiled(sizes, **operands)

@@ -1,0 +1,1 @@
+"""Text about a kernel: its plan, and its code in several languages."""

@@ -1,0 +1,163 @@
+"""A plan in words: each step, the reasons for it, and its loops."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from rarefy.algebra.expr import (
+    Access,
+    Call,
+    Const,
+    Coordinate,
+    Expr,
+    Extent,
+    Fold,
+    Gate,
+    Index,
+    Present,
+    Scalar,
+    accesses,
+    walk,
+)
+from rarefy.algebra.operators import CAST
+from rarefy.algebra.problem import buffer_name
+from rarefy.algebra.translate import REDUCTIONS
+from rarefy.backends.pseudo import print_pseudo
+from rarefy.loops import statements as s
+from rarefy.lower.step import lower
+from rarefy.plan.steps import Assemble, Bucket, Nest, Step, Store, Workspace
+from rarefy.runtime.program import Planned
+
+_REDUCTION_NAMES = {op: name for name, op in REDUCTIONS.items()}
+_GENERATED = re.compile(r"\b([tirs]\d+)(?=[hl]?(?:_\w+)?\b)([hl]?)")
+
+
+def explain(planned: Planned) -> str:
+    problem, steps, _ = planned
+    lines = []
+    for number, step in enumerate(steps, 1):
+        nest = step.nest
+        assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
+        lines.append(f"Step {number}: {_spell(nest.target)} {assign} {_spell(nest.body, True)}")
+        if buffer_name(nest.target.tensor, "values") in problem.guards:
+            lines.append(
+                "  why: infinite gaps are skipped, so this rules out nan and the opposite infinity"
+            )
+        lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
+        functions = [function for function, _ in lower(nest).phases]
+        lines += ["", *(print_pseudo(body, 1) + "\n" for f in functions for body in _loops(f.body))]
+    result = problem.outputs[-1]
+    lines.append(
+        f"Result: {result.tensor} has shape {result.shape}, type {result.fill.dtype} and format {result.format}"
+    )
+
+    def relabel(name: re.Match[str]) -> str:
+        return (
+            problem.labels.get(name[1], name[1]) + {"h": "_block", "l": "_within", "": ""}[name[2]]
+        )
+
+    return _GENERATED.sub(relabel, "\n".join(lines))
+
+
+def _facts(step: Step) -> Iterator[tuple[str, str]]:
+    nest = step.nest
+    yield from (("why", reason) for reason in step.reasons)
+    loops = [
+        *nest.order,
+        *(i for node in walk(nest.body) if isinstance(node, Fold) for i in node.indices),
+    ]
+    if loops:
+        yield (
+            "loop order",
+            f"{', '.join(_name(i) for i in dict.fromkeys(loops))}; estimated at {step.cost:.2g} cycles",
+        )
+    for access in accesses(nest.body):
+        yield "reads", f"{_spell(access)} as {_kinds(access)}"
+    yield "writes", f"{_kinds(nest.target) or 'a scalar'}; {_sink(nest)}"
+    for access, depth in nest.tables:
+        yield (
+            "lookup",
+            f"level {depth} of {_spell(access)} meets many others, so it is spread into a table",
+        )
+    for index, lanes in nest.lanes:
+        yield "vectors", f"{lanes} lanes over {_name(index)}"
+    if step.threads > 1 and nest.split is not None:
+        yield "threads", f"{step.threads}, on {step.chunks} chunks of {_name(nest.split)}"
+    else:
+        yield "threads", "the calling thread alone"
+
+
+def _sink(nest: Nest) -> str:
+    match nest.sink:
+        case Store(pattern=Access() as pattern):
+            return f"it shares the pattern of {pattern.tensor}"
+        case Store(partial=True):
+            return "each chunk reduces into a copy of its own"
+        case Assemble(prefix=prefix, workspace=workspace) if workspace is not Workspace.NONE:
+            inner = ", ".join(_subscripts(nest.target)[prefix : nest.target.sparse_depth])
+            return f"{inner} comes out of order, and is {workspace.value}"
+        case Assemble():
+            return "entries are appended in order"
+        case Bucket():
+            return "entries are counted by their first coordinate, then placed"
+    return "values are added where they belong" if nest.combine else "each value is stored once"
+
+
+def _kinds(access: Access) -> str:
+    return ", ".join(
+        f"{name}: {axis.level.kind}"
+        for name, axis in zip(_subscripts(access), access.axes, strict=True)
+    )
+
+
+def _name(index: Index) -> str:
+    return index.name if index.name[0] == "i" else index.label
+
+
+def _subscripts(access: Access) -> list[str]:
+    return [
+        str(axis.subscript.substitute(lambda i: type(axis.subscript).of(_name(i))))
+        for axis in access.axes
+    ]  # type: ignore[arg-type]
+
+
+def _spell(expr: Expr, outermost: bool = False) -> str:
+    match expr:
+        case Const():
+            return str(expr.value)
+        case Scalar(buffer=name):
+            return name.removesuffix("_values")
+        case Extent():
+            return "extent"
+        case Coordinate(subscript=subscript):
+            return f"({subscript})"
+        case Access(tensor=tensor, axes=axes):
+            by_dim = sorted(
+                zip(axes, _subscripts(expr), strict=True), key=lambda pair: pair[0].level.dim
+            )
+            return f"{tensor}[{','.join(text for _, text in by_dim)}]" if axes else tensor
+        case Fold(op=op, indices=indices, body=body):
+            return f"{_REDUCTION_NAMES.get(op.name, op.name)}({', '.join([_spell(body, True), *map(_name, indices)])})"
+        case Present(body=body):
+            return f"stored({_spell(body, True)})"
+        case Gate(condition=condition, body=body):
+            return (
+                _spell(body, outermost)
+                if isinstance(condition, Const)
+                else f"({_spell(body)} if {_spell(condition)})"
+            )
+    assert isinstance(expr, Call)
+    if expr.op.symbol and len(expr.args) == 2:
+        text = f" {expr.op.symbol} ".join(map(_spell, expr.args))
+        return text if outermost else f"({text})"
+    return f"{expr.dtype if expr.op is CAST else expr.op.name}({', '.join(_spell(a, True) for a in expr.args)})"
+
+
+def _loops(body: list[s.Statement]) -> Iterator[list[s.Statement]]:
+    """The loop nest proper, without the code that hands out chunks and memory."""
+    for statement in body:
+        if isinstance(statement, s.Block) and statement.label == "loops":
+            yield statement.body
+        elif isinstance(statement, s.Block | s.While):
+            yield from _loops(statement.body)

@@ -1,0 +1,1 @@
+"""A plan to loops. It chooses nothing and refuses nothing."""

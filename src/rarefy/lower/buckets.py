@@ -1,0 +1,110 @@
+"""The sink that is a counting sort on the result's first level: count, add up, then place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rarefy.algebra.expr import Access
+from rarefy.algebra.problem import buffer_name
+from rarefy.dtypes import INT64
+from rarefy.loops import numbers
+from rarefy.loops.types import WORDS
+from rarefy.loops.values import Value, cast, index
+from rarefy.lower.appender import board_name, streams_of
+from rarefy.lower.chunks import chunk_bounds
+from rarefy.lower.elements import target_coords
+from rarefy.lower.nest import NestWriter
+from rarefy.lower.phase import Phase
+from rarefy.lower.routines import frame as slots
+from rarefy.lower.routines import memory
+from rarefy.lower.routines import outbox as box
+from rarefy.lower.scope import Item, Scope
+
+
+def tallies_name(target: Access) -> str:
+    """One histogram for each chunk. Adding them up turns them into write positions."""
+    return buffer_name(target.tensor, "tallies")
+
+
+def count_entries(phase: Phase) -> None:
+    _each_entry(phase, lambda at, coords, item: None)
+
+
+def place_entries(phase: Phase) -> None:
+    code, target = phase.code, phase.nest.target
+    *coordinates, values = (code.let("out", pointer) for pointer in _results(phase)[1:])
+
+    def place(at: Value, coords: list[Value], item: Item) -> None:
+        for pointer, coordinate in zip(coordinates, coords[1:], strict=True):
+            code.store(pointer, at, coordinate)
+        numbers.write(code, values, target.dtype, at, item.entry)
+
+    _each_entry(phase, place)
+
+
+def add_up(phase: Phase) -> None:
+    """Runs on one thread, which reads the number of chunks but takes none."""
+    code, side = phase.code, phase.size(phase.nest.target.axes[0].size)
+    streams, tallies, board = streams_of(phase), _tallies(phase), _board(phase)
+
+    def allocate(stream: int, length: Value) -> None:
+        size = length * streams[stream].dtype.itemsize
+        address = code.call(memory.resize(), phase.frame, 0, size)
+        with code.when(address.eq(0)):
+            code.ret()
+        for field, value in ((box.ADDRESS, address), (box.CAPACITY, size), (box.LENGTH, length)):
+            code.store(board, box.result_at(stream) + field, value)
+
+    allocate(0, side + 1)
+    positions, total = code.let("positions", _results(phase)[0]), code.variable("total", 0)
+    with code.loop("bucket", 0, side) as bucket:
+        code.store(positions, bucket, total)
+        with code.loop("chunk", 0, phase.chunks if phase.nest.split else 1) as chunk:
+            count = code.let("count", index(tallies[chunk * side + bucket]))
+            code.store(tallies, chunk * side + bucket, total)
+            code.set(total, total + count)
+    code.store(positions, side, total)
+    with code.when(total > (1 << positions.type.element.bits - 1) - 1):
+        memory.fail(code, phase.frame, slots.TOO_MANY_ENTRIES)
+        code.ret()
+    for stream in range(1, len(streams)):
+        allocate(stream, total)
+
+
+def _each_entry(phase: Phase, use: Callable[[Value, list[Value], Item], None]) -> None:
+    code, nest = phase.code, phase.nest
+    with phase.each_chunk() as chunk:
+        writer = NestWriter(phase, chunk_bounds(phase, chunk))
+        tallies = code.let(
+            "tallies", _tallies(phase) + chunk * phase.size(nest.target.axes[0].size)
+        )
+
+        def visit(scope: Scope) -> None:
+            item, coords = writer.evaluate(scope, nest.body), target_coords(phase, scope)
+            with code.when(item.present):
+                at = code.let("at", index(tallies[coords[0]]))
+                code.store(tallies, coords[0], at + 1)
+                use(at, coords, item)
+
+        with code.block("loops"):
+            writer.run(Scope({}, {}, {}), nest.order, nest.body, visit)
+
+
+def _tallies(phase: Phase) -> Value:
+    return phase.buffer(
+        tallies_name(phase.nest.target), phase.index_type(phase.nest.target, "pos", 1)
+    )
+
+
+def _board(phase: Phase) -> Value:
+    return cast(phase.buffer(board_name(phase.nest.target), INT64), WORDS)
+
+
+def _results(phase: Phase) -> list[Value]:
+    return [
+        cast(
+            _board(phase)[box.result_at(n) + box.ADDRESS],
+            numbers.memory_type(stream.dtype).pointer(),
+        )
+        for n, stream in enumerate(streams_of(phase))
+    ]

@@ -1,0 +1,86 @@
+"""Writes elements of a nest's result, wherever its sink keeps them."""
+
+from __future__ import annotations
+
+from rarefy.algebra.expr import Const, Expr
+from rarefy.algebra.support import fill, identity
+from rarefy.loops import numbers
+from rarefy.loops.numbers import Number
+from rarefy.loops.values import FALSE, TRUE, Value, cast, ramp, splat
+from rarefy.lower.nest import NestWriter
+from rarefy.lower.phase import Phase
+from rarefy.lower.scope import Item, Scope
+from rarefy.plan.steps import Nest
+
+
+def background(nest: Nest) -> Expr:
+    """What an element holds until the loops reach it."""
+    if nest.combine is not None:
+        return identity(nest.combine, nest.target.dtype)
+    return fill(nest.body) or nest.target.gap
+
+
+def is_zero(expr: Expr) -> bool:
+    return isinstance(expr, Const) and not any(expr.raw)
+
+
+def target_coords(phase: Phase, scope: Scope) -> list[Value]:
+    return [phase.subscript(axis.subscript, scope.coords) for axis in phase.nest.target.axes]
+
+
+def element_at(phase: Phase, scope: Scope, anchor: Value) -> Value:
+    """The position of this point's value, given that in the target's last sparse level."""
+    target = phase.nest.target
+    for axis in target.axes[target.sparse_depth :]:
+        anchor = anchor * phase.size(axis.size) + phase.subscript(axis.subscript, scope.coords)
+    return phase.code.let("at", anchor)
+
+
+def term(writer: NestWriter, item: Item) -> Number:
+    """What to put where the item may be absent: a gap must not change a running reduction."""
+    nest = writer.phase.nest
+    if nest.combine is None:
+        return item.value
+    return numbers.choose(item.present, item.entry, writer.constant(background(nest)))
+
+
+def put(
+    writer: NestWriter, scope: Scope, values: Value, at: Value, value: Number, fresh: Value = FALSE
+) -> None:
+    """Store, or combine with what is there. A `fresh` element holds nothing to combine with."""
+    nest = writer.phase.nest
+    dtype, mask = nest.target.dtype, scope.tail if at.type.lanes > 1 else TRUE
+    if nest.combine is not None:
+        total = writer.combine(nest.combine, dtype, numbers.read(values, dtype, at, mask), value)
+        value = numbers.choose(fresh, value, total)
+    numbers.write(writer.code, values, dtype, at, value, mask)
+
+
+def fill_range(writer: NestWriter, values: Value, start: Value, count: Value) -> None:
+    """Set elements to the background."""
+    nest, code = writer.phase.nest, writer.code
+    value = writer.constant(background(nest))
+    lanes = _lanes(nest, count)
+    with code.loop("n", 0, count, lanes) as n:
+        at = ramp(start + n, 1, lanes) if lanes > 1 else start + n
+        numbers.write(
+            code, values, nest.target.dtype, at, numbers.by_parts(lambda v: splat(v, lanes), value)
+        )
+
+
+def copy_range(
+    phase: Phase, to: Value, start: Value, source: Value, origin: Value, count: Value
+) -> None:
+    parts = 2 if phase.nest.target.dtype.kind == "c" else 1
+    lanes = _lanes(phase.nest, count)
+    with phase.code.loop("n", 0, count * parts, lanes) as n:
+        step = ramp(n, 1, lanes) if lanes > 1 else n
+        phase.code.store(
+            to, start * parts + step, cast(source[origin * parts + step], to.type.element)
+        )
+
+
+def _lanes(nest: Nest, count: Value) -> int:
+    """A short block of constant length is moved as one vector."""
+    length = getattr(count, "value", 0)
+    return length if nest.vector_bytes and 1 < length <= 64 and nest.target.dtype.kind != "c" else 1

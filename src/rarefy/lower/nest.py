@@ -1,0 +1,264 @@
+"""Generates loops inside loops, and each expression as early as its indices allow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rarefy import dtypes
+from rarefy.algebra.expr import (
+    Access,
+    Call,
+    Const,
+    Coordinate,
+    Expr,
+    Extent,
+    Fold,
+    Gate,
+    Index,
+    Present,
+    Scalar,
+    walk,
+)
+from rarefy.algebra.operators import ADD, CAST, WHERE, Operator
+from rarefy.algebra.support import equals, fill, has_gaps, identity, leaves, required, rule, support
+from rarefy.dtypes import BOOL, DType
+from rarefy.formats.kinds import Span
+from rarefy.loops import numbers
+from rarefy.loops.numbers import Complex, Number, by_parts, choose
+from rarefy.loops.values import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Value,
+    any_lane,
+    binary,
+    cast,
+    is_const,
+    lanes_of,
+    splat,
+)
+from rarefy.lower.cursors import locate
+from rarefy.lower.loops import Loop, flag, open_accesses, truth
+from rarefy.lower.phase import Phase
+from rarefy.lower.scope import Item, Scope
+
+Visit = Callable[[Scope], None]
+
+
+def apply(op: Operator, dtype: DType, *args: Number) -> Number:
+    if op is CAST:
+        return numbers.convert(args[0], dtype)
+    emit = op.complex if op is not WHERE and any(isinstance(a, Complex) for a in args) else op.real
+    assert emit is not None
+    result = emit(*args)
+    if isinstance(result, Value):  # a routine may give the right bits under another type
+        result = cast(result, numbers.register_type(dtype))
+    return result if op is WHERE else numbers.rounded(result, dtype)
+
+
+class NestWriter:
+    def __init__(self, phase: Phase, chunk: Span | None = None) -> None:
+        self.phase, self.code, self.chunk = phase, phase.code, chunk
+
+    def combine(self, op: Operator, dtype: DType, total: Number, term: Number) -> Number:
+        if (
+            op is ADD
+            and self.phase.nest.reassociate
+            and dtype.kind in "fc"
+            and not dtypes.is_half(dtype)
+        ):
+            return by_parts(lambda a, b: binary("accumulate", a, b), total, term)
+        return apply(op, dtype, total, term)
+
+    def run(
+        self,
+        scope: Scope,
+        indices: tuple[Index, ...],
+        expr: Expr,
+        visit: Visit,
+        after: Callable[[int, Scope], None] = lambda depth, scope: None,
+        guarded: bool = True,
+    ) -> None:
+        """`visit` each point where `expr` may be present. `after` follows each loop's body.
+
+        Unless `guarded`, the innermost body is entered even where `expr` is known to be absent.
+        """
+
+        def level(depth: int, scope: Scope) -> None:
+            scope = self.descend(scope, expr)
+            if depth == len(indices):
+                with self._guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
+                    visit(inside)
+            else:
+                with (
+                    self._guard(scope, expr) as outer,
+                    self._guard(self._hoist(outer, expr), expr) as inside,
+                ):
+                    loop(depth, inside)
+            after(depth, scope)
+
+        def loop(depth: int, scope: Scope) -> None:
+            i = indices[depth]
+            below = len(indices) - depth - 1 + self._has_loops(scope, expr, indices[depth:])
+            if below and any(j.extent.symbol for j in indices[depth:]) and scope.coords:
+                self.phase.poll()
+            bounds = self.chunk if i == self.phase.nest.split else None
+            Loop(
+                self.phase, scope, i, expr, bounds, not below, lambda s: level(depth + 1, s)
+            ).emit()
+
+        level(0, scope)
+
+    def descend(self, scope: Scope, expr: Expr) -> Scope:
+        """Follow each access as far as its subscripts are bound."""
+        places = dict(scope.places)
+        for access in open_accesses(expr, scope):
+            place = scope.place(access)
+            while (
+                place.depth < len(access.axes) and access.loops[place.depth] <= scope.coords.keys()
+            ):
+                place = places[access] = locate(self.phase, scope, access, place)
+        return scope._replace(places=places)
+
+    def _has_loops(self, scope: Scope, expr: Expr, over: tuple[Index, ...] | None = None) -> bool:
+        folds = (
+            n
+            for n in walk(expr, lambda n: n in scope.known)
+            if isinstance(n, Fold) and n not in scope.known
+        )
+        return any(over is None or not fold.free.isdisjoint(over) for fold in folds)
+
+    @contextmanager
+    def _guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:
+        """Skip what follows if `expr` is certainly absent. Inside, what it needs is present."""
+        formula = support(expr, scope.known)
+        possible = any_lane(truth(formula, lambda leaf: flag(scope, leaf))) if wanted else TRUE
+        if is_const(possible, True):
+            yield scope
+            return
+        places, known = dict(scope.places), dict(scope.known)
+        for leaf in required(formula):
+            if flag(scope, leaf).type.lanes > 1:
+                continue
+            if leaf in known:
+                known[leaf] = Item(known[leaf].entry, TRUE, known[leaf].entry)
+            elif isinstance(leaf, Access):
+                places[leaf] = scope.place(leaf)._replace(present=TRUE)
+        doubtful = [leaf for leaf in leaves(formula) if not is_const(flag(scope, leaf), True)]
+        with self.code.when(possible):
+            yield scope._replace(places=places, known=known).skipping(*doubtful or ["nowhere"])
+
+    def _hoist(self, scope: Scope, expr: Expr) -> Scope:
+        scope = scope._replace(known=dict(scope.known))
+
+        def ready(node: Expr) -> bool:
+            return node.free <= scope.coords.keys()
+
+        for node in walk(expr, lambda node: node in scope.known or ready(node)):
+            if ready(node):
+                self._evaluate(scope, node)
+        return scope
+
+    def evaluate(self, scope: Scope, expr: Expr) -> Item:
+        return self._evaluate(scope._replace(known=dict(scope.known)), expr)
+
+    def constant(self, expr: Expr) -> Number:
+        return self.evaluate(Scope({}, {}, {}), expr).value
+
+    def _evaluate(self, scope: Scope, expr: Expr) -> Item:
+        """Adds to `scope.known`, which must be the caller's own."""
+        if expr not in scope.known:
+            scope.known[expr] = self._compute(scope, expr)
+        return scope.known[expr]
+
+    def _compute(self, scope: Scope, expr: Expr) -> Item:
+        phase, dtype = self.phase, expr.dtype
+        type_ = numbers.register_type(dtype)
+        match expr:
+            case Const():
+                return self._item(expr, numbers.constant(dtype, expr.value), FALSE)
+            case Scalar(buffer=name):
+                return self._item(expr, numbers.read(phase.buffer(name, dtype), dtype, ZERO), FALSE)
+            case Extent(size=size):
+                return self._item(expr, cast(phase.size(size), type_), FALSE)
+            case Coordinate(subscript=subscript):
+                return self._item(expr, cast(phase.subscript(subscript, scope.coords), type_), TRUE)
+            case Access():
+                place = scope.place(expr)
+                at = place.parent.start
+                mask = place.present & scope.tail if at.type.lanes > 1 else place.present
+                loaded = numbers.read(phase.values(expr), dtype, at, mask)
+                zero_gap = isinstance(expr.gap, Const) and not any(expr.gap.raw)
+                return self._item(expr, loaded, place.present, natural=zero_gap)
+            case Fold():
+                return self._fold(scope, expr)
+        items = {child: self._evaluate(scope, child) for child in expr.children}
+        formula, _, natural = rule(expr)
+        present = truth(formula, lambda child: items[child].present)
+        certain = required(formula) if not natural else set()
+        args = [
+            items[child].entry if child in certain else items[child].value
+            for child in expr.children
+        ]
+        if isinstance(expr, Present):
+            return self._item(expr, present, present)
+        if isinstance(expr, Gate):
+            body = items[expr.body].entry if has_gaps(expr.body) else args[1]
+            return self._item(expr, body, present & numbers.truth(args[0]), natural=False)
+        assert isinstance(expr, Call)
+        result = apply(expr.op, dtype, *args)
+        if (
+            expr.op.left_only
+            and natural
+            and all(has_gaps(a) and equals(fill(a), 0) for a in expr.args)
+        ):
+            strong = ~items[expr.args[0]].present & items[expr.args[1]].present
+            result = choose(strong, numbers.constant(dtype, 0), result)
+        return self._item(expr, result, present, natural)
+
+    def _item(self, expr: Expr, entry: Number, present: Value, natural: bool = True) -> Item:
+        entry, present = numbers.named(self.code, "value", entry), self.code.let("present", present)
+        gap = fill(expr)
+        if natural or gap is None or is_const(present, True):
+            return Item(entry, present, entry)
+        return Item(choose(present, entry, self.constant(gap)), present, entry)
+
+    def _fold(self, scope: Scope, fold: Fold) -> Item:
+        code, op, dtype = self.code, fold.op, fold.dtype
+        outer = (
+            scope.coords[scope.vector].type.lanes
+            if scope.vector in fold.free and scope.vector
+            else 1
+        )
+        own = 1 if scope.vector else dict(self.phase.nest.lanes).get(fold.indices[-1], 1)
+        neutral = self.constant(identity(op, dtype))
+        total = by_parts(lambda part: code.variable("total", splat(part, max(outer, own))), neutral)
+        # Lanes can differ in what they find only where a range check or a gate depends on them.
+        varied = outer > 1 and any(
+            scope.vector in leaf.free
+            and (not isinstance(leaf, Access) or any(a.checked for a in leaf.axes))
+            for leaf in leaves(support(fold.body, scope.known))
+        )
+        found = code.variable("found", splat(FALSE, outer if varied else 1))
+
+        def visit(inner: Scope) -> None:
+            item = self.evaluate(inner, fold.body)
+            present = item.present & inner.tail if own > 1 else item.present
+            branch = present.type.lanes == 1 and max(outer, own) > 1
+            with code.when(present if branch else TRUE):
+                term = item.entry if branch else choose(present, item.entry, neutral)
+                numbers.assign(code, total, self.combine(op, dtype, total, term))
+            code.set(found, found | (present if varied else any_lane(present)))
+            if dtype == BOOL and isinstance(total, Value) and op.annihilator(dtype) is not None:
+                with code.when(total.eq(op.annihilator(dtype)) if total.type.lanes == 1 else FALSE):
+                    code.leave(decided)
+
+        with code.block("decided") as decided:
+            self.run(scope, fold.indices, fold.body, visit, guarded=False)
+        while own > 1:
+            own //= 2
+            assert isinstance(total, Value)
+            halves = lanes_of(total, 0, own), lanes_of(total, own, own)
+            total = numbers.named(code, "total", apply(op, dtype, *halves))
+        return self._item(fold, total, found if has_gaps(fold) else TRUE)

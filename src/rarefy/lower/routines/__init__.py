@@ -1,0 +1,1 @@
+"""Support functions that generated code calls, themselves written in the loop IR."""

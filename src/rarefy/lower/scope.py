@@ -1,0 +1,53 @@
+"""What is known at one point in a loop nest."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rarefy.algebra.expr import Access, Expr, Index
+from rarefy.formats.kinds import Span
+from rarefy.loops.numbers import Number
+from rarefy.loops.values import TRUE, ZERO, Value, index
+
+
+class Place(NamedTuple):
+    """How far an access has been followed. An absent one has only empty spans below it."""
+
+    depth: int = 0
+    parent: Span = Span(ZERO, index(1))  # the positions found in the level above `depth`
+    present: Value = TRUE
+    window: Span | None = None  # the part of the level at `depth` that inner loops can reach
+    anchor: Value = ZERO  # the position in the last sparse level so far
+
+    def below(self, span: Span, present: Value) -> Place:
+        """One sparse level further down."""
+        return Place(self.depth + 1, span, present, None, span.start)
+
+
+class Item(NamedTuple):
+    """An expression at one point."""
+
+    value: Number
+    present: Value
+    entry: Number  # the value if present, and anything if not; often cheaper than `value`
+
+
+class Scope(NamedTuple):
+    coords: dict[Index, Value]
+    places: dict[Access, Place]
+    known: dict[Expr, Item]
+    vector: Index | None = None
+    tail: Value = TRUE  # the lanes that are in range
+    skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
+
+    def place(self, access: Access) -> Place:
+        return self.places.get(access, _ROOT)
+
+    def bind(self, i: Index, value: Value, places: dict[Access, Place] | None = None) -> Scope:
+        return self._replace(coords={**self.coords, i: value}, places=self.places | (places or {}))
+
+    def skipping(self, *causes: object) -> Scope:
+        return self._replace(skipped_by=self.skipped_by.union(causes))
+
+
+_ROOT = Place()

@@ -1,0 +1,131 @@
+"""Pooling."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rarefy import dtypes
+from rarefy.algebra.syntax import Keep, Literal, Node, Reduction, Statement, Stored, apply
+from rarefy.construct import asarray
+from rarefy.formats.format import Spelling
+from rarefy.kernels import build
+from rarefy.nn._windows import Numbers, Window, window_over
+
+
+def sum_pool(
+    x: Any,
+    window: Numbers,
+    *,
+    stride: Numbers | None = None,
+    padding: Numbers = 0,
+    dilation: Numbers = 1,
+    stored_only: bool = False,
+    format: Spelling | None = None,
+) -> Any:
+    """The sum of each window of `x`, of shape (batch, *spatial, channels).
+
+    The stride defaults to the window. With `stored_only`, gaps take no part, and a window with
+    no entry is a gap.
+    """
+    return _pool("sum", x, window, stride, padding, dilation, stored_only, format)
+
+
+def avg_pool(
+    x: Any,
+    window: Numbers,
+    *,
+    stride: Numbers | None = None,
+    padding: Numbers = 0,
+    dilation: Numbers = 1,
+    stored_only: bool = False,
+    format: Spelling | None = None,
+) -> Any:
+    """The mean of each window, in which padding counts as 0. Arguments are as for `sum_pool`."""
+    return _pool("avg", x, window, stride, padding, dilation, stored_only, format)
+
+
+def max_pool(
+    x: Any,
+    window: Numbers,
+    *,
+    stride: Numbers | None = None,
+    padding: Numbers = 0,
+    dilation: Numbers = 1,
+    stored_only: bool = False,
+    format: Spelling | None = None,
+) -> Any:
+    """The maximum of each window, in which padding takes no part. Arguments are as for `sum_pool`."""
+    return _pool("max", x, window, stride, padding, dilation, stored_only, format)
+
+
+def min_pool(
+    x: Any,
+    window: Numbers,
+    *,
+    stride: Numbers | None = None,
+    padding: Numbers = 0,
+    dilation: Numbers = 1,
+    stored_only: bool = False,
+    format: Spelling | None = None,
+) -> Any:
+    """The minimum of each window, in which padding takes no part. Arguments are as for `sum_pool`."""
+    return _pool("min", x, window, stride, padding, dilation, stored_only, format)
+
+
+def _pool(
+    kind: str,
+    x: Any,
+    extent: Numbers,
+    stride: Numbers | None,
+    padding: Numbers,
+    dilation: Numbers,
+    stored_only: bool,
+    format: Spelling | None,
+) -> Any:
+    tensor = asarray(x)
+    window = window_over(
+        tensor.shape, extent, extent if stride is None else stride, padding, dilation
+    )
+    body = (_total if kind in ("sum", "avg") else _extreme)(
+        kind, window, tensor.fill_value, stored_only
+    )
+    return build((Statement("y", ("n", *window.sites, "c"), body),), format=format)(
+        window.sizes, x=tensor
+    )
+
+
+def _over_entries(function: str, window: Window, neutral: Any) -> Node:
+    element = window.read("c")
+    return Reduction(
+        function, window.taps, apply("where", Stored(element), element, Literal(neutral))
+    )
+
+
+def _count(window: Window) -> Node:
+    return Reduction("sum", window.taps, Stored(window.read("c")))
+
+
+def _total(kind: str, window: Window, fill: Any, stored_only: bool) -> Node:
+    if not stored_only:
+        total: Node = Reduction("sum", window.taps, window.read_zero_padded("c", fill))
+        return apply("divide", total, Literal(window.volume)) if kind == "avg" else total
+    total = _over_entries("sum", window, fill.dtype.type(0))
+    if kind == "avg":
+        exact = fill.dtype.kind in "biu"
+        total = apply(
+            "divide", total, _count(window) if exact else apply(fill.dtype.name, _count(window))
+        )
+    return total if fill == 0 and kind == "sum" else Keep(Literal(True), total, Literal(fill))
+
+
+def _extreme(kind: str, window: Window, fill: Any, stored_only: bool) -> Node:
+    if not stored_only and not window.padded:
+        return Reduction(kind, window.taps, window.read("c"))
+    neutral = (dtypes.lowest if kind == "max" else dtypes.highest)(fill.dtype)
+    best = _over_entries(kind, window, dtypes.convert(neutral, fill.dtype))
+    if stored_only:
+        return Keep(Literal(True), best, Literal(fill))
+    # A gap counts, but padding does not, though both read as the fill value.
+    has_gap = apply("less", _count(window), window.taps_inside())
+    value = apply("where", has_gap, apply(f"{kind}imum", best, Literal(fill)), best)
+    return Keep(Stored(best), value, Literal(fill))

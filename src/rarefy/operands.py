@@ -1,0 +1,61 @@
+"""Takes any supported object as a kernel's operand, and writes updates back to it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rarefy.algebra.elaborate import Operand
+from rarefy.algebra.promotion import literal
+from rarefy.construct import asarray
+from rarefy.dtypes import Array
+from rarefy.errors import InvalidError, RarefyError
+from rarefy.formats.storage import Storage, dense_storage, dense_view
+from rarefy.interop import replace_contents
+from rarefy.tensor import Tensor
+
+
+class Taken(NamedTuple):
+    source: Any  # a `Tensor` or a Python number, which can be taken again at no cost
+    signature: Any
+    arrays: tuple[Array, ...]
+
+    def operand(self) -> Operand:
+        if isinstance(self.source, Tensor):
+            return Operand(self.source._storage)
+        (array,) = self.arrays
+        return Operand(dense_storage(array, array.dtype.type(0)), weak=True)
+
+
+def take(name: str, value: Any) -> Taken:
+    try:
+        if type(value) in (int, float, complex):
+            array = np.array(value) if type(value) is float else np.array(literal(value).expr.value)  # type: ignore[attr-defined]
+            return Taken(value, array.dtype, (array,))
+        tensor = asarray(value)
+    except OverflowError:
+        raise InvalidError(f"operand {name} is too large for any element type") from None
+    except RarefyError as error:
+        raise type(error)(f"operand {name}: {error}") from None
+    return Taken(tensor, tensor._signature, tensor._arrays)
+
+
+def update(target: Any, new: Storage) -> None:
+    """Give `target` the new contents, in its own buffers if its pattern has not changed."""
+    if isinstance(target, np.ndarray):
+        return _overwrite(target, dense_view(new))
+    if not isinstance(target, Tensor):
+        return replace_contents(target, Tensor._wrap(new))
+    old = target._storage
+    pairs = zip(old.arrays()[:-1], new.arrays(), strict=False)
+    if all(a is b or np.array_equal(a, b) for a, b in pairs):
+        _overwrite(old.values, new.values)
+        new = old._replace(fill=new.fill)
+    return target._become(new)
+
+
+def _overwrite(array: Array, contents: Array) -> None:
+    if not array.flags.writeable:
+        raise InvalidError("the target of += or *= is read-only")
+    array[...] = contents

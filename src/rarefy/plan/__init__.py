@@ -1,0 +1,1 @@
+"""Every choice: loop order, transposes, temporaries, sinks, vectors and threads."""

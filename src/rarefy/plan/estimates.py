@@ -1,0 +1,64 @@
+"""What the planner knows of the data: rounded sizes and entry counts.
+
+They are rounded so that like operands share a plan, and a plan depends on nothing else.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rarefy.algebra.affine import Affine
+from rarefy.algebra.expr import Access, Index, Size
+
+
+def rounded(count: int) -> int:
+    """Up to the next of 0, 1, 2, 3, 4, 6, 8, 12, 16, 24, ..."""
+    step = 1 << max(count.bit_length() - 2, 0)
+    return -(-count // step) * step
+
+
+@dataclass(frozen=True)
+class Estimates:
+    bounds: dict[str, int]  # for each symbol, a number that is no smaller
+    multiples: frozenset[tuple[str, int]]  # the symbols that each block size divides
+    counts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # positions in each level
+
+    def size(self, size: Size) -> float:
+        return float(max(size.value(self.bounds), 1))
+
+    def extent(self, index: Index) -> float:
+        return self.size(index.extent)
+
+    def volume(self, sizes: Iterable[Size]) -> float:
+        return min(math.prod(map(self.size, sizes)), 1e100)
+
+    def divides(self, block: int, size: Size) -> bool:
+        return (size.symbol, block) in self.multiples if size.symbol else size.fixed % block == 0
+
+    def entries(self, access: Access) -> float:
+        return max(self.counts[access.tensor][-1], 1.0) if access.axes else 1.0
+
+    def fanout(self, access: Access, depth: int) -> float:
+        """The mean number of distinct coordinates below one parent."""
+        counts = list(self.counts[access.tensor])
+        for n, axis in enumerate(access.axes[: depth + 1]):
+            if access.repeats(n):  # a run counts once, and runs are taken to be long
+                distinct = (counts[n - 1] if n else 1) * self.size(axis.size)
+                counts[n] = min(counts[n], distinct)
+        return max(counts[depth], 1) / max(counts[depth - 1] if depth else 1, 1)
+
+    def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
+        """How many coordinates the subscript spans as these indices run."""
+        return 1 + sum(abs(subscript.coefficient(i)) * (self.extent(i) - 1) for i in over)
+
+    def record(self, target: Access, entries: float) -> None:
+        """Guess the counts of a tensor that is yet to be computed."""
+        counts = [1.0]
+        blocks = entries / self.volume(axis.size for axis in target.axes[target.sparse_depth :])
+        for depth, axis in enumerate(target.axes):
+            full = min(counts[-1] * self.size(axis.size), 1e100)
+            sparse = max(blocks, 1) if target.repeats(depth) else min(full, max(blocks, 1))
+            counts.append(full if axis.level.kind.full else sparse)
+        self.counts[target.tensor] = tuple(counts[1:])

@@ -1,0 +1,125 @@
+"""Chooses where a nest's results go, and prices that for each loop order."""
+
+from __future__ import annotations
+
+import math
+
+from rarefy.algebra.expr import Access, Expr, Index
+from rarefy.algebra.support import support
+from rarefy.plan.estimates import Estimates
+from rarefy.plan.ordering import Order
+from rarefy.plan.steps import Assemble, Options, Sink, Store, Workspace
+
+_ALWAYS_DENSE, _NEVER_DENSE = 1 << 14, 1 << 27  # sides of a workspace or a lookup table
+
+
+def affordable(side: float, work: float) -> bool:
+    """True if an array with one element for each coordinate is small next to the work."""
+    return side <= min(max(_ALWAYS_DENSE, 2 * work), _NEVER_DENSE)
+
+
+def shared_pattern(target: Access, body: Expr) -> Access | None:
+    """The operand whose sparse levels the result can use as its own."""
+    pattern, depth = support(body), target.sparse_depth
+    if not isinstance(pattern, Access) or pattern.raw or not 0 < depth == pattern.sparse_depth:
+        return None
+    for ours, theirs in zip(target.axes[:depth], pattern.axes, strict=False):
+        if (ours.level.kind, ours.subscript, ours.size) != (
+            theirs.level.kind,
+            theirs.subscript,
+            theirs.size,
+        ):
+            return None
+    return None if any(axis.checked for axis in pattern.axes) else pattern
+
+
+class SinkChooser:
+    def __init__(
+        self,
+        target: Access,
+        body: Expr,
+        pattern: Access | None,
+        estimates: Estimates,
+        options: Options,
+    ) -> None:
+        self.target, self.pattern, self.estimates, self.options = (
+            target,
+            pattern,
+            estimates,
+            options,
+        )
+        self.assembles = bool(target.sparse_depth) and pattern is None
+        self.raw = isinstance(body, Access) and body.raw
+        # An unsorted list is in order only as far as its dense levels reach.
+        self.unsorted: frozenset[Index] = frozenset()
+        if isinstance(body, Access) and body.raw:
+            sparse = (n for n, axis in enumerate(body.axes) if not axis.level.kind.full)
+            self.unsorted = self.unsorted.union(*(body.loops[n] for n in sparse))
+
+    def prefix(self, indices: tuple[Index, ...]) -> int:
+        """How many of the target's levels the loops visit in order."""
+        at = 0
+        for depth, axis in enumerate(self.target.axes[: self.target.sparse_depth]):
+            own = axis.subscript.indices
+            if indices[at : at + len(own)] != own or not self.unsorted.isdisjoint(own):
+                return depth
+            at += len(own)
+        return self.target.sparse_depth
+
+    def looped(self, indices: tuple[Index, ...]) -> int:
+        """The number of loops down to the last index of the target. The rest are a fold."""
+        return max(
+            (n + 1 for n, index in enumerate(indices) if index in self.target.free), default=0
+        )
+
+    def state(self, indices: tuple[Index, ...]) -> object:
+        trailing = len(indices) - self.looped(indices)
+        return self.assembles and self.prefix(indices), self.owns(indices), trailing
+
+    def owns(self, indices: tuple[Index, ...]) -> bool:
+        """True if chunks of the first loop write to separate parts of the result."""
+        if not indices or indices[0] in self.unsorted or indices[0] not in self.target.free:
+            return False
+        return not self.assembles or any(self.target.loops[: self.prefix(indices)])
+
+    def sink(self, order: Order) -> Sink:
+        if not self.assembles:
+            return Store(self.pattern)
+        target, prefix = self.target, self.prefix(order.indices)
+        if prefix == target.sparse_depth:
+            return Assemble(prefix, Workspace.NONE)
+        sides = [
+            self.estimates.size(axis.size) for axis in target.axes[prefix : target.sparse_depth]
+        ]
+        bits = sum((int(side) - 1).bit_length() for side in sides)
+        block = self.estimates.volume(axis.size for axis in target.axes[target.sparse_depth :])
+        # The fields of a key are whole bits, so all but the first are padded to a power of two.
+        slots = sides[0] * 2.0 ** (bits - (int(sides[0]) - 1).bit_length())
+        if affordable(slots * block, order.cost / 2):
+            return Assemble(prefix, Workspace.DENSE)
+        looped = order.indices[: self.looped(order.indices)]
+        repeats = self.raw or block > 1 or not target.free.issuperset(looped)
+        return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, bits < 63)
+
+    def writes(self, order: Order) -> float:
+        looped = self.looped(order.indices)
+        return order.counts[looped - 1] if looped else 1.0
+
+    def price(self, order: Order) -> float:
+        """The order's whole cost, with the gain from threads taken off."""
+        sink, writes = self.sink(order), self.writes(order)
+        each = 2.0 if not order.vector or order.vector not in self.target.free else 8.0
+        if not self.target.free.issuperset(order.indices[: self.looped(order.indices)]):
+            each *= 1.5
+        if isinstance(sink, Assemble):
+            outer = sum(map(len, self.target.loops[: sink.prefix]))
+            batch = writes / max(order.counts[outer - 1] if outer else 1, 1)
+            sorting = 10 + 4 * math.log2(2 + batch)
+            each += {Workspace.NONE: 2, Workspace.DENSE: 6}.get(sink.workspace, sorting)
+        return (order.cost + writes * each) / (
+            self.speedup(order) if self.owns(order.indices) else 1
+        )
+
+    def speedup(self, order: Order) -> float:
+        # One thread also gains when the first loop owns its part: it moves through the result once.
+        return max(min(self.options.threads, order.counts[0], 4), 1.25)

@@ -1,0 +1,85 @@
+"""A plan: a list of loop nests, with nothing left to choose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from rarefy.algebra.affine import Affine
+from rarefy.algebra.expr import Access, Expr, Index, Size
+from rarefy.algebra.operators import Operator
+from rarefy.dtypes import DType
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """Write into dense values. With a `pattern`, they lie below that operand's sparse levels."""
+
+    pattern: Access | None = None
+    partial: bool = False  # each chunk has a copy of its own, and a later step combines them
+
+
+class Workspace(Enum):
+    NONE = "appended in order"
+    DENSE = "gathered in a dense workspace"
+    HASHED = "gathered in a hashed workspace and sorted"
+    SORTED = "collected and sorted"
+
+
+@dataclass(frozen=True, slots=True)
+class Assemble:
+    """Append the first `prefix` levels in loop order, and pass the rest through a workspace."""
+
+    prefix: int
+    workspace: Workspace
+    packed: bool = True  # the workspace's coordinates fit one word
+
+
+@dataclass(frozen=True, slots=True)
+class Bucket:
+    """Count the entries for each coordinate of the first level, then place them."""
+
+
+Sink: TypeAlias = Store | Assemble | Bucket
+
+
+class Limit(NamedTuple):
+    """`subscript < size`. It keeps loops out of the part of a block that is past the shape."""
+
+    subscript: Affine[Index]
+    size: Size
+
+
+class Nest(NamedTuple):
+    """What one step computes and how. Equal nests are the same machine code."""
+
+    target: Access
+    order: tuple[Index, ...]
+    combine: Operator | None  # set if the loops reach an element more than once
+    body: Expr  # each fold lists its indices in loop order
+    sink: Sink
+    limits: tuple[Limit, ...] = ()
+    lanes: tuple[tuple[Index, int], ...] = ()  # the loops that are vectors
+    tables: tuple[tuple[Access, int], ...] = ()  # levels that are looked up, and not merged
+    split: Index | None = None  # the loop that is cut into chunks
+    vector_bytes: int = 0  # of a register, or 0 for scalar code
+    reassociate: bool = True
+    index_types: tuple[tuple[str, DType], ...] = ()
+
+
+class Step(NamedTuple):
+    nest: Nest
+    cost: float  # roughly in cycles
+    threads: int = 1
+    chunks: int = 1
+    reasons: tuple[str, ...] = ()
+
+
+class Options(NamedTuple):
+    threads: int
+    vector_bytes: int
+    vector_width: int | None = None
+    order: tuple[str, ...] | None = None
+    reassociate: bool = True
+    wide: bool = False  # positions of assembled tensors take 64 bits

@@ -1,0 +1,71 @@
+"""Which loops can be vectors, and how wide.
+
+A vector loop may hold other loops. Its lanes then share those loops' control flow, and a fold
+inside it keeps a whole tile of accumulators in registers.
+"""
+
+from __future__ import annotations
+
+from rarefy.algebra.expr import Access, Call, Expr, Index, walk
+from rarefy.plan.steps import Options
+
+_TILE_REGISTERS = 8  # leaves half of the smallest register file for operands
+
+
+def register_lanes(expr: Expr, options: Options) -> int:
+    if options.vector_width:
+        return options.vector_width
+    return max(options.vector_bytes // max(expr.dtype.itemsize, 4), 1)
+
+
+def can_vectorize(expr: Expr, index: Index) -> bool:
+    """True if the index moves only through dense levels, below every sparse one."""
+    for node in walk(expr, lambda node: index not in node.free):
+        if index not in node.free:
+            continue
+        if node.dtype.kind == "c" or (isinstance(node, Call) and node.op.heavy):
+            return False
+        if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
+            return False
+    return True
+
+
+def gathers(expr: Expr, index: Index) -> int:
+    """The number of operands whose lanes would not be adjacent in memory."""
+    return sum(
+        not adjacent(node, index)
+        for node in walk(expr)
+        if isinstance(node, Access) and index in node.free
+    )
+
+
+def adjacent(access: Access, index: Index) -> bool:
+    moving = [
+        axis for axis in access.axes if axis.size.constant != 1 or index in axis.subscript.indices
+    ]
+    return moving[-1].subscript.coefficient(index) == 1 and not any(
+        index in axis.subscript.indices for axis in moving[:-1]
+    )
+
+
+def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) -> int:
+    """Lanes for a loop over a result's index."""
+    register = register_lanes(expr, options)
+    if options.vector_width or register == 1:
+        return register
+    most = register * (_TILE_REGISTERS if holds_loops else 2)
+    if (extent := index.extent.constant) is None:
+        return most // 2 if holds_loops else most
+    tiles = -(-extent // most)
+    return extent if tiles <= 1 else -(-extent // (tiles * register)) * register
+
+
+def fold_lanes(expr: Expr, index: Index, options: Options) -> int:
+    """Lanes for a reduction. Two registers hide some of an addition's latency."""
+    register = register_lanes(expr, options)
+    extent = index.extent.constant
+    if options.vector_width or register == 1:
+        return register
+    if extent is not None and extent < 4 * register:
+        return 1 if extent < 4 else min(register, 1 << extent.bit_length() - 1)
+    return 2 * register

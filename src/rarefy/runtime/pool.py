@@ -1,0 +1,138 @@
+"""The worker threads, and the runner that shares a phase with them while the GIL is released.
+
+Workers spin briefly after a job and then sleep on a lock. A phase never depends on them: the
+caller takes chunks too, and runs them all if another Python thread has the pool.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import threading
+
+from rarefy import limits
+from rarefy.loops.builder import Builder, atomic_load, routine
+from rarefy.loops.types import BYTES, I32, I64, WORDS
+from rarefy.loops.values import Symbol, Value, cast, const, least
+from rarefy.lower.routines import frame as slots
+from rarefy.lower.routines.memory import header
+from rarefy.lower.routines.outbox import waiting
+from rarefy.runtime import jit
+
+_EPOCH, _JOB, _WANTED = range(3)  # what workers watch, on a cache line of its own
+_ACTIVE, _BUSY, _STARTED, _MAIN_THREAD, _HANDLER, _OLD_HANDLER, _INTERRUPTED_FRAME = range(8, 15)
+_WORKERS = 16  # for each, its lock and whether it is asleep
+_SPINS = 300_000  # about 100 microseconds
+
+_state = (ctypes.c_int64 * (_WORKERS + 2 * limits.THREADS))()
+_POOL = Symbol(WORDS, "rarefy_pool")
+jit.define(_POOL.name, ctypes.addressof(_state))
+# Workers outlive the interpreter's teardown, so their memory must too.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_state))
+
+
+def _work(code: Builder, frame: Value) -> None:
+    code.call(cast(header(frame)[slots.FUNCTION], BYTES), frame)
+
+
+@routine(number=I64)
+def _worker(code: Builder, number: Value) -> None:
+    own, seen = code.let("own", _POOL + (number * 2 + _WORKERS)), code.variable("seen", 0)
+    with code.repeat():
+        spins = code.variable("spins", 0)
+        with code.repeat(atomic_load(_POOL + _EPOCH).eq(seen)):
+            code.set(spins, spins + 1)
+            with code.when(spins > _SPINS):
+                code.atomic("exchange", own + 1, 1)
+                # If a job came in between, whoever clears the flag first decides on the wake-up.
+                asleep = code.variable("asleep", 1)
+                with code.when(atomic_load(_POOL + _EPOCH).ne(seen)):
+                    code.set(asleep, code.atomic("exchange", own + 1, 0) ^ 1)
+                with code.when(asleep.ne(0)):
+                    code.call("PyThread_acquire_lock", own[0], const(I32, 1), returns=I32)
+        code.set(seen, atomic_load(_POOL + _EPOCH))
+        with code.when(number < atomic_load(_POOL + _WANTED)):
+            code.atomic("add", _POOL + _ACTIVE, 1)
+            job = code.let("job", atomic_load(_POOL + _JOB))
+            with code.when(job.ne(0)):
+                _work(code, cast(job, WORDS))
+            code.atomic("add", _POOL + _ACTIVE, -1)
+
+
+@routine(number=I32)
+def _on_interrupt(code: Builder, number: Value) -> None:
+    """Stops the main thread's kernel, and passes the signal on to Python's handler."""
+    frame = code.let("frame", atomic_load(_POOL + _INTERRUPTED_FRAME))
+    with code.when(frame.ne(0)):
+        code.atomic("exchange", cast(frame, WORDS) + slots.STATUS, slots.INTERRUPTED)
+    code.call(cast(_POOL[_OLD_HANDLER], BYTES), number)
+
+
+@routine(frame=WORDS)
+def _run(code: Builder, frame: Value) -> None:
+    sigint, hooked = const(I32, signal.SIGINT), code.variable("hooked", 0)
+    with code.when(header(frame)[slots.INTERRUPTIBLE].ne(0)):
+        with code.when(code.call("PyThread_get_thread_ident", returns=I64).eq(_POOL[_MAIN_THREAD])):
+            code.set(hooked, code.call("PyOS_getsig", sigint, returns=I64))
+    with code.when(hooked > 1):  # 0 and 1 are SIG_DFL and SIG_IGN
+        code.store(_POOL, _OLD_HANDLER, hooked)
+        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, cast(frame, I64))
+        code.call("PyOS_setsig", sigint, _POOL[_HANDLER], returns=I64)
+    helpers = code.variable("helpers", least(header(frame)[slots.THREADS] - 1, _POOL[_STARTED]))
+    with code.when(helpers > 0), code.when(code.atomic("exchange", _POOL + _BUSY, 1).ne(0)):
+        code.set(helpers, 0)
+    with code.when(helpers > 0):
+        code.atomic("exchange", _POOL + _WANTED, helpers)
+        code.atomic("exchange", _POOL + _JOB, cast(frame, I64))
+        code.atomic("add", _POOL + _EPOCH, 1)
+        with code.loop("number", 0, helpers) as number:
+            own = code.let("own", _POOL + (number * 2 + _WORKERS))
+            with code.when(code.atomic("exchange", own + 1, 0).ne(0)):
+                code.call("PyThread_release_lock", own[0])
+    _work(code, frame)
+    with code.when(helpers > 0):
+        code.atomic("exchange", _POOL + _JOB, 0)
+        with waiting(code, atomic_load(_POOL + _ACTIVE).ne(0)):
+            pass
+        code.atomic("exchange", _POOL + _BUSY, 0)
+    with code.when(hooked > 1):
+        code.call("PyOS_setsig", sigint, hooked, returns=I64)
+        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, 0)
+
+
+def runner() -> int:
+    """The address of the function that runs a phase on the pool."""
+    _state[_HANDLER] = jit.support(_on_interrupt())
+    _state[_MAIN_THREAD] = threading.main_thread().ident
+    return jit.support(_run())
+
+
+def start(threads: int) -> None:
+    """Have workers for a job on this many threads, as far as the system allows."""
+    if _state[_STARTED] + 1 >= threads:
+        return
+    word = ctypes.c_ssize_t
+    with jit.LOCK:
+        while (number := _state[_STARTED]) + 1 < threads:
+            lock = ctypes.PYFUNCTYPE(word)(("PyThread_allocate_lock", ctypes.pythonapi))()
+            ctypes.PYFUNCTYPE(ctypes.c_int, word, word)(
+                ("PyThread_acquire_lock", ctypes.pythonapi)
+            )(lock, 0)
+            _state[_WORKERS + 2 * number] = lock
+            spawn = ctypes.PYFUNCTYPE(word, word, word)(
+                ("PyThread_start_new_thread", ctypes.pythonapi)
+            )
+            if spawn(jit.support(_worker()), number) == -1:
+                return
+            _state[_STARTED] = number + 1
+
+
+def _forget_workers() -> None:
+    """A forked child has none of its parent's threads."""
+    handler = _state[_HANDLER]
+    ctypes.memset(_state, 0, ctypes.sizeof(_state))
+    _state[_HANDLER], _state[_MAIN_THREAD] = handler, threading.get_ident()
+
+
+os.register_at_fork(after_in_child=_forget_workers)

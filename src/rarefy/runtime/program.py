@@ -1,0 +1,144 @@
+"""The pipeline: a program and its operands, to a plan, to something that can be called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rarefy.algebra import syntax
+from rarefy.algebra.elaborate import Operand, Request, elaborate, operand_tensor
+from rarefy.algebra.evaluate import evaluate
+from rarefy.algebra.expr import Assignment, Const, accesses
+from rarefy.algebra.problem import Problem, buffer_name, buffer_names, is_notable
+from rarefy.algebra.promotion import check_fits
+from rarefy.dtypes import Array, DType
+from rarefy.formats.storage import Storage
+from rarefy.plan.estimates import Estimates, rounded
+from rarefy.plan.schedule import plan_steps
+from rarefy.plan.steps import Options, Step
+from rarefy.runtime.results import Collector
+from rarefy.runtime.steps import Buffers, Runnable
+
+
+class GuardFailed(Exception):
+    """The data holds a nan or an infinity that an infinite gap does not absorb."""
+
+
+class Planned(NamedTuple):
+    problem: Problem
+    steps: tuple[Step, ...]
+    inputs: tuple[tuple[str, DType], ...]  # the operands' buffers, in the order of `input_arrays`
+
+
+def input_arrays(storage: Storage) -> tuple[Array, ...]:
+    return (
+        storage.arrays()
+        if is_notable(storage.fill)
+        else (*storage.arrays(), np.array([storage.fill]))
+    )
+
+
+def signature(storage: Storage) -> tuple[Any, ...]:
+    """All that a plan can depend on, of one operand."""
+    format, fill = storage.format, storage.fill
+    dtypes = (array.dtype for array in storage.arrays())
+    counts = map(rounded, storage.counts())
+    notable = np.asarray(fill).tobytes() if is_notable(fill) else None
+    return (
+        format.levels,
+        format.pos_width,
+        format.crd_width,
+        storage.shape,
+        storage.raw,
+        notable,
+        *dtypes,
+        *counts,
+    )
+
+
+def plan_program(
+    program: syntax.Program,
+    operands: Mapping[str, Operand],
+    sizes: Mapping[str, int],
+    offsets: Mapping[str, int],
+    request: Request,
+    options: Options,
+    absorbing: bool = True,
+) -> Planned:
+    problem = elaborate(program, operands, sizes, offsets, request, absorbing)
+    inputs: list[tuple[str, DType]] = []
+    counts = []
+    for position, (storage, _) in enumerate(operands.values()):
+        tensor = operand_tensor(position)
+        names = [*buffer_names(tensor, storage.format.levels), buffer_name(tensor, "fill")]
+        inputs += zip(names, (array.dtype for array in input_arrays(storage)), strict=False)
+        counts.append((tensor, tuple(float(rounded(count)) for count in storage.counts())))
+    tensors = (a for target, body in problem.assignments for a in (target, *accesses(body)))
+    blocks = {axis.level.block for access in tensors for axis in access.axes} - {0}
+    numbers = problem.numbers.items()
+    bounds = tuple((symbol, rounded(abs(number))) for symbol, number in numbers)
+    multiples = frozenset(
+        (symbol, b) for symbol, number in numbers for b in blocks if number % b == 0
+    )
+    steps = _plan(problem.assignments, bounds, multiples, tuple(counts), tuple(inputs), options)
+    return Planned(problem, steps, tuple(inputs))
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    assignments: tuple[Assignment, ...],
+    bounds: tuple[tuple[str, int], ...],
+    multiples: frozenset[tuple[str, int]],
+    counts: tuple[tuple[str, tuple[float, ...]], ...],
+    inputs: tuple[tuple[str, DType], ...],
+    options: Options,
+) -> tuple[Step, ...]:
+    return plan_steps(
+        assignments, Estimates(dict(bounds), multiples, dict(counts)), dict(inputs), options
+    )
+
+
+class Executable:
+    """A plan's machine code, for operands of one signature."""
+
+    def __init__(self, planned: Planned) -> None:
+        self.problem, steps, inputs = planned
+        self._names = [name for name, _ in inputs]
+        guards = self.problem.guards
+        self._steps = [
+            (Runnable(step, self.problem.numbers), name if name in guards else None)
+            for step in steps
+            for name in [buffer_name(step.nest.target.tensor, "values")]
+        ]
+        built = {
+            step.nest.target.tensor: [axis.level.kind for axis in step.nest.target.axes]
+            for step in steps
+        }
+        self.collectors = [
+            Collector(output, built[output.tensor]) for output in self.problem.outputs
+        ]
+
+    def run(self, arrays: list[Array]) -> Buffers:
+        buffers = dict(zip(self._names, arrays, strict=False))
+        for step, guard in self._steps:
+            step(buffers)
+            if guard and buffers[guard][0]:
+                raise GuardFailed
+        for expr, dtype in self.problem.narrowed:
+            check_fits(evaluate(expr, buffers, self.problem.numbers), dtype)
+        return buffers
+
+    def outputs(self, buffers: Buffers) -> list[Storage]:
+        storages = []
+        for output, collect in zip(self.problem.outputs, self.collectors, strict=True):
+            gap = output.fill
+            fill = (
+                gap.value
+                if isinstance(gap, Const)
+                else evaluate(gap, buffers, self.problem.numbers)
+            )
+            storages.append(collect(buffers, fill))
+        return storages

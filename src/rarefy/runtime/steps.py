@@ -1,0 +1,124 @@
+"""Runs a plan's steps on named buffers."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rarefy.dtypes import Array
+from rarefy.lower.routines import frame as slots
+from rarefy.lower.routines import outbox as box
+from rarefy.lower.step import Lowered, lower
+from rarefy.plan.steps import Nest, Step
+from rarefy.runtime import host, jit, pool
+from rarefy.runtime.buffers import adopt, discard, too_large
+from rarefy.runtime.entry import native_call
+
+Buffers = dict[str, Array]
+
+# In cycles. A shorter job would spend a real share of its time on these.
+_RELEASE_GIL_FROM, _INTERRUPTIBLE_FROM = 20_000, 1_000_000
+
+
+class TooManyEntries(Exception):
+    """Positions need 64 bits."""
+
+
+class _Compiled(NamedTuple):
+    lowered: Lowered  # without its functions
+    phases: tuple[tuple[jit.Native, bool], ...]
+
+
+@lru_cache(maxsize=1024)
+def _compile(nest: Nest) -> _Compiled:
+    lowered = lower(nest)
+    phases = tuple((jit.load(function), shared) for function, shared in lowered.phases)
+    return _Compiled(lowered._replace(phases=()), phases)
+
+
+class Runnable:
+    """One step with its sizes filled in. Calling it adds its result's buffers to `buffers`."""
+
+    def __init__(self, step: Step, numbers: dict[str, int]) -> None:
+        self._compiled = lowered, phases = _compile(step.nest)
+        self._call, self._threads = native_call(), step.threads
+        runner = pool.runner() if step.cost >= _RELEASE_GIL_FROM else 0
+        rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM]
+        rest += [numbers[symbol] for symbol in lowered.signature.numbers]
+        self._headers = [
+            array("q", [native.address, step.threads if shared else 1, *rest]).tobytes()
+            for native, shared in phases
+        ]
+        names = lowered.signature.buffers
+        self._arguments: Callable[[Buffers], Any] = (
+            itemgetter(*names)
+            if len(names) > 1
+            else lambda buffers: [buffers[name] for name in names]
+        )
+        self._allocations = [
+            (
+                a.name,
+                np.zeros if a.zeroed else np.empty,
+                math.prod(size.value(numbers) for size in a.sizes)
+                * (step.chunks if a.per_chunk else 1),
+                a.dtype,
+                a.per_element_of,
+            )
+            for a in lowered.allocations
+        ]
+        self._blocks = [math.prod(size.value(numbers) for size in s.block) for s in lowered.streams]
+        for block, stream in zip(self._blocks, lowered.streams, strict=True):
+            if block * stream.dtype.itemsize > host.memory():
+                raise too_large(block * stream.dtype.itemsize)
+        self._expected = [0] * len(
+            lowered.streams
+        )  # the last result's sizes, so that the next fits at once
+        self._aliases = lowered.aliases
+
+    def __call__(self, buffers: Buffers) -> None:
+        for name, allocate, length, dtype, per in self._allocations:
+            count = length if per is None else length * len(buffers[per])
+            try:
+                buffers[name] = allocate(count, dtype)
+            except (MemoryError, ValueError, OverflowError):
+                raise too_large(count * dtype.itemsize) from None
+        if self._threads > 1:
+            pool.start(self._threads)
+        status = self._assemble(buffers) if self._blocks else self._run(buffers)
+        if status == slots.INTERRUPTED:  # and yet Python's handler raised nothing
+            return self(buffers)
+        if status:
+            raise TooManyEntries if status == slots.TOO_MANY_ENTRIES else too_large()
+        for ours, theirs in self._aliases:
+            buffers[ours] = buffers[theirs]
+
+    def _run(self, buffers: Buffers) -> int:
+        for header in self._headers:
+            if status := self._call(header, *self._arguments(buffers)):
+                return status
+        return slots.RUNNING
+
+    def _assemble(self, buffers: Buffers) -> int:
+        streams = self._compiled.lowered.streams
+        board = buffers[self._allocations[0][0]]
+        results = board[box.result_at(0) : box.result_at(len(streams))].reshape(len(streams), -1)
+        results[:, box.EXPECTED] = self._expected
+        try:
+            if status := self._run(buffers):
+                return status
+            for n, (address, capacity, length, _) in enumerate(results.tolist()):
+                results[n, box.ADDRESS] = 0
+                adopted = buffers[streams[n].name] = adopt(
+                    address, capacity, length * self._blocks[n], streams[n].dtype
+                )
+                self._expected[n] = adopted.nbytes
+        finally:
+            for address in filter(None, results[:, box.ADDRESS].tolist()):
+                discard(address)
+        return slots.RUNNING
