@@ -15,8 +15,17 @@ from rarefy import dtypes
 from rarefy.dtypes import DType
 from rarefy.loops import complex_math as cm
 from rarefy.loops import real_math as rm
-from rarefy.loops.numbers import Complex, Number, by_parts, choose, truth
-from rarefy.loops.values import Value, binary, const, intrinsic, select
+from rarefy.loops.numbers import (
+    Complex,
+    Number,
+    by_parts,
+    choose,
+    from_half,
+    memory_type,
+    to_half,
+    truth,
+)
+from rarefy.loops.values import Value, binary, bitcast, const, intrinsic, select
 
 Emit = Callable[..., Number]
 Element = Callable[[DType], Any]  # a value for each dtype, or None where it has none
@@ -44,6 +53,7 @@ class Operator:
     on_bools: str = ""  # the operator that this one is for bools
     heavy: bool = False  # a library call or a loop, which gains nothing from vectors
     public: bool = True
+    signature: tuple[DType, ...] = ()  # of the arguments and the result, where no ufunc has it
 
     @property
     def ufunc(self) -> np.ufunc:
@@ -74,6 +84,32 @@ def _library(name: str, c_name: str = "", has_complex: bool = False) -> Operator
     function = c_name or name
     for_complex = partial(cm.library, f"c{function}") if has_complex else None
     return Operator(name, partial(intrinsic, function), for_complex, heavy=True)
+
+
+def _bit_casts(bits: int) -> list[Operator]:
+    real, whole = np.dtype(f"float{bits}"), np.dtype(f"int{bits}")
+
+    def row(name: str, source: DType, target: DType) -> Operator:
+        def emit(a: Value) -> Value:
+            stored = bitcast(
+                to_half(a, real) if source == real and bits == 16 else a, memory_type(target)
+            )
+            return from_half(stored, real) if target == real and bits == 16 else stored
+
+        def fold(a: Any) -> Any:
+            return np.asarray(a, source).view(target)[()]
+
+        return Operator(f"{real}_{name}", emit, fold=fold, public=False, signature=(source, target))
+
+    return [row("to_bits", real, whole), row("from_bits", whole, real)]
+
+
+def _from_parts(bits: int) -> Operator:
+    part, pair = np.dtype(f"float{bits}"), np.dtype(f"complex{2 * bits}")
+    fold = np.vectorize(complex, [pair])
+    return Operator(
+        f"{pair}_from_parts", Complex, fold=fold, public=False, signature=(part, part, pair)
+    )
 
 
 def _comparison(name: str, symbol: str, machine: str, swapped: bool = False) -> Operator:
@@ -188,6 +224,10 @@ _ROWS = [
     replace(_library("log1p"), complex=lambda a: cm.library("clog", Complex(a.re + 1, a.im))),
     Operator("logaddexp", partial(rm.log_add_exp, exp="exp", scale=1.0), heavy=True),
     Operator("logaddexp2", partial(rm.log_add_exp, exp="exp2", scale=1 / math.log(2)), heavy=True),
+    # What front ends need and NumPy lacks.
+    replace(_library("erf"), fold=np.vectorize(math.erf, [float]), typed_like="cbrt", public=False),
+    *(row for bits in (16, 32, 64) for row in _bit_casts(bits)),
+    *(_from_parts(bits) for bits in (32, 64)),
 ]
 # fmt: on
 OPERATORS = {row.name: row for row in _ROWS}

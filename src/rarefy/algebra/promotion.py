@@ -109,6 +109,8 @@ def check_fits(value: Any, dtype: DType) -> None:
 
 
 def _signature(op: Operator, args: Sequence[Typed]) -> tuple[DType, ...]:
+    if op.signature:
+        return op.signature
     given = [_PYTHON[a.expr.dtype.kind] if a.weak else a.expr.dtype for a in args]
     if all(arg.weak for arg in args):
         given = [arg.expr.dtype for arg in args]
