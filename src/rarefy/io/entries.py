@@ -1,0 +1,59 @@
+"""What every text format has in common: lines of indices and a value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarefy.dtypes import FLOAT64, INT64, Array, DType
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """How a value is written: Matrix Market's name for it, and how many numbers it takes."""
+
+    name: str
+    numbers: int
+    dtype: DType
+
+    @property
+    def whole(self) -> bool:
+        return self.dtype.kind in "iu"
+
+
+REAL = Field("real", 1, FLOAT64)
+INTEGER = Field("integer", 1, INT64)
+UNSIGNED = Field("unsigned-integer", 1, np.dtype("uint64"))  # SciPy's addition
+COMPLEX = Field("complex", 2, np.dtype("complex128"))
+PATTERN = Field("pattern", 0, FLOAT64)
+FIELDS = {f.name: f for f in (REAL, INTEGER, UNSIGNED, COMPLEX, PATTERN)} | {"double": REAL}
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """What a header promises about the lines that follow it."""
+
+    bounds: tuple[int, ...]  # the largest index of each column; a dense file has none
+    field: Field
+    count: int | None  # of entries, where the file states it
+    header_lines: int
+
+    @property
+    def width(self) -> int:
+        return len(self.bounds) + self.field.numbers
+
+
+@dataclass(frozen=True, slots=True)
+class Entries:
+    """Coordinates that start at 0, one array for each dimension, and their values."""
+
+    coords: tuple[Array, ...]
+    values: Array
+
+
+def join(parts: Sequence[Entries]) -> Entries:
+    columns = zip(*(part.coords for part in parts), strict=True)
+    values = np.concatenate([part.values for part in parts])
+    return Entries(tuple(map(np.concatenate, columns)), values)
