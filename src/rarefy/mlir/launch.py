@@ -1,0 +1,123 @@
+"""A nest as a step of the driver. All that does not depend on the data is worked out ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rarefy.algebra.syntax import Reduction, Ref, subscripts, walk
+from rarefy.errors import InvalidError
+from rarefy.kernels import build
+from rarefy.mlir.fusion import Draft
+from rarefy.mlir.ir import Extent, Frame, Operation, Run, Value, measure, measure_all, measured
+from rarefy.mlir.nests import Nest
+from rarefy.mlir.options import Options
+from rarefy.mlir.storage import as_type, writable
+from rarefy.mlir.types import Shaped
+
+
+def prepare(operation: Operation, options: Options) -> tuple[Run, Sequence[Value]]:
+    """How to compute the results, and the values that this reads."""
+    nest = operation.meaning.nest
+    assert nest
+    prepared = [_prepare_output(operation, nest, n, options) for n in range(len(nest.outputs))]
+    runs = [run for run, _ in prepared]
+    reads = [value for _, found in prepared for value in found]
+    if len(operation.results) == 1:
+        return runs[0], reads
+    if operation.results:
+        return lambda frame: [run(frame) for run in runs], reads
+    memrefs = [output.initial for output in nest.outputs if output.initial]
+
+    def store(frame: Frame) -> None:
+        for memref, found in zip(memrefs, [run(frame) for run in runs], strict=True):
+            writable(frame[memref])[...] = found
+
+    return store, [*reads, *memrefs]
+
+
+def _prepare_output(
+    operation: Operation, nest: Nest, number: int, options: Options
+) -> tuple[Run, list[Value]]:
+    draft = Draft(operation)
+    draft.define(operation, number)
+    program, result = tuple(draft.statements), nest.outputs[number].type
+    nodes = [node for statement in program for node in walk(statement.body)]
+    mentioned = {node.name for node in nodes if isinstance(node, Ref)}
+    mentioned |= {index for node in nodes for s in subscripts(node) for index in s.indices}
+    operands = [(name, value) for value, name in draft.operands.items() if name in mentioned]
+    offsets = {name: extent for extent, name in draft.offsets.items() if name in mentioned}
+    stated = _stated_sizes(draft)
+    agreed = [extent for found in draft.agreements for extent in (found.first, found.second)]
+    extents = [*agreed, *offsets.values(), *stated.values(), *nest.shape(number)]
+
+    checks = [(measure(a.first), measure(a.second), a.description) for a in draft.agreements]
+    numbers = [(name, measure(extent)) for name, extent in offsets.items()]
+    sizes = [(name, measure(extent)) for name, extent in stated.items()]
+    finish = _finisher(result, nest.shape(number), len(program[-1].indices))
+
+    @cache
+    def kernel() -> Callable[..., Any]:
+        return build(
+            program,
+            format=result.encoding.format if result.encoding else "dense",
+            dtype=result.element.dtype,
+            threads=options.threads,
+            vector_width=options.vector_width,
+            reassociate=options.reassociate,
+        )
+
+    def run(frame: Frame) -> Any:
+        for first, second, description in checks:
+            if first(frame) != second(frame):
+                raise InvalidError(description.format(first(frame), second(frame)))
+        arguments = {name: frame[value] for name, value in operands}
+        for name, read in numbers:
+            arguments[name] = read(frame)
+        if sizes:
+            arguments["sizes"] = {name: read(frame) for name, read in sizes}
+        found = kernel()(**arguments)
+        return finish(frame, found) if finish else found
+
+    return run, [value for _, value in operands] + measured(extents)
+
+
+def _stated_sizes(draft: Draft) -> dict[str, Extent]:
+    """The extents that rarefy would not find from the operands' shapes. Stating one costs time."""
+    operands = {name: value for value, name in draft.operands.items()}
+    agreed = {(found.first, found.second) for found in draft.agreements}
+    stated: dict[str, Extent] = {}
+    for statement in draft.statements:
+        nodes = list(walk(statement.body))
+        reduced = [i for node in nodes if isinstance(node, Reduction) for i in node.indices]
+        sides = [
+            side
+            for node in nodes
+            if isinstance(node, Ref) and node.name in operands and node.subscripts
+            for side in zip(node.subscripts, operands[node.name].extents, strict=True)
+        ]
+        for index in (*statement.indices, *reduced):
+            extent = draft.sizes[index]
+            implied = [
+                subscript.bare and (side == extent or (extent, side) in agreed)
+                for subscript, side in sides
+                if index in subscript.indices
+            ]
+            if not (implied and all(implied)):
+                stated[index] = extent
+    return stated
+
+
+def _finisher(
+    result: Shaped, extents: Sequence[Extent], computed_rank: int
+) -> Callable[[Frame, Any], Any] | None:
+    """What turns the kernel's result into a value of its type, where the two differ."""
+    if result.encoding:
+        return None if result.encoding.has_gaps else lambda _, found: as_type(found, result)
+    if computed_rank == result.rank > 0:
+        return None
+    shape = measure_all(extents)
+    return lambda frame, found: np.reshape(np.asarray(found), shape(frame))

@@ -1,0 +1,8 @@
+"""The largest programs that the MLIR front end takes."""
+
+SOURCE_LENGTH = 2**24  # characters
+NESTING = 64  # brackets and regions inside one another
+DIGITS = 400  # of one number
+ELEMENTS = 2**27  # of a constant held densely, and of a vector
+EXPRESSION_SIZE = 2000  # operations in one kernel, once shared values are written out
+EXPRESSION_DEPTH = 80

@@ -1,0 +1,27 @@
+// A constant added to a sparse vector is stored everywhere.
+
+#SV = #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>
+
+#shift = {
+  indexing_maps = [
+    affine_map<(i) -> (i)>,
+    affine_map<(i) -> (i)>
+  ],
+  iterator_types = ["parallel"]
+}
+
+func.func @main() {
+  %u_dense = arith.constant dense<[0.0, 4.0, 0.0, -2.5, 0.0, 0.0, 9.0, 1.0]> : tensor<8xf64>
+  %u = sparse_tensor.convert %u_dense : tensor<8xf64> to tensor<8xf64, #SV>
+  %f64_1 = arith.constant 1.0 : f64
+  %shift_out = tensor.empty() : tensor<8xf64, #SV>
+  %shift = linalg.generic #shift
+    ins(%u : tensor<8xf64, #SV>)
+    outs(%shift_out : tensor<8xf64, #SV>) {
+  ^bb0(%x: f64, %acc: f64):
+    %r = arith.addf %x, %f64_1 : f64
+    linalg.yield %r : f64
+  } -> tensor<8xf64, #SV>
+  sparse_tensor.print %shift : tensor<8xf64, #SV>
+  return
+}
