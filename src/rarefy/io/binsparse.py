@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_buffers, from_coords
+from rarefy.construct import from_buffers
 from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError, RarefyError, import_extra
 from rarefy.io.archives import widened
@@ -125,10 +125,8 @@ def _read_tensor(group: Any, descriptor: Descriptor) -> Tensor:
 
 def _mirrored(tensor: Tensor, symmetry: str) -> Tensor:
     coords, values = tensor.to_coords()
-    whole = mirror_entries(Entries(tuple(coords), values), symmetry)
-    return from_coords(
-        whole.coords, whole.values, tensor.shape, tensor.format, fill_value=tensor.fill_value
-    )
+    whole = mirror_entries(Entries(tuple(coords), values), tensor.shape[0], symmetry, None)
+    return whole.with_fill_value(tensor.fill_value).asformat(tensor.format)
 
 
 def write(path: Path, tensor: Tensor) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from rarefy import limits
 from rarefy.errors import InvalidError
 from rarefy.formats.format import Format
-from rarefy.io.symmetry import check_symmetry
+from rarefy.io.symmetry import SYMMETRIES, check_symmetry
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +58,7 @@ NAMED = {
 }
 _ALIASES = {"DMAT": "DMATR", "COO": "COOR"}
 _STRUCTURES = {"general": "general"} | {
-    f"{name.replace('-', '_')}_{half}": name
-    for name in ("symmetric", "skew-symmetric", "hermitian")
-    for half in ("lower", "upper")
+    f"{name.replace('-', '_')}_{half}": name for name in SYMMETRIES for half in ("lower", "upper")
 }
 
 

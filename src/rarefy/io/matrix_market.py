@@ -20,7 +20,7 @@ from rarefy.io.contents import Request
 from rarefy.io.entries import FIELDS, PATTERN, Body
 from rarefy.io.files import create, open_text
 from rarefy.io.symmetry import (
-    MIRRORS,
+    SYMMETRIES,
     check_symmetry,
     mirror_entries,
     mirror_triangle,
@@ -36,7 +36,7 @@ _RANKS = {"matrix": 2, "vector": 1, "tensor": None}
 @dataclass(frozen=True, slots=True)
 class Header:
     shape: tuple[int, ...]
-    symmetry: str  # "general", or a key of MIRRORS
+    symmetry: str  # "general", or one of SYMMETRIES
     body: Body
 
     @property
@@ -50,9 +50,10 @@ def read(path: Path, request: Request) -> Tensor:
         entries = read_body(stream, header.body, path)
     if header.dense:
         return request.from_array(_dense_array(entries.values, header))
-    if header.symmetry != "general":
-        entries = mirror_entries(entries, header.symmetry)
-    return request.from_entries(entries, header.shape)
+    if header.symmetry == "general":
+        return request.from_entries(entries, header.shape)
+    whole = mirror_entries(entries, header.shape[0], header.symmetry, request.dtype)
+    return request.from_array(whole)
 
 
 def read_header(stream: TextIO) -> Header:
@@ -62,7 +63,7 @@ def read_header(stream: TextIO) -> Header:
     _expect(kind, _RANKS, "object", line)
     _expect(layout, ("coordinate", "array"), "format", line)
     _expect(field_name, FIELDS, "field", line)
-    _expect(symmetry, ("general", *MIRRORS), "symmetry", line)
+    _expect(symmetry, ("general", *SYMMETRIES), "symmetry", line)
     dense, field = layout == "array", FIELDS[field_name]
     if dense and field == PATTERN:
         raise lines.malformed(line, "an array lists values, so its field cannot be pattern")

@@ -15,6 +15,8 @@ the grammar together. Addition moves them all past a run, because a carry ripple
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from rarefy.dtypes import Array
@@ -29,17 +31,24 @@ def is_plain(data: bytes, body: Body) -> bool:
     A real number with no digit before its exponent, such as `.`, passes: SciPy refuses those.
     """
     text = np.frombuffer(data, np.uint8)
-    digit = _pack(text - ord("0") < 10)
+    # One array of flags serves every class. It is padded to whole words, past the last character.
+    padded = np.zeros(len(text) // 64 * 64 + 64, bool)
+    flags = padded[: len(text)]
+
+    def packed() -> Array:
+        return np.packbits(padded, bitorder="little").view("<u8")
 
     def places(characters: bytes) -> Array:
-        found = np.zeros_like(digit)
-        for character in characters:
-            if character in data:
-                found |= _pack(text == character)
-        return found
+        found = []
+        for character in filter(data.__contains__, characters):
+            np.equal(text, character, out=flags)
+            found.append(packed())
+        return reduce(np.bitwise_or, found) if found else np.zeros_like(digit)
 
+    np.less(np.subtract(text, ord("0"), out=flags.view(np.uint8)), 10, out=flags)
+    digit = packed()
     blank, newline, sign, point, exponent = map(places, (b" \t", b"\n", b"+-", b".", b"eE"))
-    if (digit == _FULL).any() or (blank == _FULL).any():
+    if _FULL in (digit.max(), blank.max()):
         return False  # `_skip` carries into the next word and no further
     at = _step(newline)
     at[0] |= 1
@@ -50,28 +59,21 @@ def is_plain(data: bytes, body: Body) -> bool:
     for column in range(body.width):
         if column:
             stray |= at & ~blank
-            at = _skip(at, blank)
+            at = _skip(_step(at), blank)
         is_value = column >= len(body.bounds)
         if is_value:
             at = _optional(at, sign)
         if is_value and not body.field.whole:
             stray |= at & ~(digit | point)
             at = _skip(_optional(_skip(at, digit), point), digit)
-            power = _optional(_step(at & exponent), sign)
-            stray |= power & ~digit
-            at = at & ~exponent | _skip(power, digit)
+            if exponent.max():
+                power = _optional(_step(at & exponent), sign)
+                stray |= power & ~digit
+                at = at & ~exponent | _skip(power, digit)
         else:
             stray |= at & ~digit
             at = _skip(at, digit)
-    return not (stray | _skip(at, blank) & ~newline).any()
-
-
-def _pack(flags: Array) -> Array:
-    """One bit for each character, with room for a cursor past the end."""
-    bits = np.zeros(len(flags) // 64 + 1, "<u8")
-    packed = np.packbits(flags, bitorder="little")
-    bits.view(np.uint8)[: len(packed)] = packed
-    return bits
+    return not (stray | _skip(at, blank) & ~newline).max()
 
 
 def _step(cursors: Array) -> Array:
@@ -81,10 +83,16 @@ def _step(cursors: Array) -> Array:
 
 
 def _optional(cursors: Array, allowed: Array) -> Array:
-    return cursors & ~allowed | _step(cursors & allowed)
+    moving: Array = cursors & allowed
+    return cursors ^ moving | _step(moving)
 
 
 def _skip(cursors: Array, run: Array) -> Array:
-    total: Array = (cursors & run) + run
+    total: Array = cursors & run
+    if not total.max():
+        return cursors
+    total += run
     total[1:] += total[:-1] < run[:-1]
-    return (total | cursors) & ~run
+    total |= cursors
+    total &= ~run
+    return total

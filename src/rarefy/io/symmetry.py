@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from rarefy.dtypes import Array
+from rarefy.construct import from_coords
+from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError
+from rarefy.io.contents import default_format
 from rarefy.io.entries import Entries
+from rarefy.kernels import compute
+from rarefy.tensor import Tensor
 
-MIRRORS: dict[str, Callable[[Array], Array]] = {
-    "symmetric": np.asarray,
-    "skew-symmetric": np.negative,
-    "hermitian": np.conjugate,
-}
+SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
 
 
 def check_symmetry(symmetry: str, shape: tuple[int, ...]) -> None:
@@ -22,17 +20,22 @@ def check_symmetry(symmetry: str, shape: tuple[int, ...]) -> None:
         raise InvalidError(f"only a square matrix can be {symmetry}, but the shape is {shape}")
 
 
-def mirror_entries(entries: Entries, symmetry: str) -> Entries:
-    """The entries, followed by the mirror image of each that is off the diagonal."""
-    (rows, columns), values = entries.coords, entries.values
-    below, above = rows > columns, rows < columns
-    if below.any() and above.any():
+def mirror_entries(entries: Entries, side: int, symmetry: str, dtype: DType | None) -> Tensor:
+    """The sparse matrix of the entries, and the image of each that is off the diagonal."""
+    rows, columns = entries.coords
+    if (rows > columns).any() and (rows < columns).any():
         _refuse_pairs(rows, columns, symmetry)
-    off = np.flatnonzero(below | above)
-    return Entries(
-        (np.concatenate([rows, columns[off]]), np.concatenate([columns, rows[off]])),
-        np.concatenate([values, _mirror(values[off], symmetry)]),
-    )
+    # Most files are in order by column. Taken as the transpose, those need no sort.
+    given, image = "T[i,j]", "T[j,i]"
+    if (columns[1:] >= columns[:-1]).all():
+        rows, columns, given, image = columns, rows, image, given
+    format = default_format((side, side), 2 * len(rows))
+    half = from_coords([rows, columns], entries.values, (side, side), format, dtype=dtype)
+    if function := _mirror(half.values, symmetry):
+        image = f"{function}({image})"
+    source = f"whole[i,j] = where(stored({given}), {given}, {image})"
+    whole: Tensor = compute(source, format=format, T=half)
+    return whole.with_fill_value(0)  # not the -0.0 of a negated gap
 
 
 def triangle_size(side: int, symmetry: str) -> int:
@@ -44,18 +47,20 @@ def mirror_triangle(values: Array, side: int, symmetry: str) -> Array:
     """The dense matrix whose lower triangle, column by column, is `values`."""
     stored = np.tri(side, k=-(symmetry == "skew-symmetric"), dtype=bool).T
     matrix = np.zeros((side, side), values.dtype)
-    matrix[stored] = _mirror(values, symmetry)
+    function = _mirror(values, symmetry)
+    matrix[stored] = getattr(np, function)(values) if function else values
     matrix.T[stored] = values
     return matrix
 
 
-def _mirror(values: Array, symmetry: str) -> Array:
-    if symmetry == "skew-symmetric" and (
-        values.dtype.kind in "bu"
-        or (values.dtype.kind == "i" and (values == np.iinfo(values.dtype).min).any())
-    ):
+def _mirror(values: Array, symmetry: str) -> str | None:
+    """NumPy's name for the function that takes a value to its image, if it changes at all."""
+    kind = values.dtype.kind
+    if symmetry != "skew-symmetric":
+        return "conj" if symmetry == "hermitian" and kind == "c" else None
+    if kind in "bu" or (kind == "i" and (values == np.iinfo(values.dtype).min).any()):
         raise InvalidError(f"the matrix is skew-symmetric, but {values.dtype} cannot negate it")
-    return MIRRORS[symmetry](values).astype(values.dtype, copy=False)
+    return "negative"
 
 
 def _refuse_pairs(rows: Array, columns: Array, symmetry: str) -> None:
