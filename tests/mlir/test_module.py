@@ -104,7 +104,7 @@ def test_sampled_product_is_never_formed():
         !U = tensor<{side}x2xf64>
         !P = tensor<{side}x{side}xf64>
         func.func @sample(%s: !S, %u: !U) -> !S {{
-          %zero = tensor.empty() : !P
+          %zero = arith.constant dense<0.0> : !P
           %p = linalg.matmul_transpose_b ins(%u, %u : !U, !U) outs(%zero : !P) -> !P
           %out = tensor.empty() : !S
           %r = linalg.mul ins(%p, %s : !P, !S) outs(%out : !S) -> !S

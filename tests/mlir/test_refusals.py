@@ -49,7 +49,11 @@ AT_LOAD = [
     ("%r = arith.constant 1 : i7", "i7 is not supported"),
     ("%r = arith.constant dense<[1, 2]> : tensor<3xi8>", r"do not have the shape \[3\]"),
     ("%r = arith.constant sparse<[[5]], [1]> : tensor<3xi8>", "coordinate lies outside"),
-    ("%r = arith.constant dense<1> : tensor<99999x99999xi8>", "at most 134217728 elements"),
+    (
+        "%r = arith.constant dense<1> : tensor<99999x99999xi8> "
+        "%e = tensor.extract %r[%i, %i] : tensor<99999x99999xi8>",
+        "at most 134217728 elements",
+    ),
     (f"%r = arith.constant dense<{'[' * 500}> : tensor<1xi8>", "at most 64 deep"),
     (f"%r = arith.constant {'9' * 5000} : i8", "at most 400 digits"),
     ("%a, %b = arith.negf %f : f64", "names for 2"),

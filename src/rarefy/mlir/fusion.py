@@ -12,7 +12,7 @@ from rarefy.mlir import reductions
 from rarefy.mlir.ir import Extent, Operation, Value
 from rarefy.mlir.nests import Agreement, Input, Nest, Output, Reshape, Subscripts
 from rarefy.mlir.regions import Body
-from rarefy.mlir.terms import Term, absent, everywhere, regapped, zero
+from rarefy.mlir.terms import Term, absent, everywhere, nonzeros, regapped, zero
 from rarefy.mlir.types import Shaped, element_of, is_a
 
 _MOST_FUSED = 8  # statements in one program; a longer chain is cut, which keeps compiling quick
@@ -69,6 +69,8 @@ class Draft:
             term = reductions.accumulate(step, running, number, starts[number], reduced)
         else:
             term = nest.step(body, [*elements, *starts])[number]
+            if _sparsifies(nest, output) and not term.sparse:
+                term = nonzeros(term, body.loops)
         indices = [
             index
             for subscript in output.subscripts
@@ -159,8 +161,7 @@ class Draft:
 
 
 def has_gaps(value: Value) -> bool:
-    encoding = value.type.encoding if isinstance(value.type, Shaped) else None
-    return encoding is not None and encoding.has_gaps
+    return isinstance(value.type, Shaped) and value.type.has_gaps
 
 
 def _is_private(value: Value, consumer: Operation) -> bool:
@@ -173,6 +174,14 @@ def _is_private(value: Value, consumer: Operation) -> bool:
     )
 
 
+def _sparsifies(nest: Nest, output: Output) -> bool:
+    """From dense operands alone to a sparse result, MLIR stores only what is not zero."""
+    types = [access.value.type for access in nest.inputs]
+    from_dense = not any(isinstance(found, Shaped) and found.encoding for found in types)
+    is_new = output.initial is None or output.initial.meaning.uniform is not None
+    return from_dense and is_new and output.type.has_gaps
+
+
 def _sees_pattern(consumer: Operation) -> bool:
     semiring = any(op.name.startswith("sparse_tensor.") for op in consumer.walk())
     return semiring or any(map(has_gaps, consumer.results))
@@ -180,7 +189,7 @@ def _sees_pattern(consumer: Operation) -> bool:
 
 def _as_stored(term: Term, result: Shaped, loops: Sequence[Subscript]) -> Term:
     """`term` with the entries and the gaps that a tensor of this type has in MLIR."""
-    has_gaps = result.encoding is not None and result.encoding.has_gaps
+    has_gaps = result.has_gaps
     if term.operation == reductions.TOTAL:
         # Where nothing was reduced, a sparse result has a gap and a dense one the identity.
         if has_gaps and not free_indices(term.node):

@@ -104,6 +104,7 @@ class Meaning:
     nest: Nest | None = None
     reads: Sequence[Value] | None = None  # what `run` takes from the frame, if not every operand
     pure: bool = False  # whether it may be skipped when nothing reads its results
+    holds: tuple[int, ...] = ()  # the shape of a constant, if it has to be made densely
     passes_insertions: bool = False  # whether it takes tensors whose insertions are pending
 
     # What is known of the result before anything runs.
@@ -142,10 +143,11 @@ class Block:
     steps: list[Callable[[Frame], None]] = field(default_factory=list)
 
     def run(self, frame: Frame, arguments: Iterable[Any] = ()) -> list[Any]:
-        frame.update(zip(self.arguments, arguments, strict=True))
+        for position, argument in enumerate(arguments):
+            frame[self.arguments[position]] = argument
         for step in self.steps:
             step(frame)
-        return [frame[value] for value in self.yielded]
+        return [*map(frame.__getitem__, self.yielded)]
 
 
 @dataclass(eq=False, slots=True)

@@ -74,7 +74,9 @@ def _prepare_output(
         for first, second, description in checks:
             if first(frame) != second(frame):
                 raise InvalidError(description.format(first(frame), second(frame)))
-        arguments = {name: frame[value] for name, value in operands}
+        arguments = {}
+        for name, value in operands:
+            arguments[name] = frame[value]
         for name, read in numbers:
             arguments[name] = read(frame)
         if sizes:

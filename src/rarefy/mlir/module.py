@@ -116,8 +116,8 @@ def _callable(function: ir.Function) -> Callable[..., Any]:
             raise KindError(f"@{name} takes {len(admitters)} arguments, not {len(arguments)}")
         admitted: list[Any] = []
         try:
-            for admit, argument in zip(admitters, arguments, strict=True):
-                admitted.append(admit(argument))
+            for argument in arguments:
+                admitted.append(admitters[len(admitted)](argument))
         except RarefyError as error:
             raise type(error)(f"argument {len(admitted) + 1} of @{name}: {error}") from None
         try:
@@ -151,23 +151,43 @@ def _admitter(wanted: Type) -> Callable[[Any], Any]:
         return _file_name
     if isinstance(wanted, Scalar):
         return lambda given: _number(given, wanted)
-    dtype = wanted.element.dtype
-    levels = wanted.encoding.format.levels if wanted.encoding else None
-    # Index widths change no result, so a tensor with other widths is taken as it is.
-    last_shape: Any = None
+    if wanted.encoding:
+        return _sparse_admitter(wanted, wanted.encoding.format.levels)
+    return _dense_admitter(wanted)
+
+
+def _dense_admitter(wanted: Shaped) -> Callable[[Any], Any]:
+    dtype, fitting = wanted.element.dtype, None
 
     def admit(given: Any) -> Any:
-        nonlocal last_shape
-        if levels is None:
-            ready = type(given) is np.ndarray and given.dtype == dtype
-        else:
-            ready = type(given) is Tensor and given.dtype == dtype
-            ready = ready and given.format.levels == levels and not given.fill_value
-        if not ready:
+        nonlocal fitting
+        if type(given) is not np.ndarray or given.dtype != dtype:
             return _converted(given, wanted)
-        if (shape := given.shape) != last_shape:
-            check_shape(shape, wanted)
-            last_shape = shape
+        if given.shape != fitting:
+            check_shape(given.shape, wanted)
+            fitting = given.shape
+        return given
+
+    return admit
+
+
+def _sparse_admitter(wanted: Shaped, levels: object) -> Callable[[Any], Any]:
+    fitting = ""  # the signature last found to fit, so that a repeated call checks nothing
+
+    def admit(given: Any) -> Any:
+        nonlocal fitting
+        if type(given) is not Tensor:
+            return _converted(given, wanted)
+        if given._signature != fitting:
+            # Index widths change no result, so a tensor with other widths is taken as it is.
+            if (given.dtype, given.format.levels, given.fill_value) != (
+                wanted.element.dtype,
+                levels,
+                0,
+            ):
+                return _converted(given, wanted)
+            check_shape(given.shape, wanted)
+            fitting = given._signature
         return given
 
     return admit

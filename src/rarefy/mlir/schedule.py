@@ -8,6 +8,7 @@ from rarefy.errors import NoMemoryError, RarefyError
 from rarefy.mlir.insertions import Insertions
 from rarefy.mlir.ir import Block, Frame, Operation, Run, Value
 from rarefy.mlir.launch import prepare
+from rarefy.mlir.literals import check_size
 from rarefy.mlir.options import Options
 from rarefy.mlir.types import is_a
 
@@ -26,6 +27,9 @@ def schedule(block: Block, options: Options, needed: set[Value]) -> None:
                 raise operation.place.error(f"{operation.name} must be inside a linalg operation")
         if meaning.pure and needed.isdisjoint(operation.results):
             continue
+        if meaning.holds:
+            with operation.place.blamed(operation.name):
+                check_size(meaning.holds)
         needed.update(reads)
         for inner in () if meaning.nest else operation.blocks:
             schedule(inner, options, needed)

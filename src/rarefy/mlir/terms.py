@@ -78,6 +78,16 @@ def everywhere(node: Node, loops: Sequence[Subscript]) -> Node:
     return Sampled(IndexValue(loops[0]), node) if loops else node
 
 
+def nonzeros(term: Term, loops: Sequence[Subscript]) -> Term:
+    """The entries of `term` that are not zero."""
+    if term.is_zero:
+        return absent(term.type)
+    nothing = zero(term.type).node
+    entries = term.node if term.sparse else everywhere(term.node, loops)
+    kept = Keep(apply("not_equal", term.node, nothing), entries, nothing)
+    return Term(kept, term.type, sparse=True)
+
+
 def either(*conditions: Node) -> Node:
     return reduce(lambda a, b: apply("logical_or", a, b), conditions)
 

@@ -71,6 +71,10 @@ class Shaped:
         return len(self.shape)
 
     @property
+    def has_gaps(self) -> bool:
+        return self.encoding is not None and self.encoding.has_gaps
+
+    @property
     def static_shape(self) -> tuple[int, ...]:
         if None in self.shape or not self.ranked:
             raise InvalidError(f"expected a static shape, found {self}")

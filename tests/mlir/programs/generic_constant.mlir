@@ -24,7 +24,8 @@ func.func @main() {
     %r = arith.constant 0.0 : f64
     linalg.yield %r : f64
   } -> tensor<4xf64, #SV>
-  sparse_tensor.print %zeros : tensor<4xf64, #SV>
+  %zeros_count = sparse_tensor.number_of_entries %zeros : tensor<4xf64, #SV>
+  vector.print %zeros_count : index
   %threes_out = tensor.empty() : tensor<4xf64, #SV>
   %threes = linalg.generic #threes
     outs(%threes_out : tensor<4xf64, #SV>) {
@@ -32,6 +33,7 @@ func.func @main() {
     %r = arith.constant 3.0 : f64
     linalg.yield %r : f64
   } -> tensor<4xf64, #SV>
-  sparse_tensor.print %threes : tensor<4xf64, #SV>
+  %threes_count = sparse_tensor.number_of_entries %threes : tensor<4xf64, #SV>
+  vector.print %threes_count : index
   return
 }

@@ -61,14 +61,17 @@ def _dense(written: literals.Elements, result: Shaped) -> Meaning:
     value = None if array.ndim else array[()]
     if result.encoding and value is not None and not value:
         return Meaning([result], lambda _: uniform(result, shape), pure=True, uniform=value)
-    literals.check_size(shape)
 
     @cache
     def make() -> Any:
         return _frozen(as_type(array, result) if value is None else uniform(result, shape, value))
 
     return Meaning(
-        [result], lambda _: make(), pure=True, uniform=None if result.encoding else value
+        [result],
+        lambda _: make(),
+        pure=True,
+        holds=shape,
+        uniform=None if result.encoding else value,
     )
 
 
@@ -79,13 +82,12 @@ def _sparse(written: literals.Elements, result: Shaped) -> Meaning:
     def make() -> Any:
         if result.encoding:
             return from_coords(entries.coordinates, entries.values, shape, result.encoding.format)
-        # Only now is it known that something reads the whole array, and not just the entries.
-        literals.check_size(shape)
         array = uniform(result, shape)
         array[tuple(entries.coordinates)] = entries.values
         return _frozen(array)
 
-    return Meaning([result], lambda _: make(), pure=True, entries=entries)
+    holds = () if result.encoding else shape
+    return Meaning([result], lambda _: make(), pure=True, holds=holds, entries=entries)
 
 
 def _frozen(value: Any) -> Any:

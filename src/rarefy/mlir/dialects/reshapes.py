@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import Keep, Node, Statement, Subscript, apply, ref
+from rarefy.algebra.syntax import Node, Statement, Subscript, apply, ref
 from rarefy.construct import from_coords
 from rarefy.kernels import build
 from rarefy.mlir import limits
@@ -22,7 +22,7 @@ from rarefy.mlir.nests import Reshape
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
 from rarefy.mlir.storage import as_type, check_shape, window
-from rarefy.mlir.terms import zero
+from rarefy.mlir.terms import Term, nonzeros
 from rarefy.mlir.types import INDEX, Shaped, dense, expect, ranked, sparse
 from rarefy.tensor import Tensor
 
@@ -251,9 +251,10 @@ def concatenate(op: Reading) -> Meaning:
             for n in range(len(parts))
         )
         total = _sum(terms)
-        nothing = zero(result.element).node
         return (
-            Keep(apply("not_equal", total, nothing), total, nothing) if result.encoding else total
+            nonzeros(Term(total, result.element, sparse=True), indices).node
+            if result.has_gaps
+            else total
         )
 
     require(
