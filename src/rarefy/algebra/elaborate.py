@@ -145,7 +145,7 @@ class _Elaboration:
         levels = format.levels
         if later:
             levels = tuple(level._replace(kind=level.kind.assembled) for level in levels)
-        if not later and self._just_assigned(body):
+        if not later and not indices and self._just_assigned(body):
             tensor = self.assignments[-1].target.tensor
         else:
             tensor = self.fresh("r")

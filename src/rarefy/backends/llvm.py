@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from rarefy.backends.llvm_values import ValuePrinter, spell
+from rarefy.backends.llvm_values import SUPPORT, ValuePrinter, spell
 from rarefy.loops import statements as s
 from rarefy.loops.types import VOID
 from rarefy.loops.values import Var
@@ -22,13 +22,13 @@ class Module(NamedTuple):
     needs: tuple[s.Function, ...]  # generated functions that it calls but does not hold
 
 
-def print_llvm(function: s.Function) -> Module:
+def print_llvm(function: s.Function, called_from_c: bool = True) -> Module:
     printer = _Printer()
     printer.run(function.body)
     printer.line("ret void" if function.returns == VOID else "unreachable")
     parameters = ", ".join(f"{spell(p.type)} %{p.name}" for p in function.parameters)
     lines = [
-        f"define {spell(function.returns)} @{function.name}({parameters}) #0 {{",
+        f"define {'' if called_from_c else SUPPORT}{spell(function.returns)} @{function.name}({parameters}) #0 {{",
         ".entry:",
         *printer.stack,
         *printer.lines,

@@ -9,6 +9,7 @@ from rarefy.loops.types import BOOL, BYTES, Type
 from rarefy.loops.values import (
     Const,
     Invoke,
+    Lanes,
     Load,
     Op,
     Ramp,
@@ -39,6 +40,8 @@ _BINARY = {
 }
 _INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign")
 ZEROS = Symbol(BYTES, "rarefy_zeros")  # as long as the widest vector
+# A support function saves the registers that it uses, so the loops that call it spill none.
+SUPPORT = "preserve_mostcc "
 _PURE = " nounwind willreturn memory(none)"
 
 
@@ -126,7 +129,7 @@ class ValuePrinter:
 
     def _call(self, returns: str, callee: str, args: tuple[str, ...]) -> str:
         instruction = f"call {returns} {callee}({', '.join(args)})"
-        if returns != "void":
+        if not returns.endswith("void"):
             return self.emit(instruction)
         self.line(instruction)
         return ""
@@ -141,6 +144,13 @@ class ValuePrinter:
                 counting = _sequence(spell(base.type), range(lanes))
                 steps = self.emit(f"mul {counting}, {self.value(splat(step, lanes))}")
                 return self.emit(f"add {self.typed(splat(base, lanes))}, {steps}")
+            case Lanes(items=items):
+                vector = "poison"
+                for lane, item in enumerate(items):
+                    vector = self.emit(
+                        f"insertelement {type_} {vector}, {self.typed(item)}, i64 {lane}"
+                    )
+                return vector
             case Symbol(name=name):
                 self.declarations[name] = f"@{name} = external global [0 x i8]"
                 return f"@{name}"
@@ -152,8 +162,8 @@ class ValuePrinter:
                     return self._call(type_, self.value(callee), args)
                 if isinstance(callee, Function):
                     self.needs[callee.name] = callee
-                name = callee if isinstance(callee, str) else callee.name
-                return self.call(type_, name, *args, attributes=" nounwind")
+                    return self.call(SUPPORT + type_, callee.name, *args, attributes=" nounwind")
+                return self.call(type_, callee, *args, attributes=" nounwind")
         assert isinstance(value, Op)
         return self._operation(value)
 
@@ -174,7 +184,9 @@ class ValuePrinter:
         if lanes == 1 or (isinstance(at, Ramp) and is_const(at.step, 1)):
             address = self._address(pointer, at.base if isinstance(at, Ramp) else at)
             if mask.type.lanes == 1 or is_const(mask, True):
-                return self.emit(f"load {type_}, ptr {self._or_zeros(mask, address)}, align {size}")
+                steady = ", !invariant.load !0" * (isinstance(pointer, Var) and pointer.readonly)
+                address = self._or_zeros(mask, address)
+                return self.emit(f"load {type_}, ptr {address}, align {size}{steady}")
             name, where = f"llvm.masked.load.{_suffix(load.type)}.p0", f"ptr align {size} {address}"
             return self.call(type_, name, where, self.typed(mask), f"{type_} zeroinitializer")
         # Idle lanes read element 0. A true masked gather is a chain of branches on many CPUs.

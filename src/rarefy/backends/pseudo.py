@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rarefy.backends.source import SYMBOLS, SourcePrinter
 from rarefy.loops import statements as s
-from rarefy.loops.values import Const, Invoke, Load, Op, Ramp, Value, Var, is_const
+from rarefy.loops.values import Const, Invoke, Lanes, Load, Op, Ramp, Value, Var, is_const
 
 
 def print_pseudo(body: list[s.Statement], depth: int) -> str:
@@ -51,6 +51,8 @@ class _Printer(SourcePrinter):
             case Ramp(base=base, step=step):
                 steps = "" if is_const(step, 1) else f" * {self.value(step)}"
                 return f"({self.value(base)} + <0..{value.type.lanes}>{steps})"
+            case Lanes(items=items):
+                return f"<{', '.join(map(self.top, items))}>"
             case Load(pointer=pointer, at=at, mask=mask):
                 return self._element(pointer, at, mask)
             case Invoke(callee=callee, args=args):

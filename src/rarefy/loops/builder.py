@@ -12,6 +12,7 @@ from rarefy.loops.values import (
     TRUE,
     Const,
     Invoke,
+    Lanes,
     Op,
     Operand,
     Ramp,
@@ -44,8 +45,16 @@ class Builder:
             return value
         if isinstance(value, Ramp):
             return Ramp(value.type, self.let(name, value.base), self.let("step", value.step))
+        if isinstance(value, Lanes):
+            return Lanes(value.type, tuple(self.let(name, item) for item in value.items))
         named = Var(value.type, self._fresh(name))
         self._body.append(s.Declare(named, value))
+        return named
+
+    def input(self, name: str, pointer: Value) -> Value:
+        """Name a pointer to memory that stays as it is, so that its loads can leave loops."""
+        named = Var(pointer.type, self._fresh(name), readonly=True)
+        self._body.append(s.Declare(named, pointer))
         return named
 
     def variable(self, name: str, initial: Operand) -> Var:

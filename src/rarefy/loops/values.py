@@ -7,7 +7,7 @@ sees later changes to them, unless `Builder.let` has named it first.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -108,6 +108,7 @@ class Const(Value):
 class Var(Value):
     name: str
     mutable: bool = False
+    readonly: bool = False  # points to memory that nothing changes while the function runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +123,13 @@ class Ramp(Value):
 
     base: Value
     step: Value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lanes(Value):
+    """A vector of positions, kept as scalars so that a gather is a few plain loads."""
+
+    items: tuple[Value, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -185,6 +193,11 @@ def ramp(base: Value, step: Operand, lanes: int) -> Value:
     return base if is_const(step, 0) else Ramp(base.type.widened(lanes), base, step)
 
 
+def from_lanes(items: Iterable[Value]) -> Value:
+    scalars = tuple(items)
+    return Lanes(scalars[0].type.widened(len(scalars)), scalars)
+
+
 def aligned(*operands: Operand) -> tuple[Value, ...]:
     """Python numbers take the values' type, and scalars take the vectors' lanes."""
     types = [v.type for v in operands if isinstance(v, Value)] or [I64]
@@ -202,7 +215,7 @@ _RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1, "or": 0, "xor": 0, "s
 
 
 def binary(name: str, left: Operand, right: Operand) -> Value:
-    if (stepped := _ramp_arithmetic(name, left, right)) is not None:
+    if (stepped := _position_arithmetic(name, left, right)) is not None:
         return stepped
     a, b = aligned(left, right)
     assert a.type == b.type, (name, a.type, b.type)
@@ -227,9 +240,14 @@ def binary(name: str, left: Operand, right: Operand) -> Value:
     return Op(type_, name, (a, b))
 
 
-def _ramp_arithmetic(name: str, a: Operand, b: Operand) -> Value | None:
-    if isinstance(b, Ramp) and name in ("add", "mul"):
+def _position_arithmetic(name: str, a: Operand, b: Operand) -> Value | None:
+    if isinstance(b, Ramp | Lanes) and name in ("add", "mul"):
         a, b = b, a
+    if isinstance(a, Lanes) and name in ("add", "sub", "mul"):
+        if isinstance(b, Lanes):
+            return from_lanes(binary(name, *pair) for pair in zip(a.items, b.items, strict=True))
+        if not isinstance(b, Value) or b.type.lanes == 1:
+            return from_lanes(binary(name, item, b) for item in a.items)
     if not isinstance(a, Ramp) or name not in ("add", "sub", "mul"):
         return None
     if isinstance(b, Ramp) and name != "mul":
@@ -264,6 +282,8 @@ def cast(value: Value, to: Type) -> Value:
         return value
     if to.kind == "bool":
         return value.ne(0)
+    if isinstance(value, Lanes) and to == I64.widened(to.lanes):
+        return from_lanes(map(index, value.items))
     if isinstance(value, Const) and "float" not in (value.type.kind, to.kind):
         return const(to, value.value)
     return Op(to, "cast", (value,))
@@ -286,6 +306,8 @@ def load(pointer: Value, at: Operand, mask: Value = TRUE) -> Value:
         return const(type_, 0)
     if where.type.lanes == 1 and mask.type.lanes > 1:
         return select(mask, load(pointer, where, any_lane(mask)), 0)
+    if isinstance(where, Lanes) and mask.type.lanes == 1:
+        return from_lanes(load(pointer, item, mask) for item in where.items)
     return Load(type_, pointer, where, mask)
 
 
@@ -293,6 +315,11 @@ def any_lane(mask: Value) -> Value:
     if isinstance(mask, Const):
         return const(BOOL, mask.value)
     return mask if mask.type.lanes == 1 else Op(BOOL, "any", (mask,))
+
+
+def packed(mask: Value) -> Value:
+    """One bit for each lane."""
+    return Op(Type("uint", mask.type.lanes), "bitcast", (mask,))
 
 
 def lanes_of(vector: Value, start: int, count: int) -> Value:

@@ -31,15 +31,16 @@ class Assembler:
         self.appender = Appender(phase)
         sides = [phase.size(axis.size) for axis in self.target.axes[sink.prefix : self.depth]]
         self.workspace: DenseWorkspace | ListWorkspace | None = None
-        if sink.workspace is Workspace.DENSE:
-            self.workspace = DenseWorkspace(phase, sides, self.appender.block)
+        if sink.workspace in (Workspace.DENSE, Workspace.FLAGGED):
+            scanning = sink.workspace is Workspace.FLAGGED
+            self.workspace = DenseWorkspace(phase, sides, self.appender.block, scanning)
         elif sink.workspace is not Workspace.NONE:
             hashed = sink.workspace is Workspace.HASHED
             self.workspace = ListWorkspace(phase, sides, self.appender.block, sink.packed, hashed)
         # Summing into zeros needs no test for the first term, but would turn a lone -0.0 into 0.0.
         converts = isinstance(self.nest.body, Access) and self.nest.body.raw
         self.zeroed = (
-            sink.workspace is Workspace.DENSE
+            isinstance(self.workspace, DenseWorkspace)
             and self.nest.combine is not None
             and is_zero(background(self.nest))
             and not converts
@@ -53,13 +54,16 @@ class Assembler:
             self.appender.begin(chunk, bounds)
             self.touched = code.variable("touched", FALSE)
             with code.block("loops"):
-                self.writer.run(
-                    Scope({}, {}, {}), self.nest.order, self.nest.body, self._write, self._after
-                )
+                direct = self.workspace is None and not self.blocked and bool(self.nest.order)
+                start = Scope({}, {}, {}, reserve=self._reserve if direct else None)
+                self.writer.run(start, self.nest.order, self.nest.body, self._write, self._after)
             self.appender.end(chunk)
         self.appender.post(index(-1))
         if self.workspace is not None:
             self.workspace.close()
+
+    def _reserve(self, count: Value) -> None:
+        self.appender.entries.reserve(self.appender.entries.count + count)
 
     def _write(self, scope: Scope) -> None:
         code, appender, writer = self.code, self.appender, self.writer
@@ -71,8 +75,9 @@ class Assembler:
                 fresh = FALSE if self.zeroed else fresh
             else:
                 fresh = code.let("fresh", ~self.touched) if self.blocked else TRUE
-                with code.when(fresh):
-                    appender.entries.reserve(appender.entries.count + 1)
+                if self.blocked or scope.reserve or not self.nest.order:
+                    with code.when(fresh):
+                        self._reserve(index(1))
                 values, slot = appender.values, appender.entries.count
             if self.blocked:
                 with code.when(fresh):
@@ -110,8 +115,7 @@ class Assembler:
 
     def _drain(self, workspace: DenseWorkspace | ListWorkspace, outer: list[Value]) -> None:
         appender, block = self.appender, self.appender.block
-        appender.entries.reserve(appender.entries.count + workspace.count)
-        with workspace.drain() as (slot, inner, last_of):
+        with workspace.drain(self._reserve) as (slot, inner, last_of):
             coords = outer + inner
             copy_range(
                 self.phase,

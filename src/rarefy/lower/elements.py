@@ -6,7 +6,8 @@ from rarefy.algebra.expr import Const, Expr
 from rarefy.algebra.support import fill, identity
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number
-from rarefy.loops.values import FALSE, TRUE, Value, cast, ramp, splat
+from rarefy.loops.types import BYTES, I32
+from rarefy.loops.values import FALSE, TRUE, Value, cast, const, ramp
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase
 from rarefy.lower.scope import Item, Scope
@@ -58,13 +59,15 @@ def put(
 
 def fill_range(writer: NestWriter, values: Value, start: Value, count: Value) -> None:
     """Set elements to the background."""
-    nest, code = writer.phase.nest, writer.code
-    value = writer.constant(background(nest))
-    lanes = _lanes(nest, count)
+    nest, code, dtype = writer.phase.nest, writer.code, writer.phase.nest.target.dtype
+    if is_zero(background(nest)) and not 0 < getattr(count, "value", 0) <= 64:
+        first = cast(values, BYTES) + start * dtype.itemsize
+        code.call("memset", first, const(I32, 0), count * dtype.itemsize, returns=BYTES)
+        return
+    value, lanes = writer.constant(background(nest)), _lanes(nest, count)
     with code.loop("n", 0, count, lanes) as n:
-        at = ramp(start + n, 1, lanes) if lanes > 1 else start + n
         numbers.write(
-            code, values, nest.target.dtype, at, numbers.by_parts(lambda v: splat(v, lanes), value)
+            code, values, dtype, ramp(start + n, 1, lanes) if lanes > 1 else start + n, value
         )
 
 

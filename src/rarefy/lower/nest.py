@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rarefy import dtypes
 from rarefy.algebra.expr import (
@@ -39,7 +40,8 @@ from rarefy.loops.values import (
     splat,
 )
 from rarefy.lower.cursors import locate
-from rarefy.lower.loops import Loop, flag, open_accesses, truth
+from rarefy.lower.iterate import iterate
+from rarefy.lower.loop import Loop, flag, open_accesses, truth
 from rarefy.lower.phase import Phase
 from rarefy.lower.scope import Item, Scope
 
@@ -104,9 +106,7 @@ class NestWriter:
             if below and any(j.extent.symbol for j in indices[depth:]) and scope.coords:
                 self.phase.poll()
             bounds = self.chunk if i == self.phase.nest.split else None
-            Loop(
-                self.phase, scope, i, expr, bounds, not below, lambda s: level(depth + 1, s)
-            ).emit()
+            iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(level, depth + 1))
 
         level(0, scope)
 
@@ -186,8 +186,10 @@ class NestWriter:
                 return self._item(expr, cast(phase.subscript(subscript, scope.coords), type_), TRUE)
             case Access():
                 place = scope.place(expr)
+                if place.entry is not None:
+                    return self._item(expr, place.entry, place.present, natural=False)
                 at = place.parent.start
-                mask = place.present & scope.tail if at.type.lanes > 1 else place.present
+                mask = place.present & scope.readable if at.type.lanes > 1 else place.present
                 loaded = numbers.read(phase.values(expr), dtype, at, mask)
                 zero_gap = isinstance(expr.gap, Const) and not any(expr.gap.raw)
                 return self._item(expr, loaded, place.present, natural=zero_gap)
@@ -242,23 +244,37 @@ class NestWriter:
         )
         found = code.variable("found", splat(FALSE, outer if varied else 1))
 
+        # A loop may also have a scalar form, whose terms are kept apart from the lanes.
+        rest = by_parts(lambda part: code.variable("total", part), neutral) if own > 1 else total
+
         def visit(inner: Scope) -> None:
-            item = self.evaluate(inner, fold.body)
-            present = item.present & inner.tail if own > 1 else item.present
-            branch = present.type.lanes == 1 and max(outer, own) > 1
+            item, in_lanes = self.evaluate(inner, fold.body), inner.vector != scope.vector
+            present = item.present & inner.tail if in_lanes else item.present
+            running = total if in_lanes else rest
+            branch = present.type.lanes == 1 and (in_lanes or outer > 1)
             with code.when(present if branch else TRUE):
                 term = item.entry if branch else choose(present, item.entry, neutral)
-                numbers.assign(code, total, self.combine(op, dtype, total, term))
+                numbers.assign(code, running, self.combine(op, dtype, running, term))
             code.set(found, found | (present if varied else any_lane(present)))
-            if dtype == BOOL and isinstance(total, Value) and op.annihilator(dtype) is not None:
-                with code.when(total.eq(op.annihilator(dtype)) if total.type.lanes == 1 else FALSE):
+            used.add(in_lanes)
+            if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
+                with code.when(
+                    running.eq(op.annihilator(dtype)) if running.type.lanes == 1 else FALSE
+                ):
                     code.leave(decided)
 
+        used: set[bool] = set()
         with code.block("decided") as decided:
             self.run(scope, fold.indices, fold.body, visit, guarded=False)
-        while own > 1:
-            own //= 2
+        result = rest
+        if True in used:
             assert isinstance(total, Value)
-            halves = lanes_of(total, 0, own), lanes_of(total, own, own)
-            total = numbers.named(code, "total", apply(op, dtype, *halves))
-        return self._item(fold, total, found if has_gaps(fold) else TRUE)
+            result = self._across_lanes(op, dtype, total)
+            result = apply(op, dtype, result, rest) if False in used else result
+        return self._item(fold, result, found if has_gaps(fold) else TRUE)
+
+    def _across_lanes(self, op: Operator, dtype: DType, vector: Value) -> Number:
+        while half := vector.type.lanes // 2:
+            halves = lanes_of(vector, 0, half), lanes_of(vector, half, half)
+            (vector,) = numbers.parts(numbers.named(self.code, "total", apply(op, dtype, *halves)))
+        return vector

@@ -85,7 +85,9 @@ class Phase:
             if name not in names:
                 names.append(name)
             with self.prologue:
-                self._loaded[name] = self.code.let(name, cast(table[names.index(name)], type_))
+                written = name.startswith(self.nest.target.tensor + "_") or type_ == I64
+                bind = self.code.let if written else self.code.input
+                self._loaded[name] = bind(name, cast(table[names.index(name)], type_))
         return self._loaded[name]
 
     def size(self, size: Size) -> Value:

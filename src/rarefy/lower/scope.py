@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Expr, Index
@@ -18,6 +19,8 @@ class Place(NamedTuple):
     present: Value = TRUE
     window: Span | None = None  # the part of the level at `depth` that inner loops can reach
     anchor: Value = ZERO  # the position in the last sparse level so far
+
+    entry: Value | None = None  # the value, if a table gave that in place of a position
 
     def below(self, span: Span, present: Value) -> Place:
         """One sparse level further down."""
@@ -37,8 +40,12 @@ class Scope(NamedTuple):
     places: dict[Access, Place]
     known: dict[Expr, Item]
     vector: Index | None = None
-    tail: Value = TRUE  # the lanes that are in range
+    tail: Value = TRUE  # the lanes that count
+    readable: Value = TRUE  # the lanes that may touch memory
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
+
+    # Makes room for this many results ahead of the innermost loop. None once that is done.
+    reserve: Callable[[Value], None] | None = None
 
     def place(self, access: Access) -> Place:
         return self.places.get(access, _ROOT)

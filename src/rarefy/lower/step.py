@@ -10,7 +10,7 @@ from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT64, DType
 from rarefy.formats.kinds import Span
 from rarefy.loops.statements import Function
-from rarefy.loops.values import TRUE, ZERO, index
+from rarefy.loops.values import TRUE, ZERO, Value, index, least
 from rarefy.lower import buckets
 from rarefy.lower.appender import Stream, board_name, streams_of
 from rarefy.lower.assemble import Assembler
@@ -86,6 +86,7 @@ def _stored(
     def compute(phase: Phase) -> None:
         with phase.each_chunk() as chunk:
             writer = NestWriter(phase, chunk_bounds(phase, chunk))
+            start = phase.code.at_start()
 
             def write(scope: Scope) -> None:
                 skipped_by.update(scope.skipped_by)
@@ -100,6 +101,13 @@ def _stored(
 
             with phase.code.block("loops"):
                 writer.run(Scope({}, {}, {}), nest.order, nest.body, write)
+            if sink.by_chunk and not covered():
+                with start:
+                    first, last = _own_part(phase, sink, chunk, writer.chunk)
+                    fill_range(writer, phase.values(target), first, last - first)
+
+    def covered() -> bool:
+        return nest.combine is None and skipped_by <= {pattern}
 
     def prepare(phase: Phase) -> None:
         with phase.each_chunk() as chunk:
@@ -113,9 +121,9 @@ def _stored(
             fill_range(NestWriter(phase), phase.values(target), start, stop - start)
 
     phases = [build(compute)]
-    covered = nest.combine is None and skipped_by <= {pattern}
-    zeroed = not covered and is_zero(background(nest))
-    if not covered and not zeroed:
+    unwritten = not covered() and not sink.by_chunk
+    zeroed = unwritten and is_zero(background(nest))
+    if unwritten and not zeroed:
         phases.insert(0, build(prepare))
     aliases: tuple[tuple[str, str], ...] = ()
     if pattern is not None:
@@ -128,3 +136,19 @@ def _stored(
         buffer_name(target.tensor, "values"), target.dtype, sizes, zeroed, sink.partial, per
     )
     return Lowered(tuple((phase, True) for phase in phases), signature, (values,), (), aliases)
+
+
+def _own_part(phase: Phase, sink: Store, chunk: Value, bounds: Span | None) -> Span:
+    target, split = phase.nest.target, phase.nest.split
+    if sink.partial:
+        return Span(*((chunk + n) * phase.volume(target, 0) for n in (0, 1)))
+    assert bounds is not None and split is not None
+    depth = next(n for n, loops in enumerate(target.loops) if loops)
+    axis, each = target.axes[depth], phase.volume(target, depth + 1)
+    step = axis.subscript.coefficient(split)
+    return Span(
+        *(
+            phase.code.let("edge", least(edge * step, phase.size(axis.size)) * each)
+            for edge in bounds
+        )
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from rarefy.loops.types import I32, I64, U8, U64, WORDS
 from rarefy.loops.values import TRUE, ZERO, Value, cast, greatest, index, intrinsic, load, select
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import memory, records
-from rarefy.lower.routines.ordering import PADDING, bitmap_words, order_keys
+from rarefy.lower.routines.ordering import PADDING, bitmap_words, order_keys, scan_flags
 
 
 class Slot(NamedTuple):
@@ -65,53 +65,60 @@ class _Keys:
 
 
 class DenseWorkspace:
-    """An array with a slot for each key, and a list of the keys in use."""
+    """An array with a slot and a flag for each key.
 
-    def __init__(self, phase: Phase, sides: list[Value], block: Value) -> None:
-        self.phase, self.code, dtype = phase, phase.code, phase.nest.target.dtype
+    The keys in use are either listed as they come and ordered later, or found by `scanning` the
+    flags, which needs no list but takes time in the number of slots.
+    """
+
+    def __init__(self, phase: Phase, sides: list[Value], block: Value, scanning: bool) -> None:
+        self.phase, self.code, self.scanning = phase, phase.code, scanning
+        dtype = phase.nest.target.dtype
         with phase.prologue:
             self.keys = _Keys(phase, sides, True)
-            self.side = self.code.let("side", sides[0] << self.keys.shifts[0])
-            self.count = self.code.variable("used", 0)
+            self.side = side = self.code.let("side", sides[0] << self.keys.shifts[0])
+            self.used = self.code.variable("used", 0)
         element = memory_type(dtype)
         self.values = phase.scratch(
-            "workspace", element, self.side * block * (dtype.itemsize // element.size)
+            "workspace", element, side * block * (dtype.itemsize // element.size)
         )
-        self.seen = phase.scratch("seen", U8, self.side)
-        self.added = phase.scratch("added", I32, self.side + PADDING)
-        self.ordered = phase.scratch("ordered", I32, self.side + PADDING)
-        self.bitmap = phase.scratch("bitmap", U64, bitmap_words(self.side))
+        self.seen = phase.scratch("seen", U8, side + PADDING)
+        self.ordered = phase.scratch("ordered", I32, side + PADDING)
+        if scanning:
+            self.groups = phase.scratch("groups", U8, (side >> 6) + 1 + PADDING)
+        else:
+            self.added = phase.scratch("added", I32, side + PADDING)
+            self.bitmap = phase.scratch("bitmap", U64, bitmap_words(side))
 
     def slot(self, coords: Sequence[Value]) -> Slot:
         code = self.code
         key = code.let("key", self.keys.pack(coords)[0])
         fresh = code.let("fresh", index(self.seen[key]) ^ 1)
-        # No branch: a key that is not new is overwritten by the next.
-        code.store(self.added, self.count, key)
         code.store(self.seen, key, 1)
-        code.set(self.count, self.count + fresh)
+        if self.scanning:
+            code.store(self.groups, key >> 6, 1)
+        else:  # no branch: a key that is not new is overwritten by the next
+            code.store(self.added, self.used, key)
+        code.set(self.used, 1 if self.scanning else self.used + fresh)
         return Slot(self.values, key, fresh.ne(0))
 
     @contextmanager
-    def drain(self) -> Iterator[Drained]:
-        code = self.code
-        with code.when(self.count > 0):
-            code.call(
-                order_keys(self.phase.nest.vector_bytes),
-                self.added,
-                self.ordered,
-                self.count,
-                self.side,
-                self.bitmap,
-            )
-            with code.loop("n", 0, self.count) as n:
+    def drain(self, reserve: Callable[[Value], None]) -> Iterator[Drained]:
+        code, count = self.code, self.code.let("used", self.used)
+        with code.when(count > 0):
+            if self.scanning:
+                count = code.call(scan_flags(), self.seen, self.groups, self.ordered, self.side)
+            else:
+                order = order_keys(self.phase.nest.vector_bytes)
+                code.call(order, self.added, self.ordered, count, self.side, self.bitmap)
+            reserve(count)
+            with code.loop("n", 0, count) as n:
                 key = code.let("key", index(self.ordered[n]))
-                code.store(self.seen, key, 0)
-                changes = self.keys.changes(
-                    [key], [index(self.ordered[n + 1])], (n + 1).eq(self.count)
-                )
+                if not self.scanning:
+                    code.store(self.seen, key, 0)
+                changes = self.keys.changes([key], [index(self.ordered[n + 1])], (n + 1).eq(count))
                 yield Drained(Slot(self.values, key, TRUE), self.keys.unpack([key]), changes)
-            code.set(self.count, 0)
+            code.set(self.used, 0)
 
     def close(self) -> None:
         """The phase frees its scratch memory itself."""
@@ -141,10 +148,11 @@ class ListWorkspace:
         return Slot(self._values(), number, number.eq(before))
 
     @contextmanager
-    def drain(self) -> Iterator[Drained]:
+    def drain(self, reserve: Callable[[Value], None]) -> Iterator[Drained]:
         code, words = self.code, self.keys.words
         count = code.let("used", self.count)
         with code.when(count > 0):
+            reserve(count)
             ordered = cast(code.call(records.sort(words), self.state), WORDS)
             with code.loop("n", 0, count) as n:
                 record, more = code.let("record", ordered + n * (words + 1)), n + 1 < count

@@ -12,6 +12,13 @@ from dataclasses import dataclass, field
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import Access, Index, Size
 
+_ALWAYS_DENSE, _NEVER_DENSE = 1 << 14, 1 << 27  # sides of a workspace or a lookup table
+
+
+def affordable(side: float, work: float) -> bool:
+    """True if an array with one element for each coordinate is small next to the work."""
+    return side <= min(max(_ALWAYS_DENSE, 2 * work), _NEVER_DENSE)
+
 
 def rounded(count: int) -> int:
     """Up to the next of 0, 1, 2, 3, 4, 6, 8, 12, 16, 24, ..."""

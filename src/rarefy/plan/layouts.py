@@ -12,8 +12,7 @@ from rarefy.algebra.problem import level_size
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind
 from rarefy.formats.levels import Level, stacked
 from rarefy.plan.blocks import without_unit_loops
-from rarefy.plan.estimates import Estimates
-from rarefy.plan.sinks import affordable
+from rarefy.plan.estimates import Estimates, affordable
 
 Permutation = tuple[int, ...]
 

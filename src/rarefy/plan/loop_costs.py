@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Call, Expr, Fold, Index, accesses, walk
 from rarefy.algebra.support import interpret, required, support
-from rarefy.plan.estimates import Estimates
+from rarefy.plan.estimates import Estimates, affordable
 
 _LOOP = 4.0  # to enter and leave a loop
 _SKEW = 4.0  # a row that is reached through another's entry tends to be longer than the mean
@@ -35,6 +35,7 @@ class LoopCost(NamedTuple):
     entry: float  # paid once
     each: float  # paid for each trip
     drivers: tuple[Driver, ...]
+    tabled: Driver | None  # the one that is spread into a table, if this loop is the innermost
 
 
 def depth_at(access: Access, bound: frozenset[Index]) -> int:
@@ -51,6 +52,9 @@ class CostModel:
         self.required = required(self.formula)
         self.accesses = accesses(expr)
         self._strided = [*self.accesses, *([target] if target and not target.sparse_depth else [])]
+        self._sparse = frozenset().union(
+            *(s for a in self.accesses for s in a.loops[: a.sparse_depth])
+        )
         self._known: dict[tuple[frozenset[Index], Index], LoopCost] = {}
 
     def loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
@@ -68,25 +72,67 @@ class CostModel:
             lambda parts: min(parts, default=extent),
             lambda parts: min(sum(parts), extent),
         )
-        entry, each = _LOOP, 1.0
+        each = 1.0
         for driver in drivers.values():
             axis = driver.access.axes[driver.depth]
             if axis.level.kind.full:
                 continue
-            if not axis.subscript.bare:
-                entry += (
-                    2 if driver.access.loops[driver.depth] & bound else math.log2(2 + driver.length)
-                )
             if len(drivers) > 1 or not driver.exact or driver.access.repeats(driver.depth):
                 each += 2 + 2 * math.log2(1 + driver.trips / max(trips, 1))
         inside = bound | {index}
         for access in users:
             first = depth_at(access, bound) + (access in drivers and drivers[access].exact)
             for depth in range(first, depth_at(access, inside)):
-                if not access.axes[depth].level.kind.full:
+                axis = access.axes[depth]
+                if not axis.level.kind.full and axis.size.constant != 1:
                     each += 4 + 4 * math.log2(1 + self.estimates.fanout(access, depth))
-        each += _STRIDE * sum(self._strides(access, bound, index) for access in self._strided)
-        return LoopCost(trips, entry, each, tuple(drivers.values()))
+                elif depth < access.sparse_depth:
+                    each += 1
+        return LoopCost(trips, _LOOP, each, tuple(drivers.values()), None)
+
+    def innermost(self, loops: tuple[Index, ...], bound: frozenset[Index], work: float) -> LoopCost:
+        """A segment that meets many others is spread out once by coordinate, and not merged."""
+        index = loops[-1]
+        merged = self.loop(bound, index)
+        sparse = [a for a in self.accesses if index in a.free and a.sparse_depth]
+        if len(loops) < 2 or len(merged.drivers) != 2 or len(sparse) != 2:
+            return merged
+        for access, depth, *_ in merged.drivers:
+            axis = access.axes[depth]
+            plain = axis.subscript.bare and not axis.level.kind.full and not access.repeats(depth)
+            if access not in self.required or not plain or axis.size != index.extent:
+                return merged
+        for tabled, walked in (merged.drivers, merged.drivers[::-1]):
+            reused = loops[-2] not in tabled.access.free and loops[-2] in walked.access.free
+            fits = affordable(self.estimates.extent(index), work)
+            if reused and fits and self.estimates.entries(tabled.access) < 2**31:
+                each = min(2.5 * walked.trips / max(merged.trips, 1e-9), merged.each)
+                return merged._replace(each=each, tabled=tabled)
+        return merged
+
+    @staticmethod
+    def seeks(loops: tuple[Index, ...], loop: LoopCost) -> float:
+        """The cost of finding where the last of these loops starts in each level."""
+        cost = 0.0
+        for access, depth, _, length, _ in loop.drivers:
+            if not access.axes[depth].subscript.bare and not access.axes[depth].level.kind.full:
+                # An outer loop that moved a window over this very segment has already found it.
+                opened = max(
+                    (loops.index(i) + 1 for s in access.loops[:depth] for i in s), default=0
+                )
+                near = not access.loops[depth].isdisjoint(loops[opened:-1])
+                cost += 2 if near else 8 * math.log2(1 + length)
+        return cost
+
+    def strides(self, bound: frozenset[Index], index: Index, vector: Index | None) -> float:
+        """The cost of one trip's steps across rows of large arrays, at columns that stay put."""
+        return _STRIDE * sum(
+            index in access.free
+            and access.axes[-1].level.kind.full
+            and frozenset() < access.loops[-1] <= bound - {vector}
+            and self.estimates.volume(a.size for a in access.axes[access.sparse_depth :]) > 2048
+            for access in self._strided
+        )
 
     def _driver(self, access: Access, bound: frozenset[Index], index: Index) -> Driver | None:
         estimates, depth = self.estimates, depth_at(access, bound)
@@ -95,7 +141,7 @@ class CostModel:
         axis = access.axes[depth]
         side = estimates.size(axis.size)
         length = side if axis.level.kind.full else estimates.fanout(access, depth)
-        if depth and not bound <= access.free and not axis.level.kind.full:
+        if depth and not bound & self._sparse <= access.free and not axis.level.kind.full:
             length = min(max(length, 1) * _SKEW, side)
         others = access.loops[depth] - bound - {index}
         step = abs(axis.subscript.coefficient(index))
@@ -105,16 +151,6 @@ class CostModel:
         if access.loops[depth] & bound:  # an outer loop chose a window that is not empty
             covered = max(covered, min(length, 1))
         return Driver(access, depth, min(covered * spread, extent), length, not others)
-
-    def _strides(self, access: Access, bound: frozenset[Index], index: Index) -> bool:
-        """True if the loop steps across rows of a large array at a column that stays put."""
-        if index not in access.free or index in access.loops[-1] or not access.loops[-1]:
-            return False
-        if not access.axes[-1].level.kind.full or not access.loops[-1] <= bound:
-            return False
-        return (
-            self.estimates.volume(axis.size for axis in access.axes[access.sparse_depth :]) > 2048
-        )
 
 
 def operations(expr: Expr, bound: Iterable[Index] = ()) -> float:

@@ -12,16 +12,19 @@ from rarefy.plan.estimates import Estimates
 from rarefy.plan.loop_costs import CostModel, operations
 from rarefy.plan.steps import Options
 
+MOST_SPEEDUP = 4  # that threads are credited with, so that plans suit any number of cores
+
 
 class Order(NamedTuple):
     """Loops chosen so far, outermost first."""
 
     indices: tuple[Index, ...] = ()
-    count: float = 1.0  # how often the innermost is reached
+    counts: tuple[float, ...] = (1.0,)  # how often the outside, and then each loop's body, runs
     cost: float = 0.0
-    vector: Index | None = None
+    vector: Index | None = None  # of these loops or of those outside
     inner: tuple[tuple[Fold, Order], ...] = ()  # the orders of the folds that are evaluated inside
-    counts: tuple[float, ...] = ()  # `count` after each loop
+    table: tuple[Access, int] | None = None
+    walk_lanes: int = 1  # of the last loop, if it takes several positions of a sparse level at once
 
 
 class Goal(NamedTuple):
@@ -32,120 +35,123 @@ class Goal(NamedTuple):
     price: Callable[[Order], float]  # of a complete order
 
 
-class Search:
-    def __init__(self, estimates: Estimates, options: Options, width: int) -> None:
-        self.estimates, self.options, self.width = estimates, options, width
-        self._folds: dict[tuple[Fold, frozenset[Index], Index | None], Order] = {}
+class Setting(NamedTuple):
+    estimates: Estimates
+    options: Options
+    width: int  # of the beam
 
-    def best(
+
+class Search:
+    """Orders `indices`, which are either a whole nest's or those of a fold inside `outer`."""
+
+    def __init__(
         self,
+        setting: Setting,
         expr: Expr,
         indices: tuple[Index, ...],
         goal: Goal | None = None,
-        outer: frozenset[Index] = frozenset(),
-        vector: Index | None = None,
-    ) -> Order:
+        outer: Order | None = None,
+    ) -> None:
+        self.setting, self.options = setting, setting.options
+        self.expr, self.indices, self.goal, self.outer = expr, indices, goal, outer or Order()
+        self.model = CostModel(expr, setting.estimates, goal.target if goal else None)
+        self.folds = [node for node in walk(expr) if isinstance(node, Fold)]
+        self.tile = vectors.tile_index(expr, goal.target, self.options) if goal else None
+        self._inner: dict[object, Order] = {}
+
+    def best(self) -> Order:
         """Dynamic programming over the sets of bound indices, within a beam."""
-        model = CostModel(expr, self.estimates, goal.target if goal else None)
-        folds = [node for node in walk(expr) if isinstance(node, Fold)]
-        tile = self._tile_index(expr, goal)
-        start = Order(vector=vector)
-        # A fold that needs none of an inner fold's indices was evaluated, and priced, outside it.
-        start = self._with_folds(start, [f for f in folds if goal and not f.free], outer)
-
-        def extend(order: Order, index: Index) -> Order:
-            bound = outer.union(order.indices)
-            loop = model.loop(bound, index)
-            trips, vector = loop.trips, order.vector
-            last = len(order.indices) + 1 == len(indices)
-            ready = [f for f in folds if index in f.free and f.free <= bound | {index}]
-            if goal and index == tile and goal.target.free <= bound | {index}:
-                lanes = vectors.tile_lanes(expr, index, self.options, bool(ready) or not last)
-                trips, vector = math.ceil(trips / lanes), index
-            each = loop.each
-            if last:
-                work = operations(expr, bound) * self._registers(expr, vector)
-                reduces = goal is None or index not in goal.target.free
-                if reduces and not vector and not ready and self.folds_in_lanes(expr, index):
-                    trips, vector = (
-                        math.ceil(trips / vectors.fold_lanes(expr, index, self.options)) + 1,
-                        index,
-                    )
-                each += work
-            count = min(order.count * trips, 1e200)
-            cost = order.cost + order.count * loop.entry + count * each
-            longer = Order(
-                (*order.indices, index), count, cost, vector, order.inner, (*order.counts, count)
-            )
-            return self._with_folds(longer, ready, bound | {index})
-
-        def total(order: Order) -> float:
-            return goal.price(order) if goal else order.cost
-
+        # A fold that needs none of an inner fold's indices is evaluated, and priced, outside it.
+        constant = [fold for fold in self.folds if self.goal and not fold.free]
+        start = self._with_folds(Order(vector=self.outer.vector), constant)
         # A greedy order bounds the search: most others soon cost more than all of it.
         greedy = start
-        for _ in indices:
-            longer = [extend(greedy, index) for index in self._allowed(greedy, indices)]
-            greedy = min(longer, key=lambda order: order.cost)
-        ceiling, frontier = 4 * total(greedy), [start]  # threads take off at most that factor
-        for _ in indices:
+        for _ in self.indices:
+            greedy = min(self._extensions(greedy), key=self._promise)
+        ceiling, frontier = MOST_SPEEDUP * self._total(greedy), [start]
+        for _ in self.indices:
             kept: dict[object, Order] = {}
-            for order in frontier:
-                for index in self._allowed(order, indices):
-                    if (new := extend(order, index)).cost > ceiling:
-                        continue
-                    key = frozenset(new.indices), new.vector, goal and goal.state(new.indices)
-                    if key not in kept or _promise(new) < _promise(kept[key]):
-                        kept[key] = new
-            frontier = sorted(kept.values(), key=_promise)[: self.width]
-        return min([*frontier, greedy], key=total)
+            for new in (new for order in frontier for new in self._extensions(order)):
+                key = frozenset(new.indices), new.vector, self.goal and self.goal.state(new.indices)
+                if new.cost <= ceiling and (key not in kept or _spent(new) < _spent(kept[key])):
+                    kept[key] = new
+            frontier = sorted(kept.values(), key=self._promise)[: self.setting.width]
+        return min([*frontier, greedy], key=self._total)
 
-    def folds_in_lanes(self, expr: Expr, index: Index) -> bool:
-        return (
-            self.options.reassociate
-            and vectors.fold_lanes(expr, index, self.options) > 1
-            and vectors.can_vectorize(expr, index)
-            and not vectors.gathers(expr, index)
-        )
+    def _total(self, order: Order) -> float:
+        return self.goal.price(order) if self.goal else order.cost
 
-    def _with_folds(self, order: Order, folds: list[Fold], bound: frozenset[Index]) -> Order:
-        for fold in folds:
-            key = fold, bound, order.vector
-            if key not in self._folds:
-                self._folds[key] = self.best(fold.body, fold.indices, None, bound, order.vector)
-            inner = self._folds[key]
-            order = order._replace(
-                cost=order.cost + order.count * inner.cost, inner=(*order.inner, (fold, inner))
-            )
-        return order
+    def _promise(self, order: Order) -> float:
+        """What is spent, and a guess at the rest. Without it, short loops would always go first."""
+        count, bound = order.counts[-1], frozenset(self.outer.indices + order.indices)
+        left, rest = [i for i in self.indices if i not in bound], 0.0
+        while left:
+            loops = {i: self.model.loop(bound, i) for i in left}
+            index = min(left, key=lambda i: (not loops[i].drivers, loops[i].trips))
+            rest += count * (loops[index].entry + loops[index].trips * loops[index].each)
+            count, bound = min(count * loops[index].trips, 1e200), bound | {index}
+            left.remove(index)
+        return order.cost + rest
 
-    def _tile_index(self, expr: Expr, goal: Goal | None) -> Index | None:
-        if (
-            goal is None
-            or vectors.register_lanes(expr, self.options) == 1
-            or expr.dtype.kind == "c"
-        ):
-            return None
-        target = goal.target
-        for index in sorted(target.free):
-            if vectors.adjacent(target, index) and vectors.can_vectorize(target, index):
-                return index if vectors.can_vectorize(expr, index) else None
-        return None
-
-    def _registers(self, expr: Expr, vector: Index | None) -> float:
-        if vector is None:
-            return 1
-        lanes = vectors.tile_lanes(expr, vector, self.options, True)
-        return math.ceil(
-            lanes / vectors.register_lanes(expr, self.options)
-        ) + lanes * vectors.gathers(expr, vector)
-
-    def _allowed(self, order: Order, indices: tuple[Index, ...]) -> list[Index]:
-        left = [index for index in indices if index not in order.indices]
+    def _extensions(self, order: Order) -> list[Order]:
+        left = [index for index in self.indices if index not in order.indices]
         forced = self.options.order or ()
         first = min((forced.index(i.label) for i in left if i.label in forced), default=0)
-        return [i for i in left if i.label not in forced or forced.index(i.label) == first]
+        allowed = [i for i in left if i.label not in forced or forced.index(i.label) == first]
+        return [self._extend(order, index) for index in allowed]
+
+    def _extend(self, order: Order, index: Index) -> Order:
+        expr, options, vector, before = self.expr, self.options, order.vector, order.counts[-1]
+        loops = (*self.outer.indices, *order.indices, index)
+        bound = frozenset(loops[:-1])
+        ready = [fold for fold in self.folds if index in fold.free and fold.free <= bound | {index}]
+        last = len(order.indices) + 1 == len(self.indices)
+        loop = self.model.loop(bound, index)
+        if last and not ready:
+            work = self.outer.counts[-1] * before * (loop.entry + loop.trips * loop.each)
+            loop = self.model.innermost(loops, bound, work)
+        walk_lanes = 1
+        trips, each = loop.trips, loop.each + self.model.strides(bound, index, vector)
+        if self.goal and index == self.tile and self.goal.target.free <= bound | {index}:
+            lanes = vectors.tile_lanes(expr, index, options, bool(ready) or not last)
+            trips, vector = math.ceil(trips / lanes), index
+        elif last and not (vector or ready or (self.goal and index in self.goal.target.free)):
+            if (lanes := vectors.fold_lanes(expr, index, options)) > 1:
+                trips, vector = math.ceil(trips / lanes) + 1, index
+            elif len(walked := [d for d in loop.drivers if d != loop.tabled]) == 1:
+                walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
+        if last:
+            each += operations(expr, bound) * vectors.instructions(
+                expr, vector, options, vector != index
+            )
+        count = min(before * trips, 1e200)
+        cost = order.cost + before * (loop.entry + self.model.seeks(loops, loop)) + count * each
+        table = loop.tabled[:2] if loop.tabled else None
+        longer = Order(
+            (*order.indices, index),
+            (*order.counts, count),
+            cost,
+            vector,
+            order.inner,
+            table,
+            walk_lanes,
+        )
+        return self._with_folds(longer, ready)
+
+    def _with_folds(self, order: Order, folds: list[Fold]) -> Order:
+        for fold in folds:
+            loops = self.outer.indices + order.indices
+            key = fold, frozenset(loops), loops[-1:], order.vector
+            if key not in self._inner:
+                outer = Order(
+                    loops, (self.outer.counts[-1] * order.counts[-1],), vector=order.vector
+                )
+                self._inner[key] = Search(self.setting, fold.body, fold.indices, None, outer).best()
+            inner = self._inner[key]
+            cost = order.cost + order.counts[-1] * inner.cost
+            order = order._replace(cost=cost, inner=(*order.inner, (fold, inner)))
+        return order
 
 
-def _promise(order: Order) -> float:
-    return order.cost + 8 * order.count
+def _spent(order: Order) -> float:
+    return order.cost + 8 * order.counts[-1]

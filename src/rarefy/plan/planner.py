@@ -31,14 +31,15 @@ from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind
 from rarefy.formats.levels import family
 from rarefy.plan import layouts, vectors
 from rarefy.plan.blocks import choose_blocks, split_blocks, without_unit_loops
-from rarefy.plan.estimates import Estimates
+from rarefy.plan.estimates import Estimates, affordable
 from rarefy.plan.nests import Candidate, plan_nest
+from rarefy.plan.ordering import Setting
 from rarefy.plan.products import eliminations, flattened
-from rarefy.plan.sinks import affordable
 from rarefy.plan.steps import Assemble, Bucket, Limit, Options, Workspace
 
 _STEP = 2000.0  # cycles to start one more kernel, so that small problems stay in one
-_WIDE_BEAM, _NARROW_BEAM = 48, 6
+_WIDE_BEAM, _NARROW_BEAM = 24, 4
+_MARGIN = 0.7  # estimates are rough, so a plan with more steps must promise to be clearly better
 
 
 class Stage(NamedTuple):
@@ -165,22 +166,29 @@ class Planner:
         before = Route()
         blocks, misfits = choose_blocks(assignment)
         for access in misfits:
-            copy, plain = self._copy(access, layouts.unblocked_order(access))
+            copy, reader = self._copy(access, layouts.unblocked_order(access))
             before = before.then(copy.because("its blocks do not fit these subscripts"))
-            assignment = Assignment(assignment.target, replaced(assignment.body, {access: plain}))
+            assignment = Assignment(assignment.target, replaced(assignment.body, {access: reader}))
         assignment, limits = split_blocks(assignment, blocks, self.estimates)
         target, body = assignment
-        best = self._nest(assignment, limits, width)
+        best = plain = self._nest(assignment, limits, width)
         if isinstance(body, Access) and body.raw:
             return before.then(best)
         for arrangement in layouts.arrangements(target, body):
-            if sum(10 * self.estimates.entries(a) + _STEP for a in arrangement) < best.price:
+            if (
+                sum(10 * self.estimates.entries(a) + _STEP for a in arrangement)
+                < _MARGIN * best.price
+            ):
                 copies, moved = self._transposed(
                     body, arrangement, "its storage order opposes the loops"
                 )
                 if copies.price < best.price:
                     rest = self._nest(Assignment(target, moved), limits, _NARROW_BEAM * 2)
-                    best = _cheapest(best, copies.then(rest))
+                    best = min(
+                        best,
+                        copies.then(rest),
+                        key=lambda r: r.price * (_MARGIN if r is plain else 1),
+                    )
         return before.then(self._with_adjacent_lanes(best, limits))
 
     def _with_adjacent_lanes(self, route: Route, limits: tuple[Limit, ...]) -> Route:
@@ -203,7 +211,7 @@ class Planner:
                 rest = self._nest(Assignment(target, moved), limits, _NARROW_BEAM * 2)
                 if (
                     other := Route(route.stages[:-1]).then(copies).then(rest)
-                ).price < 0.8 * route.price:
+                ).price < _MARGIN * route.price:
                     return other
         return route
 
@@ -229,7 +237,7 @@ class Planner:
         return self._copies[access, order]
 
     def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], width: int) -> Route:
-        candidate = plan_nest(assignment, limits, self.estimates, self.options, width)
+        candidate = plan_nest(assignment, limits, Setting(self.estimates, self.options, width))
         route = Route((Stage(candidate),))
         return _cheapest(route, self._bucketed(candidate, limits) or route)
 
@@ -266,7 +274,7 @@ class Planner:
         self.estimates.record(buckets, candidate.entries)
         second = layouts.between(replace(buckets, raw=not in_order), target)
         finish = plan_nest(
-            second, (), self.estimates, self.options._replace(order=None), _NARROW_BEAM
+            second, (), Setting(self.estimates, self.options._replace(order=None), _NARROW_BEAM)
         )
         return Route((Stage(placed, "groups the entries by their first coordinate"), Stage(finish)))
 

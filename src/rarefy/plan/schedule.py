@@ -20,6 +20,7 @@ from rarefy.plan.steps import Assemble, Bucket, Nest, Options, Step, Store
 _THREAD_WORK = 40_000  # cycles that repay waking one more thread
 _CHUNK_WORK = 400_000  # keeps a chunk of an assembled result in the cache
 _MOST_CHUNKS = 8192
+_FRESH_PAGES = 1 << 23  # elements from which the allocator gives pages that are already zero
 
 
 def plan_steps(
@@ -74,6 +75,11 @@ def _divided(stage: Stage, planner: Planner, final: bool) -> Iterator[Step]:
             yield from _partial(candidate, planner, min(threads, copies), copies, reasons)
             return
     split = nest.split if chunks > 1 else None
+    leading = next(
+        (axis.subscript.indices[0] for axis in nest.target.axes if axis.subscript.terms), None
+    )
+    if nest.sink == Store() and split is not None and split == leading and size < _FRESH_PAGES:
+        nest = nest._replace(sink=Store(by_chunk=True))
     yield Step(nest._replace(split=split), work, min(threads, chunks), chunks, reasons)
 
 
@@ -87,7 +93,7 @@ def _partial(
     name = planner.fresh()
     copies = replace(nest.target, tensor=name)
     yield Step(
-        nest._replace(target=copies, sink=Store(partial=True)),
+        nest._replace(target=copies, sink=Store(partial=True, by_chunk=True)),
         candidate.work,
         threads,
         chunks,

@@ -6,16 +6,10 @@ import math
 
 from rarefy.algebra.expr import Access, Expr, Index
 from rarefy.algebra.support import support
-from rarefy.plan.estimates import Estimates
-from rarefy.plan.ordering import Order
+from rarefy.plan import vectors
+from rarefy.plan.estimates import Estimates, affordable
+from rarefy.plan.ordering import MOST_SPEEDUP, Order
 from rarefy.plan.steps import Assemble, Options, Sink, Store, Workspace
-
-_ALWAYS_DENSE, _NEVER_DENSE = 1 << 14, 1 << 27  # sides of a workspace or a lookup table
-
-
-def affordable(side: float, work: float) -> bool:
-    """True if an array with one element for each coordinate is small next to the work."""
-    return side <= min(max(_ALWAYS_DENSE, 2 * work), _NEVER_DENSE)
 
 
 def shared_pattern(target: Access, body: Expr) -> Access | None:
@@ -96,30 +90,43 @@ class SinkChooser:
         # The fields of a key are whole bits, so all but the first are padded to a power of two.
         slots = sides[0] * 2.0 ** (bits - (int(sides[0]) - 1).bit_length())
         if affordable(slots * block, order.cost / 2):
-            return Assemble(prefix, Workspace.DENSE)
+            # A vector tests 2048 slots' flags. That beats ordering a list, unless few are set.
+            scans = (
+                self.options.vector_width != 1 and slots / 2048 <= self._batch(order, prefix) / 4
+            )
+            return Assemble(prefix, Workspace.FLAGGED if scans else Workspace.DENSE)
         looped = order.indices[: self.looped(order.indices)]
         repeats = self.raw or block > 1 or not target.free.issuperset(looped)
         return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, bits < 63)
 
     def writes(self, order: Order) -> float:
-        looped = self.looped(order.indices)
-        return order.counts[looped - 1] if looped else 1.0
+        return order.counts[self.looped(order.indices)]
 
-    def price(self, order: Order) -> float:
-        """The order's whole cost, with the gain from threads taken off."""
-        sink, writes = self.sink(order), self.writes(order)
-        each = 2.0 if not order.vector or order.vector not in self.target.free else 8.0
-        if not self.target.free.issuperset(order.indices[: self.looped(order.indices)]):
+    def _batch(self, order: Order, prefix: int) -> float:
+        """The number of writes between two drains of the workspace."""
+        return self.writes(order) / max(order.counts[sum(map(len, self.target.loops[:prefix]))], 1)
+
+    def work(self, order: Order) -> float:
+        """The cost of the loops and of their writes."""
+        sink, writes, each = self.sink(order), self.writes(order), 1.5
+        looped = order.indices[: self.looped(order.indices)]
+        if order.vector in self.target.free:
+            each *= 2 * vectors.instructions(
+                self.target, order.vector, self.options, order.vector != order.indices[-1]
+            )
+        if not self.target.free.issuperset(looped):
             each *= 1.5
         if isinstance(sink, Assemble):
-            outer = sum(map(len, self.target.loops[: sink.prefix]))
-            batch = writes / max(order.counts[outer - 1] if outer else 1, 1)
-            sorting = 10 + 4 * math.log2(2 + batch)
-            each += {Workspace.NONE: 2, Workspace.DENSE: 6}.get(sink.workspace, sorting)
-        return (order.cost + writes * each) / (
-            self.speedup(order) if self.owns(order.indices) else 1
-        )
+            sorting = 10 + 4 * math.log2(2 + self._batch(order, sink.prefix))
+            each += {Workspace.NONE: 3, Workspace.FLAGGED: 7, Workspace.DENSE: 8}.get(
+                sink.workspace, sorting
+            )
+        return order.cost + writes * each
 
-    def speedup(self, order: Order) -> float:
-        # One thread also gains when the first loop owns its part: it moves through the result once.
-        return max(min(self.options.threads, order.counts[0], 4), 1.25)
+    def price(self, order: Order) -> float:
+        """The work, with the gain from threads taken off."""
+        work = self.work(order)
+        if not order.indices or not (self.owns(order.indices) or not self.target.free):
+            return work
+        # One thread also gains when the first loop owns its part: it passes over the result once.
+        return work / max(min(self.options.threads, order.counts[1], MOST_SPEEDUP), 1.25)

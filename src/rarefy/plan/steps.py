@@ -18,11 +18,13 @@ class Store:
 
     pattern: Access | None = None
     partial: bool = False  # each chunk has a copy of its own, and a later step combines them
+    by_chunk: bool = False  # each chunk clears its own part, just before it writes there
 
 
 class Workspace(Enum):
     NONE = "appended in order"
     DENSE = "gathered in a dense workspace"
+    FLAGGED = "gathered in a dense workspace, whose flags are scanned"
     HASHED = "gathered in a hashed workspace and sorted"
     SORTED = "collected and sorted"
 

@@ -6,7 +6,9 @@ inside it keeps a whole tile of accumulators in registers.
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Access, Call, Expr, Index, walk
+from rarefy.algebra.affine import Affine
+from rarefy.algebra.expr import Access, Call, Coordinate, Expr, Index, replaced, walk
+from rarefy.plan.loop_costs import Driver
 from rarefy.plan.steps import Options
 
 _TILE_REGISTERS = 8  # leaves half of the smallest register file for operands
@@ -57,15 +59,59 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
     if (extent := index.extent.constant) is None:
         return most // 2 if holds_loops else most
     tiles = -(-extent // most)
-    return extent if tiles <= 1 else -(-extent // (tiles * register)) * register
+    return max(extent, 1) if tiles <= 1 else -(-extent // (tiles * register)) * register
+
+
+def tile_index(expr: Expr, target: Access, options: Options) -> Index | None:
+    """The index of the result that can be a vector loop."""
+    if register_lanes(expr, options) == 1 or expr.dtype.kind == "c":
+        return None
+    for index in sorted(target.free):
+        if adjacent(target, index) and can_vectorize(target, index) and can_vectorize(expr, index):
+            return index
+    return None
 
 
 def fold_lanes(expr: Expr, index: Index, options: Options) -> int:
-    """Lanes for a reduction. Two registers hide some of an addition's latency."""
-    register = register_lanes(expr, options)
-    extent = index.extent.constant
+    """Lanes for the innermost loop of a reduction. Two registers hide some of its latency."""
+    if not options.reassociate or not can_vectorize(expr, index) or gathers(expr, index):
+        return 1
+    register, extent = register_lanes(expr, options), index.extent.constant
     if options.vector_width or register == 1:
         return register
     if extent is not None and extent < 4 * register:
         return 1 if extent < 4 else min(register, 1 << extent.bit_length() - 1)
     return 2 * register
+
+
+def walk_lanes(
+    expr: Expr, index: Index, walked: Driver, tabled: Driver | None, options: Options
+) -> int:
+    """Lanes for a reduction along a last sparse level, whose other operands are gathered.
+
+    A short segment then takes one step, so the end of its loop is not mispredicted, and a long
+    one is not held up by the latency of its additions. More lanes only waste more loads.
+    """
+    levels = [driver for driver in (walked, tabled) if driver is not None]
+    if not options.reassociate or register_lanes(expr, options) == 1:
+        return 1
+    if any(depth + 1 < len(access.axes) or not access.sparse_depth for access, depth, *_ in levels):
+        return 1
+    stand_ins = {
+        driver.access: Coordinate(driver.access.dtype, Affine.of(index)) for driver in levels
+    }
+    if not can_vectorize(replaced(expr, stand_ins), index):
+        return 1
+    if (
+        tabled and tabled.access.dtype.char not in "fd"
+    ):  # only a float has a spare value to mark a gap with
+        return 1
+    return options.vector_width or 4
+
+
+def instructions(expr: Expr, vector: Index | None, options: Options, holds_loops: bool) -> float:
+    """How many scalar operations one operation on this vector is worth."""
+    if vector is None:
+        return 1
+    lanes = tile_lanes(expr, vector, options, holds_loops)
+    return -(-lanes // register_lanes(expr, options)) / 2 + lanes * gathers(expr, vector) / 2

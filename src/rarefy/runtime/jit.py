@@ -49,8 +49,8 @@ def define(name: str, address: int) -> None:
     _symbols[name] = address
 
 
-def load(function: Function) -> Native:
-    text, needs = print_llvm(function)
+def load(function: Function, called_from_c: bool = True) -> Native:
+    text, needs = print_llvm(function, called_from_c)
     key = hashlib.sha256(_fingerprint() + text.encode()).hexdigest()
     with LOCK:
         if (native := _loaded.get(key)) is not None:
@@ -62,18 +62,18 @@ def load(function: Function) -> Native:
                 code = machine(cpu()).emit_object(module)
             disk_cache.write(key, code)
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for name, address in (_symbols | {f.name: support(f) for f in needs}).items():
+        for name, address in (_symbols | {f.name: support(f, False) for f in needs}).items():
             library.import_symbol(name, address)
         tracker = library.export_symbol(function.name).link(_engine(), f"k{next(_libraries)}")
         native = _loaded[key] = Native(tracker, function.name)
         return native
 
 
-def support(function: Function) -> int:
+def support(function: Function, called_from_c: bool = True) -> int:
     """The address of a support function. These are shared by all kernels, and never unmapped."""
     with LOCK:
         if function.name not in _support:
-            _support[function.name] = load(function)
+            _support[function.name] = load(function, called_from_c)
         return _support[function.name].address
 
 

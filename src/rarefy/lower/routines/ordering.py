@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from rarefy.loops.builder import Builder
+from rarefy.loops.builder import Builder, routine
 from rarefy.loops.statements import Function
-from rarefy.loops.types import I32, I64, U64
-from rarefy.loops.values import ZERO, Value, cast, const, index, intrinsic, ramp
+from rarefy.loops.types import BYTES, I32, I64, U64
+from rarefy.loops.values import ZERO, Value, Var, cast, const, index, intrinsic, packed, ramp
 
 PADDING = 64  # elements past the last key that may be read or written
+
+
+_AT_ONCE = 6
 _RANKED = 48  # up to this many keys, comparing all pairs in vectors beats the bitmap
 
 
@@ -57,6 +60,35 @@ def _by_rank(code: Builder, keys: Value, ordered: Value, count: Value, lanes: in
         code.store(ranks, ramp(start, 1, lanes), below)
     with code.loop("at", ZERO, count) as at:
         code.store(ordered, ranks[at], keys[at])
+
+
+@routine(I64, flags=BYTES, groups=BYTES, ordered=I32.pointer(), side=I64)
+def scan_flags(code: Builder, flags: Value, groups: Value, ordered: Value, side: Value) -> None:
+    """List and clear the flags that are set. `groups` has a flag for each 64 of them."""
+
+    def take(source: Value, start: Value) -> Var:
+        at = ramp(start, 1, 64)
+        bits = code.variable("bits", packed(source[at].ne(0)))
+        code.store(source, at, 0)
+        return bits
+
+    out = code.variable("out", 0)
+    with code.loop("start", 0, (side + 63) >> 6, 64) as start:
+        marked = take(groups, start)
+        with code.repeat(marked.ne(0)):
+            first = code.let("first", (start + index(intrinsic("ctz", marked))) * 64)
+            code.set(marked, marked & marked - 1)
+            bits, at = take(flags, first), code.variable("at", out)
+            code.set(out, out + index(intrinsic("popcount", bits)))
+            # Writing too many is cheaper than mispredicting how many there are.
+            with code.repeat() as done:
+                for n in range(_AT_ONCE):
+                    code.store(ordered, at + n, first + index(intrinsic("ctz", bits | 1 << 63)))
+                    code.set(bits, bits & bits - 1)
+                code.set(at, at + _AT_ONCE)
+                with code.when(at >= out):
+                    code.leave(done)
+    code.ret(out)
 
 
 @contextmanager

@@ -1,0 +1,84 @@
+"""Loops with one source of coordinates: a range, or one sparse level."""
+
+from __future__ import annotations
+
+from rarefy.algebra.expr import Access
+from rarefy.formats.kinds import Span
+from rarefy.loops.values import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Value,
+    floor_divide,
+    from_lanes,
+    index,
+    load,
+    ramp,
+    select,
+)
+from rarefy.lower.cursors import END, reach_of
+from rarefy.lower.loop import Body, Loop
+from rarefy.lower.routines.search import gallop
+
+_UNROLLED = 8  # the most rounds of an innermost loop of constant length that are written out
+
+
+def counted(loop: Loop, body: Body) -> None:
+    code, lanes, start, stop = loop.code, loop.lanes, loop.start, loop.stop
+    short = loop.innermost and (loop.i.extent.constant or 2**62) <= _UNROLLED * lanes
+    whole = (
+        stop if lanes == 1 else code.let("whole", start + floor_divide(stop - start, lanes) * lanes)
+    )
+    with code.loop(loop.i.name, start, whole, lanes, unrolled=short) as value:
+        body(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
+    if lanes > 1 and getattr(whole < stop, "value", True):
+        with code.when((whole < stop) & (start < stop)):
+            tail = loop.tail(stop - whole)
+            body(loop.enter(ramp(whole, 1, lanes), {})._replace(tail=tail, readable=tail))
+
+
+def walked(loop: Loop, access: Access, span: Span, body: Body) -> None:
+    code, coordinates, (first, stop) = loop.code, loop.coordinates(access), span
+    reach, covered = reach_of(loop.phase, loop.scope, access, loop.i), loop.covered(access)
+    if not covered:
+        lowest = code.let("lowest", loop.start * reach.step + reach.low)
+        first = code.variable("first", first)
+        with code.when(
+            select(first < stop, index(load(coordinates, first, first < stop)), END) < lowest
+        ):
+            code.set(first, gallop(coordinates, first + 1, stop, lowest))
+    elif loop.lanes > 1:
+        first = _in_lanes(loop, access, span, body)
+    with code.block("done") as done, code.loop("p", first, stop) as at:
+        distance = index(coordinates[at]) - reach.low
+        value = code.let(loop.i.name, floor_divide(distance, reach.step))
+        with code.when(FALSE if covered else value >= loop.stop):
+            code.leave(done)
+        with code.when(TRUE if reach.step == 1 else (value * reach.step).eq(distance)):
+            body(loop.enter(value, loop.at(access, at)))
+
+
+def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
+    """Several positions at once. Gives the first that is left, at the very end of the level.
+
+    Past the segment's end the lanes read the next one's entries. Those are safe to gather at,
+    and cheaper to ignore afterward than to mask.
+    """
+    phase, code, lanes, coordinates = loop.phase, loop.code, loop.lanes, loop.coordinates(access)
+    with phase.prologue:
+        last = code.let("last", phase.descendants(access, 0, Span(ZERO, index(1))).stop - lanes)
+
+    def step(start: Value, tail: Value) -> None:
+        value = code.let(
+            loop.i.name, from_lanes(index(coordinates[start + n]) for n in range(lanes))
+        )
+        body(loop.enter(value, loop.at(access, ramp(start, 1, lanes)))._replace(tail=tail))
+
+    start = code.variable("p", span.start)
+    with code.repeat(start + lanes < span.stop):
+        step(code.let("p", start), TRUE)
+        code.set(start, start + lanes)
+    with code.when(start <= last):
+        step(code.let("p", start), loop.tail(span.stop - start))
+        code.set(start, span.stop)
+    return start

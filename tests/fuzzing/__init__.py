@@ -1,0 +1,1 @@
+"""Random programs with their answers from dense NumPy, for the property tests and `make fuzz`."""

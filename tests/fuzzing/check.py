@@ -1,0 +1,77 @@
+"""Runs one drawn case and compares it with NumPy's answer."""
+
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+import numpy as np
+
+import rarefy as rf
+from fuzzing.tensors import densified
+from rarefy import kernels
+from rarefy.runtime import program
+
+
+@contextmanager
+def strained(settings):
+    """Plan with other thresholds, and forget those plans afterward."""
+    with ExitStack() as stack:
+        for name, value in settings.items():
+            stack.enter_context(mock.patch(f"rarefy.{name}", value))
+        for cached in (program._plan, kernels._kernel):
+            stack.enter_context(
+                mock.patch(f"{cached.__module__}.{cached.__name__}", cached.__wrapped__)
+            )
+        yield
+
+
+def describe(case):
+    operands = (
+        f"  {name}: {getattr(v, 'format', type(v).__name__)} {np.shape(v)} {getattr(v, 'dtype', v)} fill {getattr(v, 'fill_value', 0)}"
+        for name, v in case.operands.items()
+    )
+    return "\n".join([case.source, *operands, f"  {case.sizes} {case.options} {case.strain}"])
+
+
+def run(case):
+    with strained(case.strain):
+        return rf.compute(case.source, sizes=case.sizes, **case.options, **case.operands)
+
+
+def check(case):
+    before = {name: _contents(operand) for name, operand in case.operands.items()}
+    result = run(case)
+    assert all(_contents(case.operands[name]) == contents for name, contents in before.items())
+    compare(case, result)
+
+
+def compare(case, result):
+    got, stored = densified(result)
+    wanted = case.answer.value
+    assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), (
+        f"{got.shape} {got.dtype}, not {wanted.dtype}"
+    )
+    sure = ~case.answer.doubt
+    if case.answer.error:
+        tolerance = min(200 * case.answer.error, 0.2)
+        got, wanted = (
+            array[sure].astype(complex if array.dtype.kind == "c" else float)
+            for array in (got, wanted)
+        )
+        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
+    else:
+        np.testing.assert_array_equal(
+            *(a[sure].astype("f4") if a.dtype.kind == "V" else a[sure] for a in (got, wanted))
+        )
+    if not isinstance(result, rf.Tensor):
+        return
+    assert result.format == case.options.get("format", result.format)
+    if result.format.levels[-1].kind.name in ("compressed", "singleton"):
+        if case.exact_pattern:
+            np.testing.assert_array_equal(stored, case.answer.pattern, "the pattern differs")
+        if "prune" in case.options and not result.format.levels[-1].block:
+            assert not (result.values == result.fill_value).any()
+
+
+def _contents(operand):
+    arrays = operand._arrays if isinstance(operand, rf.Tensor) else [np.asarray(operand)]
+    return [array.tobytes() for array in arrays]

@@ -1,0 +1,370 @@
+"""Draws a program, and works out its answer with dense NumPy along the way.
+
+Every array has one axis for each of the program's indices, of length 1 where it is not used.
+"""
+
+import operator
+import random
+import re
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+
+from fuzzing.tensors import COMMON, DTYPES, draw_format, draw_operand, draw_values
+
+INDICES = "ijkpq"
+SYMBOLS = {
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
+    **{"//": operator.floordiv, "%": operator.mod, "&": operator.and_, "|": operator.or_},
+    **{"^": operator.xor, "<<": operator.lshift, ">>": operator.rshift, "**": operator.pow},
+    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
+    **{">": operator.gt, ">=": operator.ge},
+}
+SMOOTH = "exp sin cos tanh arctan expm1 exp2 sinh arcsinh cbrt sqrt log log1p hypot logaddexp deg2rad".split()
+STEADY = "abs negative square conj real imag minimum maximum fmin fmax fabs".split()
+SHARP = """sign floor ceil trunc rint isnan isinf isfinite invert logical_not logical_and logical_or
+    logical_xor fmod gcd lcm heaviside bitwise_count""".split()
+REDUCTIONS = ["sum", "sum", "sum", "prod", "max", "min", "any", "all"]
+
+
+@dataclass
+class Term:
+    text: str
+    value: object
+    free: frozenset = frozenset()
+    # Where NumPy is not the last word: a strong zero, the sign of a zero, or the order of a sum.
+    doubt: object = False
+    error: float = 0.0  # relative rounding; a step function is never put on top of any
+    pattern: object = True  # where a sum of products has entries
+
+
+@dataclass
+class Case:
+    source: str
+    operands: dict
+    sizes: dict
+    options: dict
+    answer: Term
+    exact_pattern: bool = False
+    strain: dict = field(default_factory=dict)
+
+
+class Unsuitable(Exception):
+    """NumPy has no answer for this draw."""
+
+
+def _rounding(value):
+    dtype = np.asarray(value).dtype
+    bits = dtype.itemsize * 8 // (2 if dtype.kind == "c" else 1)
+    return {16: 2e-2, 32: 1e-5, 64: 1e-12}[bits] if dtype.kind in "fcV" else 0.0
+
+
+def _odd(value):
+    return ~np.isfinite(value) if _rounding(value) else np.zeros(np.shape(value), bool)
+
+
+class Drawer:
+    def __init__(self, rng, plain):
+        self.rng, self.plain = rng, plain
+        sides = [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9, 12]
+        self.extents = {index: rng.choice(sides) for index in "ijk"}
+        self.extents |= {index: rng.choice([1, 2, 3, 3, 4]) for index in "pq"}
+        if rng.random() < 0.3:
+            self.extents[rng.choice("ijk")] = rng.choice([17, 33, 70, 130, 250])
+        self.dtypes = [
+            rng.choice(COMMON if plain or rng.random() < 0.4 else DTYPES) for _ in range(2)
+        ]
+        self.operands, self.stored, self.lines, self.used = {}, {}, [], set()
+
+    def grid(self, index):
+        self.used.add(index)
+        return np.arange(self.extents[index]).reshape([-1 if i == index else 1 for i in INDICES])
+
+    def subscript(self, scope):
+        """Its text, its values, its indices, and a length for the dimension."""
+        rng, index = self.rng, self.rng.choice(scope)
+        if self.plain or rng.random() < 0.75:
+            return index, self.grid(index), {index}, self.extents[index]
+        terms = {
+            i: rng.choice([1, 1, 1, 2, 3, -1, -2])
+            for i in rng.sample(scope, rng.randint(0, min(len(scope), 2)))
+        }
+        shift = rng.randint(-2, 2) + sum(
+            -c * (self.extents[i] - 1) for i, c in terms.items() if c < 0
+        )
+        values = sum(
+            (c * self.grid(i) for i, c in terms.items()), np.full([1] * len(INDICES), shift)
+        )
+        length = min(max(int(values.max(initial=0)) + rng.randint(-1, 3), 0), 250)
+        return (
+            " + ".join([*(f"{c}*{i}" for i, c in terms.items()), str(shift)]),
+            values,
+            set(terms),
+            length,
+        )
+
+    def access(self, scope):
+        rng = self.rng
+        parts = [self.subscript(scope) for _ in range(rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4]))]
+        if rng.random() < 0.85:  # a repeated index is legal, but should not be the usual case
+            parts = list({part[0]: part for part in parts}.values())
+        texts, values, indices, shape = zip(*parts, strict=True)
+        if np.prod(shape) > 6000:
+            raise Unsuitable
+        alike = [name for name, (dense, _, _) in self.stored.items() if dense.shape == shape]
+        if alike and rng.random() < 0.4:
+            name = rng.choice(alike)
+        else:
+            name = f"T{len(self.operands)}"
+            dtype = self.dtypes[rng.random() < 0.25]
+            self.operands[name], *self.stored[name] = draw_operand(rng, shape, dtype, self.plain)
+        dense, fill, stored = self.stored[name]
+        at = tuple(np.where((v >= 0) & (v < n), v, n) for v, n in zip(values, shape, strict=True))
+        padded, marks = (
+            np.full(np.add(shape, 1), fill, dense.dtype),
+            np.zeros(np.add(shape, 1), bool),
+        )
+        padded[tuple(map(slice, shape))], marks[tuple(map(slice, shape))] = dense, stored
+        return Term(
+            f"{name}[{', '.join(texts)}]",
+            padded[at],
+            frozenset().union(*indices),
+            pattern=marks[at],
+        )
+
+    def scalar(self):
+        number = self.rng.choice([0, 1, 2, 2, 3, -1, 0.5, 2.0])
+        if self.rng.random() < 0.5:
+            return Term(f"({number})", number)
+        if self.rng.random() < 0.3:
+            number = draw_values(self.rng, (), self.dtypes[0], False)[()]
+        self.operands[name := f"s{len(self.operands)}"] = number
+        return Term(name, number)
+
+    def term(self, scope, depth):
+        rng, draw = self.rng, self.rng.random()
+        if not scope:
+            return self.reduction(scope, depth + 1)
+        if depth <= 0 or draw < 0.1:
+            leaf, draw = self.access(scope), rng.random()
+            if draw < 0.06:
+                return Term(f"stored({leaf.text})", leaf.pattern, leaf.free)
+            index = rng.choice(scope)
+            return Term(index, self.grid(index), frozenset(index)) if draw < 0.1 else leaf
+        if draw < 0.3 and len(scope) < len(INDICES):
+            return self.reduction(scope, depth)
+        first = self.term(scope, depth - 1)
+
+        def other():
+            return self.scalar() if rng.random() < 0.25 else self.term(scope, depth - 1)
+
+        if draw < 0.65:
+            symbol = rng.choice(
+                ["+", "-", "*", "*", "*", *(SYMBOLS if rng.random() < 0.4 else "+*/")]
+            )
+            return self.binary(symbol, *rng.sample([first, other()], 2))
+        if draw < 0.75:
+            args = [first, other(), other()]
+            return self.call("where", np.where, args, sharp=args[:1])
+        if draw < 0.8:
+            dtype = np.dtype(rng.choice(DTYPES))
+            cast = self.call(
+                dtype.name,
+                lambda v: (np.real(v) if dtype.kind not in "cb" else v).astype(dtype),
+                [first],
+                [first],
+            )
+            if dtype.kind in "iu" and _rounding(first.value):
+                cast.doubt = cast.doubt | ~(
+                    (np.real(first.value) >= 0) & (np.real(first.value) < 120)
+                )
+            return cast
+        if draw < 0.85 and first.free:
+            return self.named(first)
+        name = rng.choice(rng.choice([SMOOTH, STEADY, STEADY, SHARP]))
+        function = getattr(np, name)
+        args = [first, *(other() for _ in range(getattr(function, "nin", 1) - 1))]
+        touchy = name in SHARP or name in ("sqrt", "log", "log1p", "cbrt", "sin", "cos")
+        result = self.call(name, function, args, args if touchy else [])
+        complex_ = np.iscomplexobj(first.value)
+        if name in SMOOTH or (complex_ and name in ("abs", "sign")):
+            result.error += _rounding(result.value)
+        if complex_ and name in SMOOTH:  # branch cuts follow the sign of a zero
+            result.doubt = result.doubt | (first.value.real == 0) | (first.value.imag == 0)
+        return result
+
+    def call(self, name, function, args, sharp=()):
+        if any(arg.error for arg in sharp):
+            raise Unsuitable
+        try:
+            value = np.asarray(function(*(arg.value for arg in args)))
+        except (TypeError, ValueError, OverflowError):
+            raise Unsuitable from None
+        doubt = reduce(operator.or_, (arg.doubt for arg in args))
+        if any(np.iscomplexobj(arg.value) for arg in args):
+            doubt = reduce(operator.or_, (_odd(arg.value) for arg in args), doubt | _odd(value))
+        error = sum(arg.error for arg in args)
+        if _rounding(value) and np.abs(value[~_odd(value)]).max(initial=0) > (
+            30 if value.itemsize == 2 else 1e4
+        ):
+            error += _rounding(value)
+        text = f"{name}({', '.join(arg.text for arg in args)})"
+        return Term(text, value, frozenset().union(*(arg.free for arg in args)), doubt, error)
+
+    def binary(self, symbol, a, b):
+        result = self.call(
+            "", SYMBOLS[symbol], [a, b], {"+": [], "-": [], "*": [], "/": [b]}.get(symbol, [a, b])
+        )
+        result.text = f"({a.text} {symbol} {b.text})"
+        x, y = (
+            np.asarray(v).astype(result.value.dtype) if symbol in "*//" else v
+            for v in (a.value, b.value)
+        )
+        if symbol == "*":
+            result.doubt = result.doubt | (x == 0) & _odd(y) | (y == 0) & _odd(x)
+        if symbol in ("/", "//", "**") and _rounding(result.value):
+            signed = "(" in (a if symbol == "**" else b).text
+            result.doubt = (
+                result.doubt
+                | ((x == 0) & (_odd(y) | (y == 0)))
+                | ((x if symbol == "**" else y) == 0) & signed
+            )
+            result.doubt = result.doubt | (_odd(x) | np.iscomplexobj(result.value)) & (
+                symbol == "**"
+            )
+            result.error += _rounding(result.value)
+        result.pattern = (np.logical_and if symbol == "*" else np.logical_or)(a.pattern, b.pattern)
+        return result
+
+    def reduction(self, scope, depth):
+        rest = [index for index in INDICES if index not in scope]
+        indices = self.rng.sample(rest, self.rng.randint(1, min(len(rest), 2)))
+        return self.reduced(
+            self.rng.choice(REDUCTIONS), self.term([*scope, *indices], depth - 1), indices
+        )
+
+    def reduced(self, name, body, indices, **how):
+        full = np.broadcast_shapes(
+            np.shape(body.value), *(self.grid(index).shape for index in indices)
+        )
+        axes = tuple(map(INDICES.index, indices))
+        values = np.broadcast_to(body.value, full)
+        half = _rounding(values) > 1e-3 and name in ("sum", "prod")
+
+        def function(_):
+            total = getattr(np, name)(
+                values.astype("f4") if half else values, axes, keepdims=True, **how
+            )
+            return total.astype(values.dtype) if half else total
+
+        result = self.call(name, function, [body], [body] if name in ("any", "all", "prod") else [])
+
+        def anywhere(mask):
+            return np.broadcast_to(mask, np.broadcast_shapes(full, np.shape(mask))).any(
+                axes, keepdims=True
+            )
+
+        result.doubt = anywhere(body.doubt | _odd(values) & np.iscomplexobj(values))
+        if name == "prod" and _rounding(values):
+            size = np.abs(values.astype(complex))
+            extreme = np.abs(np.log2(np.where(size > 0, size, 1))).sum(axes, keepdims=True) > 100
+            result.doubt = result.doubt | extreme | anywhere(values == 0) & anywhere(_odd(values))
+            result.error += _rounding(values) * 10
+        if name == "sum" and "*" in body.text:  # a factor may be taken out of the sum
+            result.doubt = result.doubt | anywhere(_odd(values))
+        if name == "sum" and result.error:  # terms may cancel
+            result.doubt = result.doubt | (
+                np.abs(values.astype(complex)).sum(axes, keepdims=True)
+                > 20 * (1 + np.abs(result.value))
+            )
+        result.text, result.free = (
+            f"{name}({', '.join([body.text, *indices])})",
+            body.free - set(indices),
+        )
+        result.pattern = anywhere(body.pattern) & bool(result.free)  # a scalar has no entries
+        return result
+
+    def named(self, term):
+        reference = f"Z{len(self.lines)}[{', '.join(sorted(term.free))}]"
+        self.lines.append(f"{reference} = {term.text}")
+        named = Term(reference, term.value, term.free, term.doubt, term.error)
+        return self.binary("+", named, named) if self.rng.random() < 0.4 else named
+
+    def sum_of_products(self, left):
+        """With implicit sums."""
+        terms = []
+        for _ in range(self.rng.choice([1, 1, 1, 2, 3])):
+            scope = [
+                *left,
+                *self.rng.sample(
+                    [i for i in INDICES if i not in left], self.rng.randint(not left, 2)
+                ),
+            ]
+            factors = [self.access(scope) for _ in range(self.rng.choice([1, 2, 2, 2, 3, 4]))]
+            product = reduce(lambda a, b: self.binary("*", a, b), factors)
+            if summed := sorted(product.free - set(left)):
+                dtype = np.result_type(*(factor.value for factor in factors))
+                wide = (
+                    Term(f.text, f.value.astype(dtype), f.free, pattern=f.pattern) for f in factors
+                )
+                product, text = reduce(lambda a, b: self.binary("*", a, b), wide), product.text
+                product = self.reduced(
+                    "sum", product, summed, **{"dtype": dtype} if dtype.kind in "biu" else {}
+                )
+                product.text = text
+            terms.append(product)
+        return reduce(lambda a, b: self.binary(self.rng.choice("+-"), a, b), terms)
+
+
+def draw_case(seed):
+    rng = random.Random(seed)
+    while True:
+        try:
+            with np.errstate(all="ignore"):
+                return _draw(rng)
+        except Unsuitable:
+            pass
+
+
+def _draw(rng):
+    products = rng.random() < 0.4
+    drawer = Drawer(rng, plain=products and rng.random() < 0.5)
+    left = rng.sample("ijk", rng.choice([0, 1, 1, 2, 2, 2, 2, 3]))
+    term = drawer.sum_of_products(left) if products else drawer.term(left, rng.choice([1, 2, 2, 3]))
+    shape = np.broadcast_shapes((1,) * len(INDICES), *(drawer.grid(index).shape for index in left))
+    axes = [*map(INDICES.index, left), *(n for n, index in enumerate(INDICES) if index not in left)]
+
+    def arranged(array):
+        return (
+            np.broadcast_to(array, shape).transpose(axes).reshape([drawer.extents[i] for i in left])
+        )
+
+    answer = Term("", arranged(term.value), doubt=arranged(term.doubt), error=term.error)
+    answer.pattern = arranged(term.pattern) if drawer.plain else True
+    options = {"threads": rng.choice([1, 2, 3])}
+    if left and rng.random() < 0.7:
+        options["format"] = draw_format(rng, len(left), not drawer.plain)
+    source = "\n".join(
+        [*drawer.lines, f"R[{', '.join(left)}] = {term.text}" if left else f"R = {term.text}"]
+    )
+    words = set(re.findall(r"\w+", source))
+    used = sorted(words & set(INDICES))
+    operands = {name: operand for name, operand in drawer.operands.items() if name in words}
+    for name, value in (
+        ("order", rng.sample(used, len(used))),
+        ("vector_width", rng.choice([1, 2, 4, 16])),
+        ("reassociate", False),
+        ("prune", True),
+    ):
+        if rng.random() < 0.08:
+            options[name] = value
+    sizes = {index: drawer.extents[index] for index in used}
+    # Small operands alone would never make the planner use threads, temporaries or hashing.
+    strain = (
+        {"plan.schedule._THREAD_WORK": 1, "plan.planner._STEP": 0.0} if rng.random() < 0.7 else {}
+    )
+    if rng.random() < 0.25:
+        strain["plan.estimates._NEVER_DENSE"] = 0
+    exact = drawer.plain and "prune" not in options and all(drawer.extents.values())
+    return Case(source, operands, sizes, options, answer, exact, strain)

@@ -1,0 +1,70 @@
+"""Run random kernels against dense NumPy: `python tools/fuzz.py COUNT [FIRST_SEED]`.
+
+Each batch runs in a child process, so that a crash or a hang is reported with its seed.
+"""
+
+import hashlib
+import multiprocessing
+import signal
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from fuzzing.check import check, describe
+from fuzzing.programs import draw_case
+
+CPU_SECONDS_PER_CASE = 60
+
+
+def work(seeds, pipe):
+    warnings.simplefilter("ignore")
+    for seed in seeds:
+        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_PER_CASE)
+        text, failure = "", None
+        try:
+            case = draw_case(seed)
+            text = describe(case)
+            check(case)
+        except Exception:
+            failure = f"{text}\n{traceback.format_exc(-3)[-1200:]}"
+        pipe.send((hashlib.sha256(text.encode()).digest(), failure))
+
+
+def outcomes(seeds):
+    while seeds:
+        ours, theirs = multiprocessing.Pipe(duplex=False)
+        child = multiprocessing.get_context("fork").Process(
+            target=work, args=(seeds[:2000], theirs)
+        )
+        child.start()
+        theirs.close()
+        for seed in seeds[:2000]:
+            seeds = seeds[1:]
+            try:
+                yield seed, *ours.recv()
+            except EOFError:
+                child.join()
+                yield seed, None, f"the process died with status {child.exitcode}"
+                break
+        child.join()
+
+
+def main():
+    count, first = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
+    distinct, failures = set(), 0
+    for seed, digest, failure in outcomes(range(first, first + count)):
+        distinct.add(digest)
+        if failure:
+            failures += 1
+            print(f"--- seed {seed}\n{failure}", flush=True)
+        if (seed - first + 1) % 1000 == 0:
+            print(f"{seed - first + 1} run, {failures} failed", flush=True)
+    print(f"{len(distinct)} distinct kernels, {failures} failed")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
