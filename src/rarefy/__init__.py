@@ -17,7 +17,11 @@ from rarefy.tensor import Tensor
 if TYPE_CHECKING:
     from rarefy import mlir as mlir
     from rarefy import nn
-    from rarefy.einstein import einsum
+    from rarefy.array.creation import eye
+    from rarefy.array.jit import jit
+    from rarefy.array.joining import concatenate, pad, stack
+    from rarefy.array.products import einsum, kron
+    from rarefy.array.rearranging import broadcast_to, diagonal, tril, triu
     from rarefy.io import read, write
 
 __version__ = "0.1.0"
@@ -26,21 +30,42 @@ __all__ = [
     "RarefyError",
     "Tensor",
     "asarray",
+    "broadcast_to",
     "bsr",
     "compute",
+    "concatenate",
+    "diagonal",
     "einsum",
+    "eye",
     "from_buffers",
     "from_coords",
+    "jit",
     "kernel",
+    "kron",
     "nn",
+    "pad",
     "random",
     "read",
+    "stack",
+    "tril",
+    "triu",
     "write",
 ]
 
 # Front ends load when first used, so that importing rarefy stays quick and needs no extra.
 _MODULES = ("dask", "mlir", "nn", "torch")
-_FUNCTIONS = {"einsum": "einstein", "read": "io", "write": "io"}
+_EXPORTS = {
+    "array.creation": ("eye",),
+    "array.jit": ("jit",),
+    "array.joining": ("concatenate", "pad", "stack"),
+    "array.products": ("einsum", "kron"),
+    "array.rearranging": ("broadcast_to", "diagonal", "tril", "triu"),
+    "io": ("read", "write"),
+}
+_FUNCTIONS = {name: module for module, names in _EXPORTS.items() for name in names}
+
+# Pickles name these two, and must open wherever a later release keeps them.
+Format.__module__ = from_buffers.__module__ = __name__
 
 
 def __getattr__(name: str) -> Any:

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import math
+import copyreg
 import operator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from rarefy import dtypes
+from rarefy.array.methods import ArrayMethods
 from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format, Spelling, is_dense
+from rarefy.formats.spelling import spell_map
 from rarefy.formats.storage import Storage, dense_view, entries
 from rarefy.runtime.program import input_arrays, signature
 
 
-class Tensor:
+class Tensor(ArrayMethods):
     """A sparse or dense tensor. Make one with `asarray`, `from_coords`, `from_buffers` or `read`.
 
     Its entries are sorted and unique. It shares buffers with its source where it can, so
-    changing `values` changes both.
+    changing `values` changes both. It behaves like a NumPy array, in which `*` is elementwise.
     """
 
     _storage: Storage
@@ -53,11 +55,6 @@ class Tensor:
         return self._storage.shape
 
     @property
-    def ndim(self) -> int:
-        """The number of dimensions."""
-        return len(self._storage.shape)
-
-    @property
     def dtype(self) -> DType:
         """The element type."""
         return self._storage.values.dtype
@@ -76,6 +73,11 @@ class Tensor:
     def nnz(self) -> int:
         """The number of stored entries, zeros and the padding of blocks included."""
         return len(self._storage.values)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of the positions, the coordinates and the values."""
+        return sum(array.nbytes for array in self._storage.arrays())
 
     @property
     def values(self) -> Array:
@@ -110,11 +112,23 @@ class Tensor:
 
         return reformat(self, format)
 
-    def astype(self, dtype: Any) -> Tensor:
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The same entries with their values and the fill value cast, as NumPy casts them."""
         from rarefy.convert import retype
 
-        return retype(self, dtypes.element_type(dtype))
+        wanted = dtypes.element_type(dtype)
+        if wanted != self.dtype:
+            return retype(self, wanted)
+        return self.copy() if copy else self
+
+    def copy(self) -> Tensor:
+        """The same tensor in new buffers."""
+        storage = self._storage
+        levels = tuple(
+            level._make(None if buffer is None else buffer.copy() for buffer in level)
+            for level in storage.levels
+        )
+        return self._wrap(storage._replace(levels=levels, values=storage.values.copy()))
 
     def with_fill_value(self, value: Any) -> Tensor:
         """The same entries and buffers, with another meaning for the gaps."""
@@ -136,19 +150,66 @@ class Tensor:
 
         return to_scipy(self)
 
+    def to_pydata(self) -> Any:
+        """A pydata `sparse` array: GCXS over the same buffers for CSR and CSC, or else COO."""
+        from rarefy.interop.pydata import to_pydata
+
+        return to_pydata(self)
+
+    def to_torch(self) -> Any:
+        """The nearest `torch` tensor, which shares the buffers if the layouts agree."""
+        from rarefy.interop.torch import to_torch
+
+        return to_torch(self)
+
     def to_coords(self) -> tuple[Array, Array]:
         """The stored entries in storage order: coordinates of shape (ndim, n), and values."""
         return entries(self._storage)
 
+    def matvec(self, x: Any) -> Any:
+        """`self @ x`, by the name that SciPy's iterative solvers call."""
+        return self @ x
+
+    def rmatvec(self, x: Any) -> Any:
+        """The conjugate transpose times `x`, by the name that SciPy's iterative solvers call."""
+        product = np.conj(x).T @ self if self.dtype.kind == "c" else np.transpose(x) @ self
+        return (product.conj() if self.dtype.kind == "c" else product).T
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if not all(level.kind.full for level in self.format.levels):
             raise KindError(
-                f"a sparse Tensor is never made dense in silence; call to_numpy() to get all {math.prod(self.shape):,} elements"
+                "a sparse Tensor is never made dense in silence; "
+                f"call to_numpy() to get all {self.size:,} elements"
             )
         return np.array(self.to_numpy(), dtype, copy=copy)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle must open in every later release, so it names only what is public.
+        from rarefy.construct import from_buffers
+
+        *buffers, values = self._storage.arrays()
+        restore = partial(from_buffers, fill_value=self.fill_value.item())
+        return restore, (str(self.format), self.shape, buffers, values)
+
     def __repr__(self) -> str:
-        return f"<Tensor of shape {self.shape}, {self.dtype}, {self.format}, {self.nnz:,} entries>"
+        fill = "" if self.fill_value == 0 else f", fill {self.fill_value}"
+        return (
+            f"<Tensor of shape {self.shape}, {self.dtype}, {self.format}{fill}, "
+            f"{self.nnz:,} {'entry' if self.nnz == 1 else 'entries'}, {self.nbytes:,} bytes>"
+        )
+
+    def _repr_html_(self) -> str:
+        from rarefy.array.notebook import as_html
+
+        return as_html(self)
+
+
+def _reduce_format(format: Format) -> tuple[Any, ...]:
+    spelling = format._family or spell_map(format.levels)
+    return Format, (spelling, format.pos_width, format.crd_width)
+
+
+copyreg.pickle(Format, _reduce_format)
 
 
 def checked_fill(value: Any, dtype: DType) -> Any:

@@ -10,8 +10,16 @@ from rarefy.errors import KindError
 from rarefy.tensor import Tensor
 
 
+def _is_a(obj: Any, module: str, name: str) -> bool:
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
+
+
 def _is_scipy(obj: Any) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
+
+
+def is_foreign(obj: Any) -> bool:
+    return _is_scipy(obj) or _is_a(obj, "sparse", "SparseArray") or _is_a(obj, "torch", "Tensor")
 
 
 def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
@@ -20,6 +28,14 @@ def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
         from rarefy.interop.scipy import from_scipy
 
         return from_scipy(obj, dtype)
+    if _is_a(obj, "sparse", "SparseArray"):
+        from rarefy.interop.pydata import from_pydata
+
+        return from_pydata(obj)
+    if _is_a(obj, "torch", "Tensor"):
+        from rarefy.interop.torch import from_torch
+
+        return from_torch(obj, dtype)
     return None
 
 

@@ -1,6 +1,7 @@
-"""Convolution and pooling, with channels last. Each builds an expression for the compiler."""
+"""Convolution and pooling, with channels last, and softmax. Each builds an expression."""
 
 from rarefy.nn._convolution import conv
 from rarefy.nn._pooling import avg_pool, max_pool, min_pool, sum_pool
+from rarefy.nn._softmax import softmax
 
-__all__ = ["avg_pool", "conv", "max_pool", "min_pool", "sum_pool"]
+__all__ = ["avg_pool", "conv", "max_pool", "min_pool", "softmax", "sum_pool"]

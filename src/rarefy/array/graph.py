@@ -1,0 +1,70 @@
+"""The record of a traced function: which operation made each value, and from what."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rarefy.algebra.elaborate import Operand
+from rarefy.array.formula import Formula
+from rarefy.formats.format import is_dense
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """An array that each call brings."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """An array that the function found elsewhere, and that is the same at every call."""
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A formula with no `example` may be fused into its readers. All else is a value of its own."""
+
+    source: Argument | Constant | Formula | Callable[..., Any]
+    args: tuple[Value, ...]
+    operand: Operand  # its shape, type, format and fill value; without buffers unless `example`
+    example: Any = None  # what it was in the call that was traced
+    serial: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def fusable(self) -> bool:
+        return self.example is None
+
+    @property
+    def dense(self) -> bool:
+        return is_dense(self.operand.storage.format)
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.operand.storage.shape)
+
+    @cached_property
+    def statements(self) -> int:
+        """How many formulas it takes, if none is shared."""
+        return 1 + sum(arg.statements for arg in self.args) if self.fusable else 0
+
+    @cached_property
+    def entries_read(self) -> int:
+        if self.fusable:
+            return sum(arg.entries_read for arg in self.args)
+        return len(self.operand.storage.values)
+
+
+def ancestors(values: Iterable[Value], given: Container[Value] = ()) -> list[Value]:
+    """These values and all that they need short of `given`, in the order they were made."""
+    found, pending = set(), list(values)
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += () if value in given else value.args
+    return sorted(found, key=lambda value: value.serial)

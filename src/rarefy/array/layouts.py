@@ -1,0 +1,44 @@
+"""Views of a tensor's buffers, and formats for results that only move entries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from rarefy.array.axes import Shape
+from rarefy.formats.format import Format, from_levels
+from rarefy.formats.kinds import COMPRESSED, DENSE
+from rarefy.formats.levels import Level
+from rarefy.tensor import Tensor
+
+
+def relabelled(tensor: Tensor, levels: Sequence[Level], shape: Shape) -> Tensor:
+    """The same buffers, whose levels now stand for other dimensions."""
+    format = from_levels(tuple(levels), tensor.format.pos_width, tensor.format.crd_width)
+    return Tensor._wrap(tensor._storage._replace(format=format, shape=shape))
+
+
+def storage_order(format: Format) -> list[int]:
+    return list(dict.fromkeys(level.dim for level in format.levels))
+
+
+def compressed(dims: Sequence[int], dense_first: bool) -> Format:
+    """Compressed levels in this order. The first may be dense, as in CSR, if it is not alone."""
+    first = DENSE if dense_first and len(dims) > 1 else COMPRESSED
+    return from_levels(tuple(Level(COMPRESSED if n else first, d) for n, d in enumerate(dims)))
+
+
+def adaptable(format: Format) -> Format:
+    """The nearest format that holds any pattern of any shape."""
+    if any(level.block for level in format.levels):
+        return compressed(storage_order(format), format.levels[0].kind.full)
+    return from_levels(tuple(level._replace(kind=level.kind.assembled) for level in format.levels))
+
+
+def with_zero_gaps(tensor: Tensor) -> Tensor:
+    """Entries move in the same way whatever the fill value, so one kernel serves them all."""
+    return tensor if tensor.fill_value == 0 else tensor.with_fill_value(0)
+
+
+def same_number(a: Any, b: Any) -> bool:
+    return bool(a == b or (a != a and b != b))

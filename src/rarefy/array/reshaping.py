@@ -1,0 +1,146 @@
+"""`reshape`, as dimensions that split and dimensions that merge.
+
+A split is an affine subscript. A merge is a view: the two levels become the `floordiv` and the
+`mod` level of one dimension. So a kernel under `jit` reads a reshaped operand in place.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rarefy import limits
+from rarefy.algebra.affine import Affine
+from rarefy.array.axes import Shape, integers
+from rarefy.array.formula import Formula, names, read
+from rarefy.array.layouts import compressed, relabelled
+from rarefy.array.rearranging import transpose
+from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
+from rarefy.construct import from_coords
+from rarefy.errors import InvalidError
+from rarefy.formats.checks import checked_shape
+from rarefy.tensor import Tensor
+
+
+def reshape(a: Any, shape: Any, order: str = "C") -> Any:
+    array = as_array(a)
+    wanted = _resolved(integers(shape, "a side"), array.shape)
+    if order not in ("C", "F"):
+        raise InvalidError(f'order is "C" or "F", not {order!r}')
+    if order == "F":
+        return transpose(reshape(transpose(array), wanted[::-1]))
+    if wanted == array.shape:
+        return array
+    if not math.prod(wanted) or not (is_sparse(array) or isinstance(array, Traced)):
+        return direct(partial(_reshaped_whole, shape=wanted), array)
+    fine, coarse = _route(array.shape, wanted)
+    if fine == coarse:
+        return _split(array, wanted)
+    array = _split(array, fine)
+    while array.shape != coarse:
+        array = direct(partial(merged_view, shape=_paired(array.shape, coarse)), array)
+    array = _split(array, wanted)
+    return array if isinstance(array, Traced) else without_blocks(array)
+
+
+def _resolved(sides: Shape, old: Shape) -> Shape:
+    size, known = math.prod(old), math.prod(side for side in sides if side != -1)
+    result = tuple(size // known if side == -1 and known > 0 else side for side in sides)
+    if sides.count(-1) > 1 or min(result, default=0) < 0 or math.prod(result) != size:
+        raise InvalidError(f"cannot reshape {old}, which has {size} elements, into {sides}")
+    return checked_shape(result)
+
+
+def _reshaped_whole(array: Any, shape: Shape) -> Any:
+    """For a dense array or one with no elements."""
+    if is_sparse(array):
+        return from_coords([], [], shape, "csf", dtype=array.dtype, fill_value=array.fill_value)
+    return np.reshape(to_numpy(array), shape)
+
+
+def _groups(old: Shape, new: Shape) -> Iterator[tuple[Shape, Shape]]:
+    """The shortest runs of sides with equal products, leaving out the sides of 1."""
+    ours, theirs = (iter([side for side in shape if side > 1]) for shape in (old, new))
+    for side in ours:
+        left, right = [side], [next(theirs)]
+        while math.prod(left) != math.prod(right):
+            if math.prod(left) < math.prod(right):
+                left.append(next(ours))
+            else:
+                right.append(next(theirs))
+        yield tuple(left), tuple(right)
+
+
+def _route(old: Shape, new: Shape) -> tuple[Shape, Shape]:
+    """Two shapes such that `old` splits into the first, which merges into the second.
+
+    The second splits into `new`. Sides stay as short as they can, since a flat index may not fit.
+    """
+    fine: list[int] = []
+    coarse: list[int] = []
+    for left, right in _groups(old, new):
+        cuts = {1, *itertools.accumulate(left, operator.mul)}
+        steps = list(
+            itertools.pairwise(sorted(cuts.union(itertools.accumulate(right, operator.mul))))
+        )
+        if all(high % low == 0 for low, high in steps):
+            fine += (high // low for low, high in steps)
+            coarse += right
+        elif math.prod(left) <= limits.SIDE:
+            fine += left
+            coarse.append(math.prod(left))
+        else:
+            raise InvalidError(
+                f"cannot reshape the sides {left} into {right}: neither divide the others, "
+                "and together they have more than 2**62 elements"
+            )
+    return tuple(fine), tuple(coarse)
+
+
+def _split(array: Any, shape: Shape) -> Any:
+    """To a shape in which each side above 1 has become a run of sides."""
+    if array.shape == shape:
+        return array
+    indices = names(len(shape))
+    long = (index for index, side in zip(indices, shape, strict=True) if side > 1)
+    runs = (run for _, run in _groups(array.shape, shape))
+    subscripts = []
+    for side in array.shape:
+        run = next(runs) if side > 1 else ()
+        steps = (math.prod(run[n + 1 :]) for n in range(len(run)))
+        subscripts.append(Affine.sum((next(long), step) for step in steps))
+    sizes = tuple(zip(indices, shape, strict=True))
+    return perform(Formula(indices, read(0, *subscripts), sizes), array)
+
+
+def _paired(shape: Shape, coarse: Shape) -> Shape:
+    """One step from `shape` to `coarse`. A view can merge only two dimensions into each."""
+    runs = (run for run, _ in _groups(shape, coarse))
+    return tuple(math.prod(run[n : n + 2]) for run in runs for n in range(0, len(run), 2))
+
+
+def merged_view(array: Any, shape: Shape) -> Any:
+    if not is_sparse(array):
+        return _reshaped_whole(array, shape)
+    tensor = without_blocks(array)
+    changes: list[dict[str, int]] = []
+    for dim, (run, _) in enumerate(_groups(tensor.shape, shape)):
+        halves = [{"divisor": run[1]}, {"modulus": run[1]}] if len(run) == 2 else [{}]
+        changes += ({"dim": dim, **half} for half in halves)
+    levels = [level._replace(**changes[level.dim]) for level in tensor.format.levels]
+    return relabelled(tensor, levels, shape)
+
+
+def without_blocks(array: Any) -> Any:
+    if not isinstance(array, Tensor) or not any(level.block for level in array.format.levels):
+        return array
+    first = array.format.levels[0]
+    # A dense level over merged dimensions could be far longer than any that the operand had.
+    dense_first = first.kind.full and first.dim == 0 and not first.block
+    return array.asformat(compressed(range(array.ndim), dense_first))

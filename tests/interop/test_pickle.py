@@ -1,0 +1,39 @@
+import copy
+import pickle
+import pickletools
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+
+DENSE = np.array([[0, 2, 0, 0], [3, 0, 0, 4], [0, 0, 0, 0]], np.float32)
+FORMATS = [
+    *("csr", "dcsc", "coo", "dense", rf.bsr(2, 2), rf.Format("csr", crd_width=8)),
+    "(i, j) -> (i: dense, j floordiv 4: dense, j mod 4: structured[2, 4])",
+    ("dense", "loose_compressed"),
+]
+
+
+@pytest.mark.parametrize("format", FORMATS, ids=str)
+def test_protocol_5_copies_nothing(format):
+    tensor, buffers = rf.asarray(DENSE, format).with_fill_value(np.inf), []
+    stream = pickle.dumps(tensor, 5, buffer_callback=buffers.append)
+    back = pickle.loads(stream, buffers=buffers)
+    assert (back.format, back.shape, back.fill_value) == (tensor.format, (3, 4), np.inf)
+    pairs = zip(back._storage.arrays(), tensor._storage.arrays(), strict=True)
+    assert all(np.shares_memory(a, b) and np.array_equal(a, b) for a, b in pairs)
+
+
+@pytest.mark.parametrize("thing", [rf.eye(2), rf.bsr(2, 3), rf.Format("coo", 64)], ids=repr)
+def test_a_pickle_names_nothing_private(thing):
+    words = [word for _, word, _ in pickletools.genops(pickle.dumps(thing, 4))]
+    assert {w for w in words if isinstance(w, str) and w.startswith("rarefy")} == {"rarefy"}
+    assert repr(pickle.loads(pickle.dumps(thing))) == repr(thing)
+
+
+def test_copies_are_independent():
+    tensor = rf.asarray(DENSE, "csr")
+    for other in (copy.deepcopy(tensor), tensor.copy()):
+        other.values[:] = 9
+        np.testing.assert_array_equal(tensor.to_numpy(), DENSE)
