@@ -5,8 +5,10 @@ Each batch runs in a child process, so that a crash or a hang is reported with i
 
 import hashlib
 import multiprocessing
+import os
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 from pathlib import Path
@@ -67,4 +69,6 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # These kernels would only crowd the useful ones out of the cache.
+    with tempfile.TemporaryDirectory() as os.environ["RAREFY_CACHE_DIR"]:
+        sys.exit(main())

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,18 @@ import numpy as np
 from rarefy import limits, operands
 from rarefy.algebra import syntax
 from rarefy.algebra.elaborate import Request
+from rarefy.bindings import Binding, Job
 from rarefy.dtypes import Array, element_type
 from rarefy.errors import InvalidError, KindError
-from rarefy.formats.format import Format, Spelling, identity, is_dense
-from rarefy.formats.storage import dense_view
+from rarefy.formats.format import Format, Spelling, identity
 from rarefy.notation import parse
 from rarefy.plan.steps import Options
 from rarefy.runtime import host
-from rarefy.runtime.program import Executable, GuardFailed, Planned, plan_program
-from rarefy.runtime.steps import TooManyEntries
+from rarefy.runtime.program import Planned
 from rarefy.tensor import Tensor
 
 Sizes = Mapping[str, int] | None
-_Call = Callable[[list[Array], dict[str, Any]], Any]
-_BINDINGS = 256  # that one kernel remembers
+_BINDINGS = 64  # that one kernel remembers
 
 
 class Kernel:
@@ -34,13 +32,13 @@ class Kernel:
     def __init__(self, program: syntax.Program, request: Request, options: Options) -> None:
         self._program, self._request, self._options = program, request, options
         self._operands, self._offsets, self._indices = _names(program)
-        self._calls: dict[tuple[Any, ...], _Call] = {}
+        self._bindings: dict[tuple[Any, ...], Binding] = {}
         for index in options.order or ():
             self._check_index(index, "order")
 
     def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
         """Compute the result. `sizes` gives extents to indices that no operand decides."""
-        # This is the hot path of small problems, so the two usual kinds of operand are inline.
+        # This is the hot path of small problems, so the usual kinds of operand are inline.
         key: list[Any] = [len(operands)]
         arrays: list[Array] = []
         for name in self._operands:
@@ -48,15 +46,18 @@ class Kernel:
             if type(value) is Tensor:
                 key.append(value._signature)
                 arrays += value._arrays
-            elif type(value) is np.ndarray and value.flags.carray:
+            elif type(value) is np.ndarray and value.flags.carray and value.dtype.isnative:
                 key += value.dtype, value.shape
                 arrays.append(value)
+            elif type(value) is float:
+                key.append(float)
+                arrays.append(np.array(value))
             else:
                 return self._general(sizes, operands)
-        call = self._calls.get(known := tuple(key))
-        if call is None or sizes:
-            return self._general(sizes, operands, None if sizes or self._offsets else known)
-        return call(arrays, operands)
+        if sizes is not None or self._offsets:
+            return self._general(sizes, operands)
+        binding = self._bindings.get(known := tuple(key)) or self._bind(known, None, operands)
+        return binding.run(arrays, operands)
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
         """The plan for these operands, the reasons for it, and its loops as pseudo-code."""
@@ -72,8 +73,10 @@ class Kernel:
             raise InvalidError(
                 f"cannot emit {language!r}: the languages are {', '.join(LANGUAGES)}"
             )
-        plain = {"threads": 1, "vector_width": 1} if language == "c" else {}
-        return emit(self._planned(sizes, operands, **plain), language)
+        job = self._job(sizes, operands)
+        if language == "c":
+            job = job._replace(options=job.options._replace(threads=1, vector_width=1))
+        return emit(job.plan(operands), language)
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = self._options
@@ -89,84 +92,35 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<rarefy kernel for {self._program[-1].name} from {', '.join(self._operands) or 'no operands'}>"
 
-    def _general(
-        self, sizes: Sizes, given: dict[str, Any], shortcut: tuple[Any, ...] | None = None
-    ) -> Any:
+    def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
         self._check_names(given)
-        values = [given[name] for name in self._operands]
-        if any(type(value).__module__.startswith("dask.") for value in values):
+        if any(type(value).__module__.startswith("dask.") for value in given.values()):
             from rarefy.dask.graph import lazy_call
 
             return lazy_call(self, self._sizes(sizes), given)
-        taken = [
-            operands.take(name, value) for name, value in zip(self._operands, values, strict=True)
-        ]
-        offsets = [operator.index(given[name]) for name in self._offsets]
-        key = ("general", *(t.signature for t in taken), *offsets, *self._sizes(sizes).items())
-        if (call := self._calls.get(key)) is None:
-            if len(self._calls) >= _BINDINGS:
-                self._calls.clear()
-            converted = given | {
-                name: t.source for name, t in zip(self._operands, taken, strict=True)
-            }
-            call = self._calls[key] = self._bind(sizes, converted)
-        if shortcut and all(type(v) is Tensor or v.dtype.isnative for v in values):
-            self._calls[shortcut] = call
-        return call([array for t in taken for array in t.arrays], given)
+        taken = {name: operands.take(name, given[name]) for name in self._operands}
+        numbers = [*(given[name] for name in self._offsets), *self._sizes(sizes).items()]
+        key = (None, *(each.signature for each in taken.values()), *numbers)
+        binding = self._bindings.get(key)
+        if binding is None:
+            binding = self._bind(key, sizes, given | {n: each.source for n, each in taken.items()})
+        return binding.run([array for each in taken.values() for array in each.arrays], given)
 
-    def _bind(self, sizes: Sizes, given: dict[str, Any], **changes: Any) -> _Call:
-        executable = Executable(self._planned(sizes, given, **changes))
-        outputs, sizes = executable.problem.outputs, self._sizes(sizes)
-        result, run, values = outputs[-1], executable.run, executable.collectors[-1].values
-        dense = is_dense(result.format)
-        plain = dense and len(outputs) == 1 and not result.updates
-        flat, shape = len(result.shape) == 1, result.shape
-        plain &= [level.dim for level in result.format.levels] == list(range(len(shape)))
-        fallbacks: dict[type, _Call] = {}
+    def _bind(self, key: tuple[Any, ...], sizes: Sizes, given: dict[str, Any]) -> Binding:
+        if len(self._bindings) >= _BINDINGS:
+            self._bindings.clear()
+        binding = self._bindings[key] = Binding(self._job(sizes, given), given)
+        return binding
 
-        def call(arrays: list[Array], given: dict[str, Any]) -> Any:
-            try:
-                buffers = run(arrays)
-            except (GuardFailed, TooManyEntries) as reason:
-                if type(reason) not in fallbacks:
-                    # The format must not depend on the data, so it stays as first chosen.
-                    change = (
-                        {"wide": True}
-                        if isinstance(reason, TooManyEntries)
-                        else {"absorbing": False}
-                    )
-                    fallbacks[type(reason)] = self._bind(
-                        sizes, given, **(changes | change | {"format": result.format})
-                    )
-                return fallbacks[type(reason)](arrays, given)
-            if plain:
-                return buffers[values] if flat else buffers[values].reshape(shape)[()]
-            storages = executable.outputs(buffers)
-            for output, storage in zip(outputs, storages, strict=True):
-                if output.updates:
-                    operands.update(given[output.name], storage)
-            if result.updates:
-                return given[result.name]
-            return dense_view(storages[-1])[()] if dense else Tensor._wrap(storages[-1])
-
-        return call
-
-    def _planned(
-        self,
-        sizes: Sizes,
-        given: dict[str, Any],
-        absorbing: bool = True,
-        format: Format | None = None,
-        **changes: Any,
-    ) -> Planned:
+    def _job(self, sizes: Sizes, given: dict[str, Any]) -> Job:
         self._check_names(given)
-        taken = {name: operands.take(name, given[name]).operand() for name in self._operands}
         offsets = {name: operator.index(given[name]) for name in self._offsets}
-        request = self._request._replace(format=format or self._request.format)
-        options = self._options._replace(**changes)
-        return plan_program(
-            self._program, taken, self._sizes(sizes), offsets, request, options, absorbing
+        return Job(
+            self._program, self._operands, self._sizes(sizes), offsets, self._request, self._options
         )
+
+    def _planned(self, sizes: Sizes, given: dict[str, Any]) -> Planned:
+        return self._job(sizes, given).plan(given)
 
     def _check_names(self, given: dict[str, Any]) -> None:
         wanted = (*self._operands, *self._offsets)
@@ -292,7 +246,23 @@ def _restore(program: syntax.Program, request: Request, *options: Any) -> Kernel
     return _kernel(program, request, request.format and identity(request.format), *options)
 
 
-_parse = lru_cache(maxsize=512)(parse)
+class _Parsed(tuple[syntax.Statement, ...]):
+    """A program that keeps its hash, since `compute` looks it up on every call."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)  # hashes differ between processes
+
+
+@lru_cache(maxsize=512)
+def _parse(source: str) -> syntax.Program:
+    return _Parsed(parse(source))
 
 
 def kernel(

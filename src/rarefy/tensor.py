@@ -42,8 +42,7 @@ class Tensor(ArrayMethods):
 
     @cached_property
     def _signature(self) -> str:
-        # A string keeps its hash, so that a call looks up its kernel quickly.
-        return repr(signature(self._storage))
+        return signature(self._storage)
 
     @cached_property
     def _arrays(self) -> tuple[Array, ...]:

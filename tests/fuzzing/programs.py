@@ -362,7 +362,13 @@ def _draw(rng):
     sizes = {index: drawer.extents[index] for index in used}
     # Small operands alone would never make the planner use threads, temporaries or hashing.
     strain = (
-        {"plan.schedule._THREAD_WORK": 1, "plan.planner._STEP": 0.0} if rng.random() < 0.7 else {}
+        {
+            "plan.schedule._THREAD_WORK": 1,
+            "plan.planner._STEP": 0.0,
+            "algebra.translate._SPLIT_FROM": 0,
+        }
+        if rng.random() < 0.7
+        else {}
     )
     if rng.random() < 0.25:
         strain["plan.estimates._NEVER_DENSE"] = 0

@@ -93,10 +93,42 @@ def draw_operand(rng, shape, dtype, plain):
     kept = generator.random(shape) < rng.choice([0, 0.05, 0.2, 0.2, 0.5, 0.5, 1])
     coords = generator.permutation(np.argwhere(kept)).T
     format = draw_format(rng, len(shape), not plain)
-    tensor = rf.from_coords(coords, values[tuple(coords)], shape, format, fill_value=fill)
+    build = rf.from_coords if rng.random() < 0.15 else packed
+    tensor = build(coords, values[tuple(coords)], shape, format, fill_value=fill)
     stored = check_structure(tensor)
     assert stored[kept].all()
     return tensor, np.where(kept, values, fill).astype(values.dtype), fill, stored
+
+
+def packed(coords, values, shape, format, fill_value):
+    """As `from_coords`, but with the buffers built here, which is quicker than compiling."""
+    levels = format.levels
+
+    def key(point):
+        return tuple(point[l.dim] // (l.divisor or 1) % (l.modulus or 2**62) for l in levels)
+
+    nodes = [sorted(zip(map(key, coords.T.tolist()), range(len(values)), strict=True))]
+    buffers = []
+    for n, level in enumerate(levels):
+        if level.kind.continues:
+            buffers.append([node[0][0][n] for node in nodes])
+            continue
+        stop = next(m for m in range(n + 1, 99) if m == len(levels) or not levels[m].kind.continues)
+        below = [
+            {at: list(run) for at, run in itertools.groupby(node, lambda e, n=n, m=stop: e[0][n:m])}
+            for node in nodes
+        ]
+        if level.kind.has_positions:
+            edges = np.cumsum([0, *map(len, below)])
+            buffers.append(edges if level.kind.name == "compressed" else np.repeat(edges, 2)[1:-1])
+        else:
+            below = [{(c,): runs.get((c,), []) for c in range(level.size(shape))} for runs in below]
+        if level.kind.has_coordinates:
+            buffers.append([at[0] for runs in below for at in runs])
+        nodes = [run for runs in below for run in runs.values()]
+    stored = np.array([values[node[0][1]] if node else fill_value for node in nodes], values.dtype)
+    buffers = [np.array(buffer, np.int32) for buffer in buffers]
+    return rf.from_buffers(format, shape, buffers, stored, fill_value=fill_value)
 
 
 def check_structure(tensor, dense=None):

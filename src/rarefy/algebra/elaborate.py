@@ -54,6 +54,13 @@ class Request(NamedTuple):
     prune: bool = False
 
 
+class Assumptions(NamedTuple):
+    """Rewrites that hold unless the data has a nan or an infinity. Guards check that it has not."""
+
+    absorbing: bool  # an infinite gap decides a sum
+    splitting: bool  # a sum over a pattern plus a background is done in parts
+
+
 def operand_tensor(position: int) -> str:
     return f"t{position}"
 
@@ -64,10 +71,9 @@ def elaborate(
     sizes: Mapping[str, int],
     offsets: Mapping[str, int],
     request: Request,
-    absorbing: bool,
+    assumed: Assumptions,
 ) -> Problem:
-    """With `absorbing`, infinite gaps decide sums, and guards check that they may."""
-    state = _Elaboration(operands, sizes, offsets, absorbing)
+    state = _Elaboration(operands, sizes, offsets, assumed)
     for number, statement in enumerate(program):
         later = program[number + 1 :]
         state.add(statement, later, Request() if later else request)
@@ -80,9 +86,10 @@ class _Elaboration:
         operands: Mapping[str, Operand],
         sizes: Mapping[str, int],
         offsets: Mapping[str, int],
-        absorbing: bool,
+        assumed: Assumptions,
     ) -> None:
-        self.sizes, self.offsets, self.absorbing = sizes, offsets, absorbing
+        self.sizes, self.offsets = sizes, offsets
+        self.absorbing, self.splitting = assumed
         self.assignments: list[Assignment] = []
         self.guards: set[str] = set()
         self.outputs: dict[str, Output] = {}

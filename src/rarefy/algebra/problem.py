@@ -51,8 +51,10 @@ def buffer_names(tensor: str, levels: Sequence[Level]) -> list[str]:
 
 def is_notable(fill: Any) -> bool:
     """True for a fill value that can decide an operator. Any other is passed at each call."""
+    if fill == 0:
+        return True
     dtype = fill.dtype
-    wanted = (0, 1, dtypes.convert(-1, dtype), dtypes.lowest(dtype), dtypes.highest(dtype))
+    wanted = (1, dtypes.convert(-1, dtype), dtypes.lowest(dtype), dtypes.highest(dtype))
     return bool(np.isnan(fill)) or any(fill == value for value in wanted)
 
 

@@ -52,7 +52,7 @@ class Promoter:
         match name:
             case "where":
                 dtype = self.common(args[1:])
-                branches = (self.fit(arg, dtype) for arg in args[1:])
+                branches = (cast(arg.expr, dtype) for arg in args[1:])  # np.where wraps
                 return Typed(call(dtype, WHERE, cast(args[0].expr, BOOL), *branches))
             case "clip":
                 return self.apply("minimum", self.apply("maximum", *args[:2]), args[2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from rarefy import dtypes
 from rarefy.algebra import syntax
 from rarefy.algebra.affine import Affine
+from rarefy.algebra.backgrounds import split_sum
 from rarefy.algebra.default_format import default_levels
 from rarefy.algebra.evaluate import call
 from rarefy.algebra.expr import (
@@ -41,6 +43,7 @@ from rarefy.dtypes import BOOL, INT64, DType
 from rarefy.errors import InvalidError, KindError
 from rarefy.formats.levels import Level
 
+_SPLIT_FROM = 1 << 22  # points
 REDUCTIONS = {
     **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
     **{"any": "logical_or", "all": "logical_and"},
@@ -77,6 +80,7 @@ class Context(Protocol):
     assignments: list[Assignment]
     promoter: Promoter
     absorbing: bool
+    splitting: bool
 
     def fresh(self, prefix: str) -> str: ...
     def number(self, value: int) -> str: ...
@@ -188,10 +192,28 @@ class Translator:
             op = OPERATORS[op.on_bools]
         carried = dtypes.accumulator(dtype) if op.repeated else dtype
         widened = _widened(body, carried) if name == "einsum" else cast(body, carried)
-        total = reduction(op, indices, widened)
+        total = (op is ADD and self._split(indices, widened)) or reduction(op, indices, widened)
         if not total.free and not is_uniform(total):
             total = self.context.scalar(total)
         return cast(total, dtype)
+
+    def _split(self, indices: tuple[Index, ...], body: Expr) -> Expr | None:
+        """Small sums are left whole: splitting them would only cost accuracy."""
+        points = math.prod(
+            self.extents[index.label] for index in body.free if index.label in self.extents
+        )
+        if (
+            not self.context.splitting
+            or points < _SPLIT_FROM
+            or (total := split_sum(indices, body)) is None
+        ):
+            return None
+        if total.dtype.kind in "fc":
+            hazard = self.promoter.apply(
+                "logical_not", self.promoter.apply("isfinite", Typed(total))
+            ).expr
+            self.context.scalar(fold(OR, tuple(sorted(hazard.free)), hazard), guard=True)
+        return total
 
     def _refined(self, expr: Expr) -> Expr:
         """The same values, with more gaps where the operator table alone finds too few."""

@@ -41,9 +41,7 @@ def explain(planned: Planned) -> str:
         assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
         lines.append(f"Step {number}: {_spell(nest.target)} {assign} {_spell(nest.body, True)}")
         if buffer_name(nest.target.tensor, "values") in problem.guards:
-            lines.append(
-                "  why: infinite gaps are skipped, so this rules out nan and the opposite infinity"
-            )
+            lines.append("  why: rules out the nan or infinity that would spoil a shortcut below")
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
         functions = [function for function, _ in lower(nest).phases]
         lines += ["", *(print_pseudo(body, 1) + "\n" for f in functions for body in _loops(f.body))]

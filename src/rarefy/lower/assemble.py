@@ -31,12 +31,11 @@ class Assembler:
         self.appender = Appender(phase)
         sides = [phase.size(axis.size) for axis in self.target.axes[sink.prefix : self.depth]]
         self.workspace: DenseWorkspace | ListWorkspace | None = None
-        if sink.workspace in (Workspace.DENSE, Workspace.FLAGGED):
-            scanning = sink.workspace is Workspace.FLAGGED
-            self.workspace = DenseWorkspace(phase, sides, self.appender.block, scanning)
-        elif sink.workspace is not Workspace.NONE:
+        if sink.workspace.grows:
             hashed = sink.workspace is Workspace.HASHED
             self.workspace = ListWorkspace(phase, sides, self.appender.block, sink.packed, hashed)
+        elif sink.workspace is not Workspace.NONE:
+            self.workspace = DenseWorkspace(phase, sides, self.appender.block, sink.workspace)
         # Summing into zeros needs no test for the first term, but would turn a lone -0.0 into 0.0.
         converts = isinstance(self.nest.body, Access) and self.nest.body.raw
         self.zeroed = (

@@ -25,6 +25,7 @@ from rarefy.lower.routines.search import bisect, gallop
 from rarefy.lower.scope import Place, Scope
 
 END = index(2**63 - 1)
+_SHORT_RUN = 16  # equal coordinates that are stepped over before galloping
 
 
 class Reach(NamedTuple):
@@ -162,8 +163,10 @@ class Walk:
         self._next: Value = at + index(found) * self.reach.sign
         if self.runs:
             self._next = after = code.variable("after", self._next)
-            with code.when(found & self._read(after).eq(self.key)):
-                code.set(after, self._first_from(self.key + 1))
+            with code.repeat(found & self._read(after).eq(self.key)):
+                code.set(after, after + self.reach.sign)
+                with code.when((after - at).eq(_SHORT_RUN * self.reach.sign), rare=True):
+                    code.set(after, self._first_from(self.key + 1))
             self._next = code.let("after", after)
             return self._place.below(
                 Span(at, self._next) if forward else Span(self._next + 1, at + 1), found

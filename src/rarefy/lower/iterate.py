@@ -14,7 +14,7 @@ from rarefy.algebra.support import any_of, interpret, required
 from rarefy.loops.values import Value, least
 from rarefy.lower.lookups import looked_up
 from rarefy.lower.loop import Body, Loop
-from rarefy.lower.merges import merged, paired
+from rarefy.lower.merges import intersected, merged, united
 from rarefy.lower.walks import counted, walked
 
 
@@ -31,8 +31,11 @@ def iterate(loop: Loop, body: Body) -> None:
             chosen = (tabled, loop.scope.place(tabled).depth) in loop.phase.nest.tables
             if chosen and needed >= {tabled, other}:
                 return looked_up(loop, other, tabled, body)
-            if loop.formula == any_of([tabled, other]) and all(map(loop.covered, drivers)):
-                return paired(loop, drivers, body)
+        if all(map(loop.covered, drivers)):
+            if needed.issuperset(drivers):
+                return intersected(loop, drivers, body)
+            if loop.formula in (any_of(drivers), any_of(drivers[::-1])):
+                return united(loop, drivers, body)
     return merged(loop, body)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rarefy.algebra.expr import Access
 from rarefy.formats.kinds import Span
 from rarefy.loops.types import I32, U32, Type
-from rarefy.loops.values import Value, bitcast, cast, index, select
+from rarefy.loops.values import Value, bitcast, cast, index, least, select
 from rarefy.lower.loop import Body, Loop
 from rarefy.lower.merges import merged
 from rarefy.lower.scope import Place, Scope
@@ -30,6 +30,7 @@ class _Table:
         self.words = phase.scratch("table", type_, phase.size(access.axes[depth].size))
         with phase.prologue:
             self.start, self.stop = (phase.code.variable("spread", 0) for _ in range(2))
+            self.searched = phase.code.variable("searched", 0)  # work that a table would have saved
 
     def spread(self, span: Span) -> None:
         code, coordinates = self.loop.code, self.loop.coordinates(self.access)
@@ -41,6 +42,7 @@ class _Table:
                 flipped = ~bitcast(self.loop.phase.values(self.access)[at], self.words.type.element)
                 word = select(flipped.eq(0), 1, flipped)
             code.store(self.words, coordinates[at], word)
+        code.set(self.searched, 0)
         code.set(self.start, span.start)
         code.set(self.stop, span.stop)
 
@@ -60,7 +62,9 @@ def looked_up(loop: Loop, other: Access, tabled: Access, body: Body) -> None:
     # Where one side is far shorter, galloping through the other is cheaper than either pass.
     ready = table.stop.eq(theirs.stop)
     by_table, by_search = code.branches(
-        (length <= spread * 32 + 32) & (ready | (spread <= length * 64)) & (spread > 0)
+        (length <= spread * 32 + 32)
+        & (ready | (spread <= table.searched + length * 64))
+        & (spread > 0)
     )
 
     def with_entry(scope: Scope) -> None:
@@ -71,4 +75,5 @@ def looked_up(loop: Loop, other: Access, tabled: Access, body: Body) -> None:
             table.spread(theirs)
         walked(loop, other, ours, with_entry)
     with by_search:
+        code.set(table.searched, table.searched + least(length, spread) * 8)
         merged(loop, body)

@@ -9,51 +9,92 @@ from rarefy.lower.cursors import END, Interval, Walk
 from rarefy.lower.loop import Body, Loop, flag, truth
 
 
-def paired(loop: Loop, accesses: list[Access], body: Body) -> None:
-    """A union of two, in an innermost loop: both while they last, then the rest of the longer."""
-    code, spans = loop.code, [loop.span(access) for access in accesses]
-    cursors = [code.variable("p", span.start) for span in spans]
-    both = (cursors[0] < spans[0].stop) & (cursors[1] < spans[1].stop)
+class _Pair:
+    """Two cursors on levels with plain subscripts, in an innermost loop."""
 
-    def key(n: int) -> Value:
-        return code.let("key", index(loop.coordinates(accesses[n])[cursors[n]]))
+    def __init__(self, loop: Loop, accesses: list[Access], body: Body) -> None:
+        self.loop, self.accesses, self.body = loop, accesses, body
+        self.spans = [loop.span(access) for access in accesses]
+        self.lengths = [loop.code.let("length", stop - start) for start, stop in self.spans]
+        self.cursors = [loop.code.variable("p", span.start) for span in self.spans]
+        self.both = self.alive(0) & self.alive(1)
 
-    def visit(value: Value, *found: Value) -> None:
-        first, second = (
-            loop.at(a, code.let("p", p), f)
-            for a, p, f in zip(accesses, cursors, found, strict=True)
+    def alive(self, n: int) -> Value:
+        return self.cursors[n] < self.spans[n].stop
+
+    def key(self, n: int) -> Value:
+        return self.loop.code.let(
+            "key", index(self.loop.coordinates(self.accesses[n])[self.cursors[n]])
         )
-        body(loop.enter(value, first | second))
-        for cursor, there in zip(cursors, found, strict=True):
-            code.set(cursor, cursor + index(there))
 
-    # Segments as long as the last pair suggest a regular pattern, on which branches predict well.
-    lengths = code.let(
-        "lengths", (spans[0].stop - spans[0].start << 16) + spans[1].stop - spans[1].start
-    )
-    with loop.phase.prologue:
-        previous = code.variable("previous", 0)
-    regular, irregular = code.branches(lengths.eq(previous))
-    with regular, code.repeat(both):
-        a, b = key(0), key(1)
-        equal, unequal = code.branches(a.eq(b))
-        with equal:
-            visit(a, TRUE, TRUE)
-        with unequal:
-            left, right = code.branches(a < b)
-            with left:
-                visit(a, TRUE, FALSE)
-            with right:
-                visit(b, FALSE, TRUE)
-    with irregular, code.repeat(both):
-        a, b = key(0), key(1)
-        visit(
-            code.let(loop.i.name, least(a, b)), code.let("found", a <= b), code.let("found", b <= a)
+    def visit(self, value: Value, *found: Value) -> None:
+        loop = self.loop
+        first, second = map(
+            loop.at, self.accesses, (loop.code.let("p", p) for p in self.cursors), found
         )
-    code.set(previous, lengths)
-    for n, found in enumerate([(TRUE, FALSE), (FALSE, TRUE)]):
-        with code.repeat(cursors[n] < spans[n].stop):
-            visit(key(n), *found)
+        self.body(loop.enter(value, first | second))
+
+    def advance(self, *found: Value) -> None:
+        for cursor, there in zip(self.cursors, found, strict=True):
+            self.loop.code.set(cursor, cursor + index(there))
+
+    def regular(self) -> Value:
+        """Segments as long as the last pair suggest a pattern on which branches predict well."""
+        code = self.loop.code
+        with self.loop.phase.prologue:
+            previous = code.variable("previous", 0)
+        lengths = code.let("lengths", (self.lengths[0] << 16) + self.lengths[1])
+        regular = code.let("regular", lengths.eq(previous))
+        code.set(previous, lengths)
+        return regular
+
+    def by_branches(self) -> None:
+        code = self.loop.code
+        with code.repeat(self.both):
+            a, b = self.key(0), self.key(1)
+            equal, unequal = code.branches(a.eq(b))
+            with equal:
+                self.visit(a, TRUE, TRUE)
+                self.advance(TRUE, TRUE)
+            with unequal:
+                cases = (a, TRUE, FALSE), (b, FALSE, TRUE)
+                for arm, (value, *found) in zip(code.branches(a < b), cases, strict=True):
+                    with arm:
+                        self.visit(value, *found)
+                        self.advance(*found)
+
+
+def united(loop: Loop, accesses: list[Access], body: Body) -> None:
+    """Both levels while they last, and then the rest of the longer."""
+    code, pair = loop.code, _Pair(loop, accesses, body)
+    regular, irregular = code.branches(pair.regular())
+    with regular:
+        pair.by_branches()
+    with irregular, code.repeat(pair.both):
+        a, b = pair.key(0), pair.key(1)
+        found = [code.let("found", a <= b), code.let("found", b <= a)]
+        pair.visit(code.let(loop.i.name, least(a, b)), *found)
+        pair.advance(*found)
+    for n, found in enumerate([[TRUE, FALSE], [FALSE, TRUE]]):
+        with code.repeat(pair.alive(n)):
+            pair.visit(pair.key(n), *found)
+            pair.advance(*found)
+
+
+def intersected(loop: Loop, accesses: list[Access], body: Body) -> None:
+    """Step by step, unless one level is so much longer that galloping through it pays."""
+    code, pair = loop.code, _Pair(loop, accesses, body)
+    lopsided, alike = code.branches(greatest(*pair.lengths) > least(*pair.lengths) * 8 + 32)
+    with lopsided:
+        merged(loop, body)
+    with alike, code.repeat(pair.both):
+        a, b = pair.key(0), pair.key(1)
+        match, miss = code.branches(a.eq(b))
+        with match:
+            pair.visit(a, TRUE, TRUE)
+            pair.advance(TRUE, TRUE)
+        with miss:
+            pair.advance(a < b, b < a)
 
 
 def merged(loop: Loop, body: Body) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 
 from rarefy import dtypes
 from rarefy.algebra.expr import (
@@ -247,6 +247,19 @@ class NestWriter:
         # A loop may also have a scalar form, whose terms are kept apart from the lanes.
         rest = by_parts(lambda part: code.variable("total", part), neutral) if own > 1 else total
 
+        # A narrow tile would wait on its own additions, so several take turns.
+        bits = outer * numbers.register_type(dtype).bits
+        registers = -(-bits // max(8 * self.phase.nest.vector_bytes, bits if outer == 1 else 1))
+        dense_run = (
+            outer > 1
+            and self.phase.nest.reassociate
+            and (fold.indices[-1].extent.constant or 0) >= 8
+        )
+        turns = [
+            by_parts(lambda part: code.variable("total", part), total)
+            for _ in range(8 // registers - 1 if dense_run else 0)
+        ]
+
         def visit(inner: Scope) -> None:
             item, in_lanes = self.evaluate(inner, fold.body), inner.vector != scope.vector
             present = item.present & inner.tail if in_lanes else item.present
@@ -254,7 +267,9 @@ class NestWriter:
             branch = present.type.lanes == 1 and (in_lanes or outer > 1)
             with code.when(present if branch else TRUE):
                 term = item.entry if branch else choose(present, item.entry, neutral)
-                numbers.assign(code, running, self.combine(op, dtype, running, term))
+                updated = numbers.named(code, "total", self.combine(op, dtype, running, term))
+                for variable, value in zip([running, *turns], [*turns, updated], strict=True):
+                    numbers.assign(code, variable, value)
             code.set(found, found | (present if varied else any_lane(present)))
             used.add(in_lanes)
             if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
@@ -266,7 +281,7 @@ class NestWriter:
         used: set[bool] = set()
         with code.block("decided") as decided:
             self.run(scope, fold.indices, fold.body, visit, guarded=False)
-        result = rest
+        result = reduce(partial(apply, op, dtype), turns, rest)
         if True in used:
             assert isinstance(total, Value)
             result = self._across_lanes(op, dtype, total)

@@ -8,6 +8,7 @@ from rarefy.loops.values import (
     FALSE,
     TRUE,
     ZERO,
+    Const,
     Value,
     floor_divide,
     from_lanes,
@@ -20,7 +21,7 @@ from rarefy.lower.cursors import END, reach_of
 from rarefy.lower.loop import Body, Loop
 from rarefy.lower.routines.search import gallop
 
-_UNROLLED = 8  # the most rounds of an innermost loop of constant length that are written out
+_UNROLLED = 16  # the most rounds of an innermost loop of constant length that are written out
 
 
 def counted(loop: Loop, body: Body) -> None:
@@ -31,7 +32,13 @@ def counted(loop: Loop, body: Body) -> None:
     )
     with code.loop(loop.i.name, start, whole, lanes, unrolled=short) as value:
         body(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
-    if lanes > 1 and getattr(whole < stop, "value", True):
+    # A fold's accumulator has a fixed number of lanes, but a result's loop can end in fewer.
+    if isinstance(left := stop - whole, Const) and (
+        left.value <= 0 or loop.i in loop.phase.nest.order
+    ):
+        if left.value > 0:  # a narrower vector needs no mask
+            body(loop.enter(ramp(whole, 1, left.value) if left.value > 1 else whole, {}))
+    elif lanes > 1:
         with code.when((whole < stop) & (start < stop)):
             tail = loop.tail(stop - whole)
             body(loop.enter(ramp(whole, 1, lanes), {})._replace(tail=tail, readable=tail))

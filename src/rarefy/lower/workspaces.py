@@ -12,6 +12,7 @@ from rarefy.loops.values import TRUE, ZERO, Value, cast, greatest, index, intrin
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import memory, records
 from rarefy.lower.routines.ordering import PADDING, bitmap_words, order_keys, scan_flags
+from rarefy.plan.steps import Workspace
 
 
 class Slot(NamedTuple):
@@ -67,12 +68,13 @@ class _Keys:
 class DenseWorkspace:
     """An array with a slot and a flag for each key.
 
-    The keys in use are either listed as they come and ordered later, or found by `scanning` the
+    The keys in use are either listed as they come and ordered later, or found by scanning the
     flags, which needs no list but takes time in the number of slots.
     """
 
-    def __init__(self, phase: Phase, sides: list[Value], block: Value, scanning: bool) -> None:
-        self.phase, self.code, self.scanning = phase, phase.code, scanning
+    def __init__(self, phase: Phase, sides: list[Value], block: Value, kind: Workspace) -> None:
+        self.phase, self.code = phase, phase.code
+        self.scanning, self.grouped = kind is not Workspace.DENSE, kind is Workspace.GROUPED
         dtype = phase.nest.target.dtype
         with phase.prologue:
             self.keys = _Keys(phase, sides, True)
@@ -83,10 +85,11 @@ class DenseWorkspace:
             "workspace", element, side * block * (dtype.itemsize // element.size)
         )
         self.seen = phase.scratch("seen", U8, side + PADDING)
+        self.groups = self.seen
         self.ordered = phase.scratch("ordered", I32, side + PADDING)
-        if scanning:
+        if self.grouped:
             self.groups = phase.scratch("groups", U8, (side >> 6) + 1 + PADDING)
-        else:
+        if not self.scanning:
             self.added = phase.scratch("added", I32, side + PADDING)
             self.bitmap = phase.scratch("bitmap", U64, bitmap_words(side))
 
@@ -95,9 +98,9 @@ class DenseWorkspace:
         key = code.let("key", self.keys.pack(coords)[0])
         fresh = code.let("fresh", index(self.seen[key]) ^ 1)
         code.store(self.seen, key, 1)
-        if self.scanning:
+        if self.grouped:
             code.store(self.groups, key >> 6, 1)
-        else:  # no branch: a key that is not new is overwritten by the next
+        if not self.scanning:  # no branch: a key that is not new is overwritten by the next
             code.store(self.added, self.used, key)
         code.set(self.used, 1 if self.scanning else self.used + fresh)
         return Slot(self.values, key, fresh.ne(0))
@@ -107,7 +110,9 @@ class DenseWorkspace:
         code, count = self.code, self.code.let("used", self.used)
         with code.when(count > 0):
             if self.scanning:
-                count = code.call(scan_flags(), self.seen, self.groups, self.ordered, self.side)
+                count = code.call(
+                    scan_flags(self.grouped), self.seen, self.groups, self.ordered, self.side
+                )
             else:
                 order = order_keys(self.phase.nest.vector_bytes)
                 code.call(order, self.added, self.ordered, count, self.side, self.bitmap)

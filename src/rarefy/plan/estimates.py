@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import Access, Index, Size
 
+_SKEW = 4  # assumed where no sample was taken
 _ALWAYS_DENSE, _NEVER_DENSE = 1 << 14, 1 << 27  # sides of a workspace or a lookup table
 
 
@@ -31,6 +32,9 @@ class Estimates:
     bounds: dict[str, int]  # for each symbol, a number that is no smaller
     multiples: frozenset[tuple[str, int]]  # the symbols that each block size divides
     counts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # positions in each level
+
+    # For each level, the length of the segment that a typical entry lies in, where that is known.
+    typical: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def size(self, size: Size) -> float:
         return float(max(size.value(self.bounds), 1))
@@ -55,6 +59,14 @@ class Estimates:
                 distinct = (counts[n - 1] if n else 1) * self.size(axis.size)
                 counts[n] = min(counts[n], distinct)
         return max(counts[depth], 1) / max(counts[depth - 1] if depth else 1, 1)
+
+    def reached_length(self, access: Access, depth: int) -> float:
+        """The length of a segment that is reached through another operand's entry.
+
+        Entries lead to hubs more often than the mean suggests, and in a star graph, half do.
+        """
+        mean, known = max(self.fanout(access, depth), 1), self.typical.get(access.tensor)
+        return max(mean, known[depth]) if known and known[depth] else mean * _SKEW
 
     def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
         """How many coordinates the subscript spans as these indices run."""

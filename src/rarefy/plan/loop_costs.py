@@ -16,7 +16,6 @@ from rarefy.algebra.support import interpret, required, support
 from rarefy.plan.estimates import Estimates, affordable
 
 _LOOP = 4.0  # to enter and leave a loop
-_SKEW = 4.0  # a row that is reached through another's entry tends to be longer than the mean
 _STRIDE = 4.0  # for a step that leaves the cache line
 
 
@@ -52,9 +51,7 @@ class CostModel:
         self.required = required(self.formula)
         self.accesses = accesses(expr)
         self._strided = [*self.accesses, *([target] if target and not target.sparse_depth else [])]
-        self._sparse = frozenset().union(
-            *(s for a in self.accesses for s in a.loops[: a.sparse_depth])
-        )
+        self._sparse = {loops for a in self.accesses for loops in a.loops[: a.sparse_depth]}
         self._known: dict[tuple[frozenset[Index], Index], LoopCost] = {}
 
     def loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
@@ -134,6 +131,11 @@ class CostModel:
             for access in self._strided
         )
 
+    def _reached_indirectly(self, access: Access, bound: frozenset[Index]) -> bool:
+        """True if another operand's entries lead here. The taps of a window do not count."""
+        related = access.free.union(*(s for s in self._sparse if not s.isdisjoint(access.free)))
+        return any(not (loops & bound) <= related for loops in self._sparse)
+
     def _driver(self, access: Access, bound: frozenset[Index], index: Index) -> Driver | None:
         estimates, depth = self.estimates, depth_at(access, bound)
         if index not in access.loops[depth] or not access.axes[depth].partial:
@@ -141,8 +143,8 @@ class CostModel:
         axis = access.axes[depth]
         side = estimates.size(axis.size)
         length = side if axis.level.kind.full else estimates.fanout(access, depth)
-        if depth and not bound & self._sparse <= access.free and not axis.level.kind.full:
-            length = min(max(length, 1) * _SKEW, side)
+        if depth and not axis.level.kind.full and self._reached_indirectly(access, bound):
+            length = min(estimates.reached_length(access, depth), side)
         others = access.loops[depth] - bound - {index}
         step = abs(axis.subscript.coefficient(index))
         extent = estimates.extent(index)

@@ -90,11 +90,17 @@ class SinkChooser:
         # The fields of a key are whole bits, so all but the first are padded to a power of two.
         slots = sides[0] * 2.0 ** (bits - (int(sides[0]) - 1).bit_length())
         if affordable(slots * block, order.cost / 2):
-            # A vector tests 2048 slots' flags. That beats ordering a list, unless few are set.
-            scans = (
-                self.options.vector_width != 1 and slots / 2048 <= self._batch(order, prefix) / 4
+            # Scanning takes a step for 64 flags, or for 64 groups of them. A list takes none, but
+            # it costs more for each write.
+            room = self._batch(order, prefix) * 64 / slots if self.options.vector_width != 1 else 0
+            kind = (
+                Workspace.FLAGGED
+                if room >= 1
+                else Workspace.GROUPED
+                if room >= 1 / 16
+                else Workspace.DENSE
             )
-            return Assemble(prefix, Workspace.FLAGGED if scans else Workspace.DENSE)
+            return Assemble(prefix, kind)
         looped = order.indices[: self.looped(order.indices)]
         repeats = self.raw or block > 1 or not target.free.issuperset(looped)
         return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, bits < 63)
@@ -118,8 +124,8 @@ class SinkChooser:
             each *= 1.5
         if isinstance(sink, Assemble):
             sorting = 10 + 4 * math.log2(2 + self._batch(order, sink.prefix))
-            each += {Workspace.NONE: 3, Workspace.FLAGGED: 7, Workspace.DENSE: 8}.get(
-                sink.workspace, sorting
+            each += (
+                sorting if sink.workspace.grows else 3 if sink.workspace is Workspace.NONE else 8
             )
         return order.cost + writes * each
 

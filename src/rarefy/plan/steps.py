@@ -24,9 +24,15 @@ class Store:
 class Workspace(Enum):
     NONE = "appended in order"
     DENSE = "gathered in a dense workspace"
-    FLAGGED = "gathered in a dense workspace, whose flags are scanned"
+    GROUPED = "gathered in a dense workspace, whose flags are scanned by groups"
+    FLAGGED = "gathered in a dense workspace, whose flags are all scanned"
     HASHED = "gathered in a hashed workspace and sorted"
     SORTED = "collected and sorted"
+
+    @property
+    def grows(self) -> bool:
+        """True if its size follows the entries, and not the sides."""
+        return self in (Workspace.HASHED, Workspace.SORTED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 LIMIT = 256 << 20  # bytes
 _SUFFIX = ".kernel"
-_TRIM_EVERY = 16  # writes, on average
+_TRIM_EVERY = 128  # writes, on average
 
 
 def directory() -> Path:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rarefy.algebra import syntax
-from rarefy.algebra.elaborate import Operand, Request, elaborate, operand_tensor
+from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate, operand_tensor
 from rarefy.algebra.evaluate import evaluate
 from rarefy.algebra.expr import Assignment, Const, accesses
 from rarefy.algebra.problem import Problem, buffer_name, buffer_names, is_notable
 from rarefy.algebra.promotion import check_fits
 from rarefy.dtypes import Array, DType
+from rarefy.formats.format import Format
 from rarefy.formats.storage import Storage
 from rarefy.plan.estimates import Estimates, rounded
 from rarefy.plan.schedule import plan_steps
@@ -22,9 +24,12 @@ from rarefy.plan.steps import Options, Step
 from rarefy.runtime.results import Collector
 from rarefy.runtime.steps import Buffers, Runnable
 
+_SAMPLED_FROM = 1 << 14  # entries
+_SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)  # evenly spread, but with no period
+
 
 class GuardFailed(Exception):
-    """The data holds a nan or an infinity that an infinite gap does not absorb."""
+    """The data holds a nan or an infinity that the plan assumed it would not."""
 
 
 class Planned(NamedTuple):
@@ -41,22 +46,36 @@ def input_arrays(storage: Storage) -> tuple[Array, ...]:
     )
 
 
-def signature(storage: Storage) -> tuple[Any, ...]:
-    """All that a plan can depend on, of one operand."""
-    format, fill = storage.format, storage.fill
-    dtypes = (array.dtype for array in storage.arrays())
-    counts = map(rounded, storage.counts())
-    notable = np.asarray(fill).tobytes() if is_notable(fill) else None
-    return (
-        format.levels,
-        format.pos_width,
-        format.crd_width,
-        storage.shape,
-        storage.raw,
-        notable,
-        *dtypes,
-        *counts,
-    )
+def signature(storage: Storage) -> str:
+    """All that a plan can depend on, of one operand. A string, because it keeps its hash."""
+    types = "".join([array.dtype.char for array in storage.arrays()])
+    fill = storage.fill.tobytes() if is_notable(storage.fill) else None
+    counts = [*map(rounded, storage.counts()), *_typical_lengths(storage)]
+    return f"{_spelling(storage.format)} {storage.shape} {storage.raw} {types} {fill!r} {counts}"
+
+
+@lru_cache(maxsize=1024)
+def _spelling(format: Format) -> str:
+    return str(format)
+
+
+def _typical_lengths(storage: Storage) -> tuple[int, ...]:
+    """From a sample, to the nearest power of two. It is 0 for a level that is not worth one."""
+    lengths = [0] * len(storage.levels)
+    for n, (positions, coordinates) in enumerate(storage.levels):
+        if (
+            n
+            and positions is not None
+            and coordinates is not None
+            and len(coordinates) > _SAMPLED_FROM
+        ):
+            ends = positions.searchsorted(
+                (_SAMPLE * len(coordinates)).astype(positions.dtype), "right"
+            )
+            lengths[n] = 1 << round(
+                math.log2((positions[ends] - positions[ends - 1]).sum() / len(ends))
+            )
+    return tuple(lengths)
 
 
 def plan_program(
@@ -66,16 +85,24 @@ def plan_program(
     offsets: Mapping[str, int],
     request: Request,
     options: Options,
-    absorbing: bool = True,
+    guarded: bool,
 ) -> Planned:
-    problem = elaborate(program, operands, sizes, offsets, request, absorbing)
+    problem = elaborate(
+        program,
+        operands,
+        sizes,
+        offsets,
+        request,
+        Assumptions(guarded, guarded and options.reassociate),
+    )
     inputs: list[tuple[str, DType]] = []
-    counts = []
+    counts, typical = [], []
     for position, (storage, _) in enumerate(operands.values()):
         tensor = operand_tensor(position)
         names = [*buffer_names(tensor, storage.format.levels), buffer_name(tensor, "fill")]
         inputs += zip(names, (array.dtype for array in input_arrays(storage)), strict=False)
         counts.append((tensor, tuple(float(rounded(count)) for count in storage.counts())))
+        typical.append((tensor, _typical_lengths(storage)))
     tensors = (a for target, body in problem.assignments for a in (target, *accesses(body)))
     blocks = {axis.level.block for access in tensors for axis in access.axes} - {0}
     numbers = problem.numbers.items()
@@ -83,7 +110,15 @@ def plan_program(
     multiples = frozenset(
         (symbol, b) for symbol, number in numbers for b in blocks if number % b == 0
     )
-    steps = _plan(problem.assignments, bounds, multiples, tuple(counts), tuple(inputs), options)
+    steps = _plan(
+        problem.assignments,
+        bounds,
+        multiples,
+        tuple(counts),
+        tuple(typical),
+        tuple(inputs),
+        options,
+    )
     return Planned(problem, steps, tuple(inputs))
 
 
@@ -93,11 +128,15 @@ def _plan(
     bounds: tuple[tuple[str, int], ...],
     multiples: frozenset[tuple[str, int]],
     counts: tuple[tuple[str, tuple[float, ...]], ...],
+    typical: tuple[tuple[str, tuple[int, ...]], ...],
     inputs: tuple[tuple[str, DType], ...],
     options: Options,
 ) -> tuple[Step, ...]:
     return plan_steps(
-        assignments, Estimates(dict(bounds), multiples, dict(counts)), dict(inputs), options
+        assignments,
+        Estimates(dict(bounds), multiples, dict(counts), dict(typical)),
+        dict(inputs),
+        options,
     )
 
 

@@ -4,17 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 
-from rarefy.loops.builder import Builder, routine
+from rarefy.loops.builder import Builder
 from rarefy.loops.statements import Function
 from rarefy.loops.types import BYTES, I32, I64, U64
-from rarefy.loops.values import ZERO, Value, Var, cast, const, index, intrinsic, packed, ramp
+from rarefy.loops.values import (
+    ZERO,
+    Value,
+    Var,
+    any_lane,
+    cast,
+    const,
+    index,
+    intrinsic,
+    least,
+    packed,
+    ramp,
+    select,
+)
 
 PADDING = 64  # elements past the last key that may be read or written
 
 
-_AT_ONCE = 6
+_AT_ONCE = 6  # keys that a scan writes between two tests
 _RANKED = 48  # up to this many keys, comparing all pairs in vectors beats the bitmap
 
 
@@ -29,6 +42,10 @@ def order_keys(vector_bytes: int) -> Function:
     count, side = code.parameter("count", I64), code.parameter("side", I64)
     leaves = code.parameter("leaves", U64.pointer())
     if vector_bytes:
+        for lanes in (8, 16):
+            with code.when(count <= lanes):
+                _few_by_rank(code, keys, ordered, count, lanes)
+                code.ret()
         with code.when(count <= _RANKED):
             _by_rank(code, keys, ordered, count, 16)
             code.ret()
@@ -49,6 +66,18 @@ def order_keys(vector_bytes: int) -> Function:
     return code.function(f"rarefy_order_keys_{vector_bytes}")
 
 
+def _few_by_rank(code: Builder, keys: Value, ordered: Value, count: Value, lanes: int) -> None:
+    """As `_by_rank`, but with no loop whose end could be mispredicted."""
+    live = ramp(cast(ZERO, I32), 1, lanes) < cast(count, I32)
+    block = code.let("block", select(live, keys[ramp(ZERO, 1, lanes)], 2**31 - 1))
+    held, ranks = (code.array(name, I32, lanes, zeroed=False) for name in ("held", "ranks"))
+    code.store(held, ramp(ZERO, 1, lanes), block)
+    below = reduce(Value.__add__, (cast(held[n] < block, I32) for n in range(lanes)))
+    code.store(ranks, ramp(ZERO, 1, lanes), below)
+    for n in range(lanes):
+        code.store(ordered, ranks[n], keys[n])
+
+
 def _by_rank(code: Builder, keys: Value, ordered: Value, count: Value, lanes: int) -> None:
     """A key's place is the number of keys below it."""
     ranks = code.array("ranks", I32, _RANKED + lanes, zeroed=False)
@@ -62,9 +91,12 @@ def _by_rank(code: Builder, keys: Value, ordered: Value, count: Value, lanes: in
         code.store(ordered, ranks[at], keys[at])
 
 
-@routine(I64, flags=BYTES, groups=BYTES, ordered=I32.pointer(), side=I64)
-def scan_flags(code: Builder, flags: Value, groups: Value, ordered: Value, side: Value) -> None:
-    """List and clear the flags that are set. `groups` has a flag for each 64 of them."""
+@cache
+def scan_flags(grouped: bool) -> Function:
+    """Lists and clears the flags that are set. If `grouped`, `groups` has a flag for each 64."""
+    code = Builder()
+    flags, groups = code.parameter("flags", BYTES), code.parameter("groups", BYTES)
+    ordered, side = code.parameter("ordered", I32.pointer()), code.parameter("side", I64)
 
     def take(source: Value, start: Value) -> Var:
         at = ramp(start, 1, 64)
@@ -72,9 +104,13 @@ def scan_flags(code: Builder, flags: Value, groups: Value, ordered: Value, side:
         code.store(source, at, 0)
         return bits
 
-    out = code.variable("out", 0)
-    with code.loop("start", 0, (side + 63) >> 6, 64) as start:
-        marked = take(groups, start)
+    out, count = code.variable("out", 0), code.let("count", (side + 63) >> 6)
+    with code.loop("start", 0, count, 64) as start:
+        marked = take(groups, start) if grouped else code.variable("bits", const(U64, 0))
+        if not grouped:
+            with code.loop("group", 0, least(count - start, 64)) as group:
+                used = any_lane(flags[ramp((start + group) * 64, 1, 64)].ne(0))
+                code.set(marked, marked | cast(used, U64) << cast(group, U64))
         with code.repeat(marked.ne(0)):
             first = code.let("first", (start + index(intrinsic("ctz", marked))) * 64)
             code.set(marked, marked & marked - 1)
@@ -89,6 +125,7 @@ def scan_flags(code: Builder, flags: Value, groups: Value, ordered: Value, side:
                 with code.when(at >= out):
                     code.leave(done)
     code.ret(out)
+    return code.function(f"rarefy_scan_{'groups' if grouped else 'flags'}", I64)
 
 
 @contextmanager
