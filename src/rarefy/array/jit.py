@@ -110,7 +110,8 @@ def _signature(values: Any, arrays: list[Any]) -> Hashable:
         elif type(value) in (float, complex, Traced) or isinstance(value, np.inexact):
             key.append(type(value))
         elif _is_traced(value):
-            key.append(_signature([as_operand(value)], arrays))
+            array = as_operand(value)
+            key.append(_signature([array[...] if isinstance(array, np.generic) else array], arrays))
             continue
         else:
             key.append(_signature(value, arrays) if _is_container(value) else _fixed(value))

@@ -14,7 +14,7 @@ from rarefy.algebra.syntax import Stored, apply
 from rarefy.array.axes import Shape, integers, one_axis
 from rarefy.array.elementwise import cast
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import adaptable, compressed, same_number, storage_order, with_zero_gaps
+from rarefy.array.layouts import adaptable, compressed, same_number, storage_order
 from rarefy.array.rearranging import along, expand_dims
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import as_array, direct, is_sparse, to_numpy
@@ -64,12 +64,12 @@ def _concatenated(*parts: Any, dim: int) -> Any:
         format = compressed(storage_order(format), False)
     pieces = [_entries(part, format, fill) for part in parts]
     if len(pieces) == 1:
-        return pieces[0].copy().with_fill_value(fill)
+        return pieces[0].copy()
     # In pairs, so that one kernel serves any number of arrays.
     while len(pieces) > 1:
         pairs = zip(pieces[::2], pieces[1::2], strict=False)
         pieces = [_pair(a, b, dim, format) for a, b in pairs] + pieces[len(pieces) // 2 * 2 :]
-    return pieces[0].with_fill_value(fill)
+    return pieces[0]
 
 
 def _pays_for(part: Any, dim: int) -> bool:
@@ -81,21 +81,21 @@ def _pays_for(part: Any, dim: int) -> bool:
 
 def _entries(part: Any, format: Format, fill: Any) -> Tensor:
     """The elements of `part` that a tensor with this fill value must store."""
-    if not is_sparse(part) or not same_number(part.fill_value, fill):
-        part = asarray(to_numpy(part), format, fill_value=fill)
-    return with_zero_gaps(part)
+    if is_sparse(part) and same_number(part.fill_value, fill):
+        return asarray(part)
+    return asarray(to_numpy(part), format, fill_value=fill)
 
 
-def _pair(first: Tensor, second: Tensor, dim: int, format: Format) -> Tensor:
+def _pair(first: Tensor, second: Tensor, dim: int, format: Format) -> Any:
+    if not first.shape[dim] or not second.shape[dim]:
+        return (first if first.shape[dim] else second).asformat(format).copy()
     indices = names(first.ndim)
     (length,) = checked_shape([first.shape[dim] + second.shape[dim]])
     shifted = Affine.sum([(indices[dim], 1), ("start", -1)])
     early, late = read(0, *indices), read(1, *indices[:dim], shifted, *indices[dim + 1 :])
     sizes, offsets = ((indices[dim], length),), (("start", first.shape[dim]),)
     body = apply("where", Stored(early), early, late)
-    if not first.shape[dim] or not second.shape[dim]:
-        return (first if first.shape[dim] else second).asformat(format).copy()
-    return Formula(indices, body, sizes, offsets, format)(first, second)  # type: ignore[no-any-return]
+    return Formula(indices, body, sizes, offsets, format)(first, second)
 
 
 def stack(arrays: Sequence[Any], axis: int = 0, *, dtype: Any = None) -> Any:

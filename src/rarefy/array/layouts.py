@@ -35,10 +35,5 @@ def adaptable(format: Format) -> Format:
     return from_levels(tuple(level._replace(kind=level.kind.assembled) for level in format.levels))
 
 
-def with_zero_gaps(tensor: Tensor) -> Tensor:
-    """Entries move in the same way whatever the fill value, so one kernel serves them all."""
-    return tensor if tensor.fill_value == 0 else tensor.with_fill_value(0)
-
-
 def same_number(a: Any, b: Any) -> bool:
     return bool(a == b or (a != a and b != b))

@@ -9,13 +9,15 @@ import numpy as np
 from rarefy.algebra.syntax import Keep, Literal, Reduction, Stored
 from rarefy.array.axes import broadcast_shape, one_axis
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import compressed, storage_order, with_zero_gaps
+from rarefy.array.layouts import compressed, storage_order
 from rarefy.array.rearranging import along
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import Traced, as_array, is_sparse, to_numpy
 from rarefy.construct import from_buffers
-from rarefy.dtypes import Array
+from rarefy.convert import copied
+from rarefy.dtypes import BOOL, Array
 from rarefy.errors import InvalidError, KindError, RangeError
+from rarefy.formats.format import at_rank
 from rarefy.formats.storage import index_type
 from rarefy.tensor import Tensor
 
@@ -44,7 +46,8 @@ def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
     first = array.format.levels[0]
     format = compressed([result.index(i) for i in dict.fromkeys(order)], first.kind.full)
     formula = Formula(result, Reduction("add", summed, chosen), format=format)
-    entries = formula(with_zero_gaps(array), _selector(columns, shape + sides))
+    # Entries move in the same way whatever the fill value, and only zeros leave a sum alone.
+    entries = formula(array.with_fill_value(0), _selector(columns, shape + sides))
     if isinstance(entries, Tensor):
         return entries.with_fill_value(array.fill_value)
     return array[tuple(map(int, columns))]
@@ -75,7 +78,7 @@ def nonzero(a: Any) -> tuple[Array, ...]:
         raise InvalidError("nonzero needs at least one dimension")
     if not is_sparse(a) or a.fill_value != 0:  # then the answer is as large as the array
         return np.nonzero(to_numpy(a))
-    return tuple(a.astype(bool).prune().asformat("coo").to_coords()[0])
+    return tuple(copied(a, at_rank("coo", a.ndim), BOOL, prune=True).to_coords()[0])
 
 
 def take(a: Any, indices: Any, axis: int | None = None) -> Any:

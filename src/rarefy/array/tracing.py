@@ -11,7 +11,7 @@ import numpy as np
 
 from rarefy import dtypes, interop, operands
 from rarefy.algebra import syntax
-from rarefy.algebra.elaborate import Operand, Request, elaborate
+from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate
 from rarefy.algebra.expr import Const
 from rarefy.array.formula import Formula, names, operand_name, read
 from rarefy.array.graph import Argument, Constant, Value
@@ -129,7 +129,9 @@ def perform(formula: Formula, *args: Any) -> Any:
     inputs = tuple(map(value_of, args))
     described = {operand_name(n): value.operand for n, value in enumerate(inputs)}
     sizes, offsets = dict(formula.sizes), dict(formula.offsets)
-    result = elaborate(formula.program, described, sizes, offsets, Request(), True).outputs[-1]
+    result = elaborate(
+        formula.program, described, sizes, offsets, Request(), Assumptions(True, True)
+    ).outputs[-1]
     dtype, gap = result.fill.dtype, result.fill
     fill = gap.value if isinstance(gap, Const) else dtype.type(0)
     storage = Storage(result.format, result.shape, (), np.empty(0, dtype), fill)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray, from_buffers, from_coords
+from rarefy.construct import asarray, from_buffers, over_coords
 from rarefy.errors import import_extra
 from rarefy.formats.format import Format
 from rarefy.tensor import Tensor
@@ -22,7 +22,7 @@ def from_pydata(array: Any) -> Tensor:
     if not array.ndim:
         return asarray(array.todense(), fill_value=array.fill_value)
     listed = array.asformat("coo")
-    return from_coords(listed.coords, listed.data, listed.shape, fill_value=listed.fill_value)
+    return over_coords(listed.coords, listed.data, listed.shape, fill_value=listed.fill_value)
 
 
 def to_pydata(tensor: Tensor) -> Any:

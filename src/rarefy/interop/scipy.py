@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from rarefy import dtypes
-from rarefy.construct import from_buffers, from_coords
+from rarefy.construct import from_buffers, over_coords
 from rarefy.dtypes import DType
 from rarefy.errors import InvalidError, KindError
 from rarefy.formats.format import Format, bsr
@@ -20,7 +20,7 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
     if array.format not in ("csr", "csc", "bsr", "coo"):
         array = array.tocsr() if array.format in ("lil", "dia") else array.tocoo()
     if array.format == "coo":
-        return from_coords(array.coords, array.data, array.shape, dtype=dtype)
+        return over_coords(array.coords, array.data, array.shape, dtype=dtype)
     format = (
         bsr(*array.blocksize)
         if array.format == "bsr"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rarefy import dtypes
-from rarefy.construct import asarray, from_buffers, from_coords
+from rarefy.construct import asarray, from_buffers, over_coords
 from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError, KindError, import_extra
 from rarefy.formats.format import from_levels, is_dense
@@ -62,7 +62,7 @@ def _from_coo(source: Any, dtype: DType | None) -> Tensor:
     if dtype is not None:
         values = asarray(values, dtype=dtype).to_numpy()
     if not source.dense_dim():
-        return from_coords(coords, values, source.shape)
+        return over_coords(coords, values, source.shape)
     if not source.sparse_dim():
         return asarray(values.sum(0, values.dtype))
     levels = family("coo", range(len(coords))) + _dense_levels(len(coords), source.ndim)

@@ -1,0 +1,126 @@
+"""What NumPy cannot judge: formats, shared buffers, huge sides and refusals."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+
+H = 2**40
+DENSE = np.array([[0, 2, 0], [3, 0, 4]], float)
+
+
+@pytest.fixture
+def A():
+    return rf.asarray(DENSE, "csr")
+
+
+def entries(tensor):
+    coords, values = tensor.to_coords()
+    return dict(zip(map(tuple, coords.T.tolist()), values.tolist(), strict=True))
+
+
+def test_formats_of_results(A):
+    for result in (A + A, np.exp(A), A[1:], A[[1, 0]], np.vstack([A, A]), rf.pad(A, 1)):
+        assert result.format == rf.Format("csr")
+    for result in (A @ np.ones(3), A + DENSE, A.sum(1)):
+        assert type(result) is np.ndarray
+    assert (np.exp(A).fill_value, np.exp(A).nnz, rf.tril(A).nnz) == (1, 3, 1)
+
+
+def test_a_transpose_is_a_view(A):
+    assert A.T.format == rf.Format("csc") and A.T.values is A.values
+
+
+def test_huge_sides_cost_nothing():
+    G = rf.from_coords([[0, H - 1], [H - 1, 5]], [2.0, 3.0], (H, H), "dcsr")
+    assert entries(G[::-1, 3:]) == {(0, 2): 3, (H - 1, H - 4): 2}
+    assert entries(G[[-1, 7]]) == {(0, 5): 3}
+    assert entries(G.reshape(2**20, 2**60)) == {(0, H - 1): 2, (2**20 - 1, 2**60 - H + 5): 3}
+    assert entries(np.vstack([G, G]))[2 * H - 1, 5] == 3
+    assert entries(rf.nn.softmax(G)) == {(0, H - 1): 1, (H - 1, 5): 1}
+    assert G.mean() == 5 / H**2 and G.size == H**2
+
+
+def test_picks_keep_every_value_and_the_fill():
+    v = rf.from_coords([[0, 1, 3]], [np.nan, np.inf, 0], (4,), fill_value=7)
+    picked = v[[3, 2, 1, 0]]
+    np.testing.assert_array_equal(picked.to_numpy(), [0, 7, np.inf, np.nan])
+    assert picked.nnz == 3
+
+
+def test_in_place_operators_keep_the_object_and_its_format(A):
+    same, values = A, A.values
+    A *= 3
+    assert A is same and np.shares_memory(A.values, values)
+    A -= rf.eye(2, 3)
+    np.testing.assert_array_equal(same.to_numpy(), 3 * DENSE - np.eye(2, 3))
+    dense = np.ones((2, 3))
+    dense += A
+    np.testing.assert_array_equal(dense, 1 + A.to_numpy())
+
+
+@pytest.mark.parametrize("k", [-9, -1, 0, 2])
+def test_eye(k):
+    np.testing.assert_array_equal(rf.eye(3, 4, k).to_numpy(), np.eye(3, 4, k))
+
+
+@pytest.mark.parametrize(("format", "axis"), [("csr", -1), ("coo", 0)])
+def test_softmax_ignores_gaps_and_counts_stored_zeros(format, axis):
+    S = rf.from_coords([[0, 0, 2, 2], [0, 2, 0, 1]], [0, -1, 1000, 1001], (3, 3), format)
+    stored = S.astype(float).with_fill_value(-np.inf).to_numpy()
+    weights = np.exp(stored - stored.max(axis, keepdims=True, initial=-1e9))
+    result = rf.nn.softmax(S, axis)
+    assert (result.nnz, result.format) == (4, S.format)
+    expected = weights / np.maximum(weights.sum(axis, keepdims=True), 1)
+    np.testing.assert_allclose(result.to_numpy(), expected)
+
+
+def test_repr_and_picture(A):
+    assert repr(A) == "<Tensor of shape (2, 3), float64, csr, 3 entries, 48 bytes>"
+    assert "fill inf" in repr(A.with_fill_value(np.inf))
+    assert "data:image/png;base64,iVBOR" in A._repr_html_()
+
+
+REFUSALS = [
+    ("np.cumsum(A)", TypeError, "to_numpy"),
+    ("np.linalg.inv(A)", TypeError, "linalg.inv"),
+    ("np.add.accumulate(A)", TypeError, "add.accumulate"),
+    ("np.add(A, 1, where=A > 0)", TypeError, "where"),
+    ("A.sum(initial=1)", TypeError, "initial"),
+    ("A + np.ones(2)", ValueError, "do not broadcast"),
+    ("A @ A", ValueError, "length 3.*length 2"),
+    ("A.sum(2)", np.exceptions.AxisError, "axis 2"),
+    ("A[2]", IndexError, "index 2 is out of range"),
+    ("A[:, [0, -4]]", IndexError, "index -4 is out of range"),
+    ("A[0, 0, 0]", IndexError, "too many"),
+    ("A[0.5]", IndexError, "0.5"),
+    ("A['row']", IndexError, "row"),
+    ("A[np.ones(3, bool)]", IndexError, "mask"),
+    ("A[[0, 1], [0, 1, 2]]", IndexError, "do not broadcast"),
+    ("A[::0]", ValueError, "step"),
+    ("A.reshape(4, -1)", ValueError, "6 elements"),
+    ("A.transpose(0, 0)", ValueError, "twice"),
+    ("np.concatenate([A, A.T])", ValueError, "cannot join"),
+    ("rf.stack([])", ValueError, "nothing"),
+    ("rf.pad(A, -1)", ValueError, "negative"),
+    ("rf.broadcast_to(A, (3,))", ValueError, "does not broadcast"),
+    ("bool(A)", ValueError, "ambiguous"),
+    ("A.__setitem__(0, 1)", TypeError, "assigned"),
+    ("rf.eye(2**50)", MemoryError, "memory"),
+]
+
+
+@pytest.mark.parametrize(("source", "kind", "words"), REFUSALS, ids=[r[0] for r in REFUSALS])
+def test_refusal(A, source, kind, words):
+    with pytest.raises(kind, match=words) as caught:
+        eval(source, {"A": A, "np": np, "rf": rf})
+    assert isinstance(caught.value, rf.RarefyError)
+
+
+def test_the_operations_load_only_when_used():
+    check = "import rarefy, sys; print(*(m for m in sys.modules if 'rarefy.array.' in m))"
+    loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)
+    assert loaded.stdout.split() == ["rarefy.array.methods"]
