@@ -3,7 +3,6 @@
 python benchmarks/mlir_overhead.py MATRIX.mtx ...
 """
 
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -51,11 +50,11 @@ func.func @spgemm(%a: !Sparse, %b: !Sparse) -> !Sparse {
 }
 """
 WIDTH = 32
-SECONDS = 1.0
+SECONDS = 3.0
 
 
 def compare(first, second):
-    """The median time of each. They take turns, so that other load slows both alike."""
+    """The best time of each. They take turns, so that other load slows both alike."""
     times = {first: [], second: []}
     deadline = time.perf_counter() + SECONDS
     while len(times[first]) < 10 or time.perf_counter() < deadline:
@@ -63,7 +62,7 @@ def compare(first, second):
             start = time.perf_counter()
             call()
             times[call].append(time.perf_counter() - start)
-    return statistics.median(times[first]), statistics.median(times[second])
+    return min(times[first]), min(times[second])
 
 
 def cases(module, A):
