@@ -9,22 +9,32 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
-from rarefy import limits
 from rarefy.loops.builder import Builder, routine
 from rarefy.loops.types import BYTES, I32, I64, WORDS
 from rarefy.loops.values import ZERO, Value, cast, const
 from rarefy.lower.routines import frame as slots
-from rarefy.lower.routines.memory import header
+from rarefy.lower.routines.memory import header, release
 from rarefy.runtime import jit
 
-MOST_BUFFERS = (limits.ACCESSES + 1) * (4 * limits.RANK + 2) + 4096
+_ON_THE_STACK = 256  # buffers; a thread's stack may be small
 _METH_FASTCALL = 0x80
 _PY_BUFFER_WORDS = 10
 
 
 @routine(I64, module=BYTES, arguments=WORDS, count=I64)
 def _entry(code: Builder, module: Value, arguments: Value, count: Value) -> None:
-    frame = code.array("frame", I64, slots.HEADER + MOST_BUFFERS, zeroed=False)
+    local = code.array("local", I64, slots.HEADER + _ON_THE_STACK, zeroed=False)
+    frame, large = code.variable("frame", local), code.let("large", count > _ON_THE_STACK)
+    with code.when(large, rare=True):
+        code.set(frame, cast(code.call("calloc", count + slots.HEADER, 8, returns=BYTES), WORDS))
+        with code.when(cast(frame, I64).eq(0)):
+            code.ret(code.call("PyErr_NoMemory", returns=I64))
+
+    def finish(result: Value) -> None:
+        with code.when(large, rare=True):
+            release(code, frame)
+        code.ret(result)
+
     view = code.array("view", I64, _PY_BUFFER_WORDS, zeroed=False)
     code.store(frame, slots.STATUS, slots.RUNNING)
     code.store(frame, slots.NEXT_CHUNK, 0)
@@ -32,7 +42,7 @@ def _entry(code: Builder, module: Value, arguments: Value, count: Value) -> None
         with code.when(
             code.call("PyObject_GetBuffer", arguments[n], view, const(I32, 0), returns=I32).ne(0)
         ):
-            code.ret(ZERO)
+            finish(ZERO)
         code.store(frame, n + slots.HEADER, view[0])
         code.call("PyBuffer_Release", view)  # the caller's references keep the memory in place
     brief, lengthy = code.branches(header(frame)[slots.RUNNER].eq(0))
@@ -42,7 +52,7 @@ def _entry(code: Builder, module: Value, arguments: Value, count: Value) -> None
         thread = code.call("PyEval_SaveThread", returns=BYTES)
         code.call(cast(header(frame)[slots.RUNNER], BYTES), frame)
         code.call("PyEval_RestoreThread", thread)
-    code.ret(code.call("PyLong_FromLongLong", frame[slots.STATUS], returns=I64))
+    finish(code.call("PyLong_FromLongLong", frame[slots.STATUS], returns=I64))
 
 
 class _Method(ctypes.Structure):
@@ -60,7 +70,7 @@ def native_call() -> Callable[..., int]:
     signature = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
+    create = signature(("PyCFunction_NewEx", ctypes.pythonapi))
     # The built-in keeps its definition alive by having it as `self`.
-    return signature(("PyCFunction_NewEx", ctypes.pythonapi))(
-        ctypes.addressof(method), method, None
-    )  # type: ignore[no-any-return]
+    call: Callable[..., int] = create(ctypes.addressof(method), method, None)
+    return call

@@ -5,44 +5,40 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import itertools
-import os
-import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from rarefy.backends.llvm import print_llvm
 from rarefy.backends.llvm_values import ZEROS
 from rarefy.loops.statements import Function
 from rarefy.runtime import disk_cache
-from rarefy.runtime.host import Cpu, cpu
-
-# LLVM is used by one thread at a time, and never across a fork.
-LOCK = threading.RLock()
-os.register_at_fork(
-    before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
-)  # type: ignore[attr-defined]
+from rarefy.runtime.host import LOCK, Cpu, cpu
 
 _zeros = ctypes.create_string_buffer(1 << 14)
 _symbols = {ZEROS.name: ctypes.addressof(_zeros)}
 _support: dict[str, Native] = {}
 _loaded: weakref.WeakValueDictionary[str, Native] = weakref.WeakValueDictionary()
-_unused: list[Any] = []
+_unused: list[tuple[Any, Any]] = []  # each a tracker and its engine
 _libraries = itertools.count()
+
+# An engine keeps some memory for every library that it ever linked, so engines are retired.
+LIBRARIES_PER_ENGINE = 128
 
 
 class Native:
     """Machine code, which stays mapped for as long as this object lives."""
 
-    def __init__(self, tracker: Any, name: str) -> None:
+    def __init__(self, tracker: Any, engine: Any, name: str) -> None:
         self.address: int = tracker[name]
         # The collector may run in any thread, so the code is unmapped later, under the lock.
-        weakref.finalize(self, _unused.append, tracker).atexit = False
+        weakref.finalize(self, _unused.append, (tracker, engine)).atexit = False
 
 
 def define(name: str, address: int) -> None:
@@ -56,7 +52,8 @@ def load(function: Function, called_from_c: bool = True) -> Native:
         if (native := _loaded.get(key)) is not None:
             return native
         while _unused:
-            _unused.pop().close()
+            tracker, engine = _unused.pop()
+            tracker.close()
         if (code := disk_cache.read(key)) is None:
             with _optimized([text], cpu()) as module:
                 code = machine(cpu()).emit_object(module)
@@ -64,8 +61,10 @@ def load(function: Function, called_from_c: bool = True) -> Native:
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name, address in (_symbols | {f.name: support(f, False) for f in needs}).items():
             library.import_symbol(name, address)
-        tracker = library.export_symbol(function.name).link(_engine(), f"k{next(_libraries)}")
-        native = _loaded[key] = Native(tracker, function.name)
+        number = next(_libraries)
+        engine = _engine(number // LIBRARIES_PER_ENGINE)
+        tracker = library.export_symbol(function.name).link(engine, f"k{number}")
+        native = _loaded[key] = Native(tracker, engine, function.name)
         return native
 
 
@@ -96,9 +95,12 @@ def _optimized(texts: list[str], target: Cpu) -> Iterator[Any]:
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_vectorization = tuning.slp_vectorization = False
         tuning.loop_interleaving = tuning.loop_unrolling = False
-        builder = llvm.create_pass_builder(machine(target), tuning)
-        with tuning, builder, builder.getModulePassManager() as passes:
+        with tuning, llvm.create_pass_builder(machine(target), tuning) as builder:
+            passes = builder.getModulePassManager()
             passes.run(module, builder)
+            # llvmlite's `close` misses this destructor, and leaks 60 kB for every module.
+            NewPassManager._dispose(passes)
+            passes.detach()
         yield module
 
 
@@ -109,8 +111,8 @@ def machine(target: Cpu) -> Any:
     )
 
 
-@cache
-def _engine() -> Any:
+@lru_cache(maxsize=1)
+def _engine(generation: int) -> Any:
     return llvm.create_lljit_compiler()
 
 

@@ -18,7 +18,7 @@ from rarefy.loops.values import Symbol, Value, cast, const, least
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines.memory import header
 from rarefy.lower.routines.outbox import waiting
-from rarefy.runtime import jit
+from rarefy.runtime import host, jit
 
 _EPOCH, _JOB, _WANTED = range(3)  # what workers watch, on a cache line of its own
 _ACTIVE, _BUSY, _STARTED, _MAIN_THREAD, _HANDLER, _OLD_HANDLER, _INTERRUPTED_FRAME = range(8, 15)
@@ -113,7 +113,7 @@ def start(threads: int) -> None:
     if _state[_STARTED] + 1 >= threads:
         return
     word = ctypes.c_ssize_t
-    with jit.LOCK:
+    with host.LOCK:
         while (number := _state[_STARTED]) + 1 < threads:
             lock = ctypes.PYFUNCTYPE(word)(("PyThread_allocate_lock", ctypes.pythonapi))()
             ctypes.PYFUNCTYPE(ctypes.c_int, word, word)(
