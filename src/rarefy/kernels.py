@@ -90,7 +90,7 @@ class Kernel:
         )
 
     def __repr__(self) -> str:
-        return f"<rarefy kernel for {self._program[-1].name} from {', '.join(self._operands) or 'no operands'}>"
+        return f"<rarefy kernel: {self._program[-1].name}({', '.join(self._operands)})>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
         self._check_names(given)
@@ -136,9 +136,8 @@ class Kernel:
 
     def _check_index(self, index: object, option: str) -> None:
         if index not in self._indices:
-            raise InvalidError(
-                f"{option} names {index!r}, but the indices are {', '.join(self._indices) or 'none'}"
-            )
+            indices = ", ".join(self._indices) or "none"
+            raise InvalidError(f"{option} names {index!r}, but the indices are {indices}")
 
     def _sizes(self, sizes: Sizes) -> dict[str, int]:
         if sizes is None:

@@ -25,11 +25,12 @@ def strained(settings):
 
 
 def describe(case):
-    operands = (
-        f"  {name}: {getattr(v, 'format', type(v).__name__)} {np.shape(v)} {getattr(v, 'dtype', v)} fill {getattr(v, 'fill_value', 0)}"
-        for name, v in case.operands.items()
-    )
-    return "\n".join([case.source, *operands, f"  {case.sizes} {case.options} {case.strain}"])
+    lines = [case.source]
+    for name, value in case.operands.items():
+        kind = getattr(value, "format", type(value).__name__)
+        facts = np.shape(value), getattr(value, "dtype", value), getattr(value, "fill_value", 0)
+        lines.append("  {}: {} {} {} fill {}".format(name, kind, *facts))
+    return "\n".join([*lines, f"  {case.sizes} {case.options} {case.strain}"])
 
 
 def run(case):

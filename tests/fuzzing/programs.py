@@ -21,10 +21,15 @@ SYMBOLS = {
     **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
     **{">": operator.gt, ">=": operator.ge},
 }
-SMOOTH = "exp sin cos tanh arctan expm1 exp2 sinh arcsinh cbrt sqrt log log1p hypot logaddexp deg2rad".split()
-STEADY = "abs negative square conj real imag minimum maximum fmin fmax fabs".split()
-SHARP = """sign floor ceil trunc rint isnan isinf isfinite invert logical_not logical_and logical_or
-    logical_xor fmod gcd lcm heaviside bitwise_count""".split()
+# fmt: off
+SMOOTH = ["exp", "sin", "cos", "tanh", "arctan", "expm1", "exp2", "sinh", "arcsinh", "cbrt", "sqrt",
+          "log", "log1p", "hypot", "logaddexp", "deg2rad"]
+STEADY = ["abs", "negative", "square", "conj", "real", "imag", "minimum", "maximum", "fmin", "fmax",
+          "fabs"]
+SHARP = ["sign", "floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite", "invert",
+         "logical_not", "logical_and", "logical_or", "logical_xor", "fmod", "gcd", "lcm",
+         "heaviside", "bitwise_count"]
+# fmt: on
 REDUCTIONS = ["sum", "sum", "sum", "prod", "max", "min", "any", "all"]
 
 
@@ -151,6 +156,10 @@ class Drawer:
             if draw < 0.06:
                 return Term(f"stored({leaf.text})", leaf.pattern, leaf.free)
             index = rng.choice(scope)
+            if 0.1 <= draw < 0.13:
+                other, shift = rng.choice(scope), rng.randint(-1, 1)
+                diagonal = self.grid(index) == self.grid(other) + shift
+                return Term(f"({index} == {other} + {shift})", diagonal, frozenset(index + other))
             return Term(index, self.grid(index), frozenset(index)) if draw < 0.1 else leaf
         if draw < 0.3 and len(scope) < len(INDICES):
             return self.reduction(scope, depth)

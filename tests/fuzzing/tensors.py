@@ -1,4 +1,4 @@
-"""Random formats and operands, and a check of a tensor's structure that shares no code with rarefy."""
+"""Random formats and operands, and an independent check of a tensor's structure."""
 
 import itertools
 
@@ -132,7 +132,7 @@ def packed(coords, values, shape, format, fill_value):
 
 
 def check_structure(tensor, dense=None):
-    """Walks the buffers. Gives the mask of stored elements, and writes their values into `dense`."""
+    """Gives the mask of stored elements, and writes their values into `dense`."""
     nodes = [((), range(1))]  # the coordinates so far, and the positions that hold them
     levels, count = tensor.format.levels, 1
     for n, level in enumerate(levels):

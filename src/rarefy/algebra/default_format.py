@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rarefy.algebra.expr import Access, Expr, Fold, Index, accesses, outer_folds
+from rarefy.algebra.problem import DIAGONAL
 from rarefy.algebra.support import (
     EVERYWHERE,
     Formula,
@@ -43,6 +44,13 @@ def default_levels(body: Expr, indices: Sequence[Index]) -> tuple[Level, ...]:
     if len(dims) == 2 and all([a.level.dim for a in c.axes] == [1, 0] for c in carriers):
         dims.reverse()
     return sparse_levels(carriers, [indices[dim] for dim in dims], dims)
+
+
+def is_full(expr: Expr) -> bool:
+    """True if the expression's gaps all come from reductions whose results are dense."""
+    folds = set(outer_folds(expr))
+    shaping = leaves(support(expr, folds))
+    return all(isinstance(leaf, Fold) for leaf in shaping) and _thinned(expr) == EVERYWHERE
 
 
 def sparse_accesses(expr: Expr) -> list[Access]:
@@ -85,7 +93,10 @@ def _thinned(expr: Expr) -> Formula:
     def leaf(node: Expr) -> Formula:
         if isinstance(node, Fold):
             return EVERYWHERE if _fills_in(node) else node
-        return node if isinstance(node, Access) and node.sparse_depth else EVERYWHERE
+        sparse = isinstance(node, Access) and (
+            node.sparse_depth or node.tensor.startswith(DIAGONAL)
+        )
+        return node if sparse else EVERYWHERE
 
     return interpret(support(expr, folds), leaf, all_of, any_of)
 

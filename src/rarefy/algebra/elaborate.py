@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 from rarefy import dtypes, limits
 from rarefy.algebra import syntax
 from rarefy.algebra.affine import Affine
+from rarefy.algebra.context import Inlined, Source, Stored
 from rarefy.algebra.default_format import default_levels
 from rarefy.algebra.expr import (
     Access,
     Assignment,
     Call,
     Expr,
+    Gate,
     Index,
     Scalar,
     Size,
@@ -31,9 +34,9 @@ from rarefy.algebra.problem import Output, Problem, buffer_name, is_notable, who
 from rarefy.algebra.promotion import Promoter, Typed
 from rarefy.algebra.reductions import pruned
 from rarefy.algebra.support import fill
-from rarefy.algebra.translate import Inlined, Source, Stored, Translator
+from rarefy.algebra.translate import Translator
 from rarefy.dtypes import DType
-from rarefy.errors import KindError
+from rarefy.errors import InvalidError, KindError
 from rarefy.formats.format import Format, at_rank, from_levels
 from rarefy.formats.storage import Storage
 
@@ -126,8 +129,7 @@ class _Elaboration:
         name = statement.name
         if statement.update:
             old = syntax.ref(name, *statement.indices)
-            body = syntax.apply(statement.update, old, statement.body)
-            statement = syntax.Statement(name, statement.indices, body, statement.update)
+            statement = replace(statement, body=syntax.apply(statement.update, old, statement.body))
         shapes = {known: source.shape for known, source in self.sources.items()}
         extents = infer_extents(statement, shapes, self.sizes, self.offsets)
         sizes = {index: self._size(statement, index, n) for index, n in extents.items()}
@@ -138,7 +140,7 @@ class _Elaboration:
         updates = bool(statement.update) and name in self.formats
         if statement.update:
             typed = Typed(self._fitted(name, typed.expr, shape, request))
-        if not statement.update:
+        else:
             self.formats.pop(name, None)
         body = cast(typed.expr, request.dtype or typed.expr.dtype)
         if later and not updates and _worth_inlining(name, body, later):
@@ -199,7 +201,7 @@ class _Elaboration:
         old = self.sources[name]
         dtype = old.gap.dtype if isinstance(old, Stored) else old.typed.expr.dtype
         if shape != old.shape:
-            raise KindError(f"{name} has shape {old.shape}, but its update has shape {shape}")
+            raise InvalidError(f"{name} has shape {old.shape}, but its update has shape {shape}")
         same_kind = dtypes.kind(body.dtype) == dtypes.kind(dtype)
         if not (same_kind or np.can_cast(body.dtype, dtype, "same_kind")):
             raise KindError(
@@ -255,6 +257,6 @@ def _buffers_read(expr: Expr) -> set[str]:
             names.add(node.buffer)
         elif isinstance(node, Access):
             names.add(buffer_name(node.tensor, "values"))
-        if (gap := getattr(node, "gap", None)) is not None:
-            names |= _buffers_read(gap)
+        if isinstance(node, Access | Gate):
+            names |= _buffers_read(node.gap)
     return names

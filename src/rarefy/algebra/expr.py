@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -279,9 +279,9 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return visit(expr)
 
 
-def replaced(expr: Expr, changes: dict[Any, Any]) -> Expr:
+def replaced(expr: Expr, changes: Mapping[Any, Expr]) -> Expr:
     if expr in changes:
-        return changes[expr]  # type: ignore[no-any-return]
+        return changes[expr]
     return expr.with_children(tuple(replaced(child, changes) for child in expr.children))
 
 

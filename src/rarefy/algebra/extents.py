@@ -27,7 +27,8 @@ def infer_extents(
     def known(name: str) -> Subscript:
         return Affine((), offsets[name]) if name in offsets else Affine.of(name)
 
-    uses, indices = [], list(statement.indices)
+    uses: list[_Use] = []
+    indices = list(statement.indices)
     for node in syntax.walk(statement.body):
         if isinstance(node, Reduction):
             indices += node.indices

@@ -57,7 +57,8 @@ class Operator:
 
     @property
     def ufunc(self) -> np.ufunc:
-        return getattr(np, self.typed_like or self.name)  # type: ignore[no-any-return]
+        ufunc: np.ufunc = getattr(np, self.typed_like or self.name)
+        return ufunc
 
     def __repr__(self) -> str:
         return self.name
@@ -220,7 +221,8 @@ _ROWS = [
     replace(_library("exp2"), complex=lambda a: cm.library("cexp", cm.scaled(a, math.log(2)))),
     replace(_library("expm1"), complex=cm.expm1),
     replace(_library("log2"), complex=lambda a: cm.scaled(cm.library("clog", a), 1 / math.log(2))),
-    replace(_library("log10"), complex=lambda a: cm.scaled(cm.library("clog", a), 1 / math.log(10))),
+    replace(_library("log10"),
+            complex=lambda a: cm.scaled(cm.library("clog", a), 1 / math.log(10))),
     replace(_library("log1p"), complex=lambda a: cm.library("clog", Complex(a.re + 1, a.im))),
     Operator("logaddexp", partial(rm.log_add_exp, exp="exp", scale=1.0), heavy=True),
     Operator("logaddexp2", partial(rm.log_add_exp, exp="exp2", scale=1 / math.log(2)), heavy=True),

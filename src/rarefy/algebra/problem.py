@@ -14,6 +14,8 @@ from rarefy.dtypes import DType
 from rarefy.formats.format import Format
 from rarefy.formats.levels import Level
 
+DIAGONAL = "e"  # starts the names of the one-element tensors that stand for `i == j`
+
 
 class Output(NamedTuple):
     """A tensor that the caller gets: the result, or the new contents of an updated operand."""

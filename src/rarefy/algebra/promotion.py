@@ -89,13 +89,13 @@ class Promoter:
             inputs = [INT64 if len(set(inputs)) > 1 and t != np.uint64 else t for t in inputs]
         exprs = [self.fit(arg, type_) for arg, type_ in zip(args, inputs, strict=True)]
         weak = op.python is not None and all(arg.weak for arg in args)
-        if op.name == "power" and isinstance(exprs[1], Const):
-            if dtype.kind == "i" and exprs[1].value < 0:
+        if op.name == "power" and isinstance(exponent := exprs[1], Const):
+            if dtype.kind == "i" and exponent.value < 0:
                 if not weak:
                     raise InvalidError("an integer cannot be raised to a negative integer power")
                 dtype, exprs = FLOAT64, [cast(expr, FLOAT64) for expr in exprs]
-            elif exprs[1].value == 2 or (dtype.kind in "fc" and exprs[1].value == 0.5):
-                op, exprs = OPERATORS["square" if exprs[1].value == 2 else "sqrt"], exprs[:1]
+            elif exponent.value == 2 or (dtype.kind in "fc" and exponent.value == 0.5):
+                op, exprs = OPERATORS["square" if exponent.value == 2 else "sqrt"], exprs[:1]
         if op.on_bools and dtype == BOOL:
             op = OPERATORS[op.on_bools]
         return Typed(call(dtype, op, *exprs), weak)

@@ -15,10 +15,13 @@ from rarefy.algebra.expr import (
     Gate,
     Index,
     Present,
+    Scalar,
     cast,
     constant,
     extent,
     is_empty,
+    replaced,
+    walk,
 )
 from rarefy.algebra.operators import ADD, AND, EVERYWHERE, MULTIPLY, OPERATORS, OR, WHERE, Operator
 from rarefy.algebra.support import (
@@ -44,20 +47,52 @@ def reduction(op: Operator, indices: tuple[Index, ...], body: Expr) -> Expr:
         return fold(op, indices, body)
     if is_uniform(body):
         return _repeat(op, body, indices)
+    if gap is None and (pattern := _pattern_within(indices, body)) is not None:
+        there, gap = pattern
+        stored = fold(op, indices, Gate(dtype, there, body, neutral))
+        return everywhere(_with_gaps(op, indices, stored, there, gap))
     stored = fold(op, indices, body)
     if gap is None or equals(gap, neutral.value):
         return stored
-    count = fold(ADD, indices, cast(presence(body), INT64))
+    total = _with_gaps(op, indices, stored, presence(body), gap)
+    # The gate changes no value. It gives the fill in a form that is often a constant.
+    return Gate(dtype, TRUE, total, _repeat(op, gap, indices)) if has_gaps(total) else total
+
+
+def _pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] | None:
+    """Where a body with no gaps has entries and what it is elsewhere, while other indices rest.
+
+    In `sum((A[i,j] - mean[i]) ** 2, j)`, all of a row's gaps in `A` give the same term.
+    """
+
+    def rests(node: Expr) -> bool:
+        return node.free.isdisjoint(indices)
+
+    parts = [node for node in walk(body, rests) if rests(node) and not is_uniform(node)]
+    stand_ins = {part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)}
+    within = replaced(body, stand_ins)
+    patterns = leaves(support(within))
+    if not has_gaps(within) or not all(
+        isinstance(p, Access) and p.sparse_depth and p.free <= body.free for p in patterns
+    ):
+        return None
+    gap = fill(within)
+    assert gap is not None
+    return presence(within), replaced(gap, {scalar: part for part, scalar in stand_ins.items()})
+
+
+def _with_gaps(
+    op: Operator, indices: tuple[Index, ...], stored: Expr, there: Expr, gap: Expr
+) -> Expr:
+    dtype, neutral = stored.dtype, identity(op, stored.dtype)
+    count = fold(ADD, indices, cast(there, INT64))
     # Sides can multiply to more than 64 bits hold, which a count never does.
     some = call(BOOL, OPERATORS["less"], cast(count, FLOAT64), _points(indices, FLOAT64))
     if equals(gap, op.annihilator(dtype)):
-        total = call(dtype, WHERE, some, gap, stored)
-    else:
-        wide = FLOAT64 if dtype.kind in "fc" else INT64
-        gaps = call(wide, OPERATORS["subtract"], _points(indices, wide), cast(count, wide))
-        total = call(dtype, op, stored, call(dtype, WHERE, some, _times(op, gap, gaps), neutral))
-    # The gate changes no value. It gives the fill in a form that is often a constant.
-    return Gate(dtype, TRUE, total, _repeat(op, gap, indices)) if has_gaps(total) else total
+        return call(dtype, WHERE, some, gap, stored)
+    wide = FLOAT64 if dtype.kind in "fc" else INT64
+    gaps = call(wide, OPERATORS["subtract"], _points(indices, wide), cast(count, wide))
+    return call(dtype, op, stored, call(dtype, WHERE, some, _times(op, gap, gaps), neutral))
 
 
 def fold(op: Operator, indices: tuple[Index, ...], body: Expr) -> Expr:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from rarefy import dtypes
 from rarefy.algebra.evaluate import call
@@ -68,8 +68,8 @@ def any_of(parts: Iterable[Formula]) -> Formula:
 def interpret(
     formula: Formula,
     leaf: Callable[[Expr], T],
-    every: Callable[[list[T]], T],
-    some: Callable[[list[T]], T],
+    every: Callable[[list[Any]], T],
+    some: Callable[[list[Any]], T],
 ) -> T:
     if isinstance(formula, Expr):
         return leaf(formula)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from rarefy import dtypes
 from rarefy.algebra import syntax
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.backgrounds import split_sum
+from rarefy.algebra.context import Context, Inlined, Stored
 from rarefy.algebra.default_format import default_levels
 from rarefy.algebra.evaluate import call
 from rarefy.algebra.expr import (
@@ -19,73 +18,32 @@ from rarefy.algebra.expr import (
     Assignment,
     Axis,
     Call,
-    Const,
     Coordinate,
     Expr,
     Gate,
     Index,
-    Present,
     Scalar,
     Size,
     cast,
     constant,
     is_empty,
     substitute,
-    walk,
 )
 from rarefy.algebra.extents import reach
-from rarefy.algebra.operators import ABSORBING_ADD, ADD, CAST, MULTIPLY, OPERATORS, OR, WHERE
+from rarefy.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS, WHERE
 from rarefy.algebra.problem import buffer_name, level_size, whole_access
-from rarefy.algebra.promotion import Promoter, Typed, literal
-from rarefy.algebra.reductions import everywhere, fold, presence, reduction
-from rarefy.algebra.support import equals, fill, has_gaps, is_uniform
+from rarefy.algebra.promotion import Typed, literal
+from rarefy.algebra.reductions import everywhere, presence, reduction
+from rarefy.algebra.refinements import refined, require
+from rarefy.algebra.support import fill, is_uniform
 from rarefy.dtypes import BOOL, INT64, DType
 from rarefy.errors import InvalidError, KindError
-from rarefy.formats.levels import Level
 
 _SPLIT_FROM = 1 << 22  # points
 REDUCTIONS = {
     **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
     **{"any": "logical_or", "all": "logical_and"},
 }
-
-
-class Stored(NamedTuple):
-    """An operand, or a temporary that is computed before it is read."""
-
-    tensor: str
-    levels: tuple[Level, ...]
-    shape: tuple[int, ...]
-    gap: Expr
-    weak: bool = False
-    raw: bool = False
-
-
-class Inlined(NamedTuple):
-    """A temporary that is read as its expression, so that the planner can fuse it."""
-
-    indices: tuple[Index, ...]
-    shape: tuple[int, ...]
-    typed: Typed
-
-
-Source: TypeAlias = Stored | Inlined
-
-
-class Context(Protocol):
-    """The program around the statement."""
-
-    sources: dict[str, Source]
-    offsets: Mapping[str, int]
-    assignments: list[Assignment]
-    promoter: Promoter
-    absorbing: bool
-    splitting: bool
-
-    def fresh(self, prefix: str) -> str: ...
-    def number(self, value: int) -> str: ...
-    def index(self, label: str, size: Size) -> Index: ...
-    def scalar(self, body: Expr, guard: bool = False) -> Scalar: ...
 
 
 class Translator:
@@ -113,7 +71,7 @@ class Translator:
         match node:
             case syntax.Apply(function):
                 expr, weak = self.promoter.apply(function, *args)
-                return Typed(self._refined(expr), weak)
+                return Typed(refined(expr, self.context), weak)
             case syntax.Stored():
                 return Typed(
                     presence(everywhere(args[0].expr) if is_uniform(args[0].expr) else args[0].expr)
@@ -157,9 +115,12 @@ class Translator:
             bare = ref.subscripts[dim].bare
             if bare in self.extents and self.extents[bare] == length:
                 side = self.sizes[bare]
-            elif (side := self.sides.get((source.tensor, dim))) is None:  # type: ignore[assignment]
-                side = Size(self.context.number(length)) if length > 1 else Size(None, length)
-                self.sides[source.tensor, dim] = side
+            elif length <= 1:
+                side = Size(None, length)
+            else:
+                side = self.sides.setdefault(
+                    (source.tensor, dim), Size(self.context.number(length))
+                )
             axes.append(Axis(level, subscripts[dim], level_size(level, side), outside[dim], side))
         return Typed(Access(source.gap.dtype, source.tensor, tuple(axes), source.gap, source.raw))
 
@@ -199,62 +160,12 @@ class Translator:
 
     def _split(self, indices: tuple[Index, ...], body: Expr) -> Expr | None:
         """Small sums are left whole: splitting them would only cost accuracy."""
-        points = math.prod(
-            self.extents[index.label] for index in body.free if index.label in self.extents
-        )
-        if (
-            not self.context.splitting
-            or points < _SPLIT_FROM
-            or (total := split_sum(indices, body)) is None
-        ):
+        points = math.prod(self.extents.get(index.label, 1) for index in body.free)
+        if not self.context.splitting or points < _SPLIT_FROM:
             return None
-        if total.dtype.kind in "fc":
-            hazard = self.promoter.apply(
-                "logical_not", self.promoter.apply("isfinite", Typed(total))
-            ).expr
-            self.context.scalar(fold(OR, tuple(sorted(hazard.free)), hazard), guard=True)
+        if (total := split_sum(indices, body)) is not None and total.dtype.kind in "fc":
+            require(self.promoter.apply("isfinite", Typed(total)).expr, self.context)
         return total
-
-    def _refined(self, expr: Expr) -> Expr:
-        """The same values, with more gaps where the operator table alone finds too few."""
-        if not isinstance(expr, Call):
-            return expr
-        if expr.op is WHERE:
-            return _structural_where(expr)
-        if self.context.absorbing and expr.op.name in ("add", "subtract"):
-            return self._absorbed(expr) if dtypes.kind(expr.dtype) == "f" else expr
-        return expr
-
-    def _absorbed(self, total: Call) -> Expr:
-        left, right = total.args
-        if total.op.name == "subtract":
-            right = call(right.dtype, OPERATORS["negative"], right)
-        for infinity, op in ABSORBING_ADD.items():
-            pairs = ((left, right), (right, left))
-            others = [b for a, b in pairs if has_gaps(a) and equals(fill(a), infinity)]
-            hazards = [self._hazard(term, -infinity) for other in others for term in _terms(other)]
-            if others and not any(equals(fill(hazard), True) for hazard in hazards):
-                for hazard in hazards:
-                    if not isinstance(hazard, Const):
-                        self.context.scalar(
-                            fold(OR, tuple(sorted(hazard.free)), hazard), guard=True
-                        )
-                return Call(total.dtype, op, (left, right))
-        return total
-
-    def _hazard(self, term: Expr, opposite: float) -> Expr:
-        beyond = self.promoter.apply(
-            "greater" if opposite < 0 else "less", Typed(term), literal(opposite)
-        )
-        return self.promoter.apply("logical_not", beyond).expr
-
-
-def _terms(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, Call) and expr.op.name == "add":
-        for arg in expr.args:
-            yield from _terms(arg)
-    else:
-        yield expr
 
 
 def _widened(product: Expr, dtype: DType) -> Expr:
@@ -269,18 +180,3 @@ def _widened(product: Expr, dtype: DType) -> Expr:
     if isinstance(inner, Call) and inner.op is MULTIPLY:
         return call(dtype, MULTIPLY, *(_widened(arg, dtype) for arg in inner.args))
     return cast(inner, dtype)
-
-
-def _structural_where(choice: Call) -> Expr:
-    """A condition on indices and patterns alone, as in a triangle, also decides the pattern."""
-    condition, chosen, otherwise = choice.args
-    nodes = walk(condition, lambda node: isinstance(node, Present))
-    gap = fill(choice)
-    if gap is None or not has_gaps(choice) or any(isinstance(node, Access) for node in nodes):
-        return choice
-    if not isinstance(gap, Const) or not all(
-        equals(fill(b), gap.value) for b in (chosen, otherwise)
-    ):
-        return choice
-    there = call(BOOL, WHERE, condition, presence(chosen), presence(otherwise))
-    return Gate(choice.dtype, there, choice, gap)

@@ -6,6 +6,7 @@ import math
 
 from rarefy.backends.source import SYMBOLS, SourcePrinter
 from rarefy.loops import statements as s
+from rarefy.loops.dead_code import without_dead_code
 from rarefy.loops.types import Type
 from rarefy.loops.values import Const, Invoke, Load, Op, Value, Var, is_const
 
@@ -51,7 +52,7 @@ def print_c(functions: list[s.Function]) -> str:
 
     def add(function: s.Function) -> None:
         printer = _Printer()
-        printer.run(function.body, 1)
+        printer.run(without_dead_code(function.body), 1)
         for needed in printer.needs.values():
             if needed.name not in printed:
                 add(needed)

@@ -27,8 +27,9 @@ def print_llvm(function: s.Function, called_from_c: bool = True) -> Module:
     printer.run(function.body)
     printer.line("ret void" if function.returns == VOID else "unreachable")
     parameters = ", ".join(f"{spell(p.type)} %{p.name}" for p in function.parameters)
+    returns = ("" if called_from_c else SUPPORT) + spell(function.returns)
     lines = [
-        f"define {'' if called_from_c else SUPPORT}{spell(function.returns)} @{function.name}({parameters}) #0 {{",
+        f"define {returns} @{function.name}({parameters}) #0 {{",
         ".entry:",
         *printer.stack,
         *printer.lines,

@@ -23,8 +23,8 @@ _INTRODUCTION = f"""\
 // Operands t0, t1, ... are numbered in order of first use. Their coordinates must be sorted,
 // unique and in range. The caller frees the outputs' data. The result is 0 on success,
 // {slots.NO_MEMORY} if memory ran out, {slots.TOO_MANY_ENTRIES} if positions overflow, and \
-{_GUARD_FAILED} if a nan or an infinity meets a gap
-// of the opposite infinity, which this plan skips.
+{_GUARD_FAILED} if a nan or an infinity
+// in the data spoils a shortcut that this plan takes.
 //
 """
 _SUPPORT = """\
@@ -35,7 +35,7 @@ static bool allocate(rarefy_buffer *buffer, int64_t length, int64_t width) {
   return buffer->data != NULL;
 }
 
-static bool duplicate(rarefy_buffer *copy, rarefy_buffer source, int64_t width) {
+static inline bool duplicate(rarefy_buffer *copy, rarefy_buffer source, int64_t width) {
   if (!allocate(copy, source.length, width)) return false;
   if (source.length) memcpy(copy->data, source.data, source.length * width);
   return true;
@@ -48,7 +48,8 @@ def c_file(planned: Planned) -> str:
     lowered = [lower(step.nest) for step in steps]
     types: dict[str, DType] = dict(inputs)
     for step, each in zip(steps, lowered, strict=True):
-        types |= {buffer.name: buffer.dtype for buffer in (*each.allocations, *each.streams)}
+        types |= {a.name: a.dtype for a in each.allocations}
+        types |= {stream.name: stream.dtype for stream in each.streams}
         types |= {ours: dict(step.nest.index_types)[ours] for ours, _ in each.aliases}
     levels = {
         step.nest.target.tensor: [axis.level for axis in step.nest.target.axes] for step in steps
@@ -100,14 +101,17 @@ def _run(
         length += f" * b[{a.per_element_of.upper()}].length" if a.per_element_of else ""
         yield f"if (!allocate(&b[{a.name.upper()}], {length}, {a.dtype.itemsize})) goto done;"
     for ours, theirs in lowered.aliases:
-        yield f"if (!duplicate(&b[{ours.upper()}], b[{theirs.upper()}], {types[ours].itemsize})) goto done;"
+        arguments = f"&b[{ours.upper()}], b[{theirs.upper()}], {types[ours].itemsize}"
+        yield f"if (!duplicate({arguments})) goto done;"
     header = {slots.CHUNKS: step.chunks, slots.MEMORY: 2**46}
     header |= {
         slots.NUMBERS + n: numbers[symbol] for n, symbol in enumerate(lowered.signature.numbers)
     }
-    yield f"int64_t header[] = {{{', '.join(f'[{at}] = {value}' for at, value in header.items())}}};"
+    words = ", ".join(f"[{at}] = {value}" for at, value in header.items())
+    yield f"int64_t header[] = {{{words}}};"
     addresses = ["header", *(f"b[{name.upper()}].data" for name in lowered.signature.buffers)]
-    yield f"int64_t frame[] = {{[{slots.HEADER}] = {', '.join(f'(int64_t){a}' for a in addresses)}}};"
+    words = ", ".join(f"(int64_t){address}" for address in addresses)
+    yield f"int64_t frame[] = {{[{slots.HEADER}] = {words}}};"
     for phase in phases:
         yield f"if (!frame[{slots.STATUS}]) frame[{slots.NEXT_CHUNK}] = 0, {phase}(frame);"
     if lowered.streams:

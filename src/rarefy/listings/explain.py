@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import (
     Access,
     Call,
@@ -25,6 +26,7 @@ from rarefy.algebra.problem import buffer_name
 from rarefy.algebra.translate import REDUCTIONS
 from rarefy.backends.pseudo import print_pseudo
 from rarefy.loops import statements as s
+from rarefy.loops.dead_code import without_dead_code
 from rarefy.lower.step import lower
 from rarefy.plan.steps import Assemble, Bucket, Nest, Step, Store, Workspace
 from rarefy.runtime.program import Planned
@@ -41,14 +43,20 @@ def explain(planned: Planned) -> str:
         assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
         lines.append(f"Step {number}: {_spell(nest.target)} {assign} {_spell(nest.body, True)}")
         if buffer_name(nest.target.tensor, "values") in problem.guards:
-            lines.append("  why: rules out the nan or infinity that would spoil a shortcut below")
+            lines.append("  why: rules out a nan or an infinity that would spoil a shortcut")
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
         functions = [function for function, _ in lower(nest).phases]
-        lines += ["", *(print_pseudo(body, 1) + "\n" for f in functions for body in _loops(f.body))]
+        lines += [
+            "",
+            *(
+                print_pseudo(body, 1) + "\n"
+                for f in functions
+                for body in _loops(without_dead_code(f.body))
+            ),
+        ]
     result = problem.outputs[-1]
-    lines.append(
-        f"Result: {result.tensor} has shape {result.shape}, type {result.fill.dtype} and format {result.format}"
-    )
+    facts = f"shape {result.shape}, type {result.fill.dtype} and format {result.format}"
+    lines.append(f"Result: {result.tensor} has {facts}")
 
     def relabel(name: re.Match[str]) -> str:
         return (
@@ -66,10 +74,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
         *(i for node in walk(nest.body) if isinstance(node, Fold) for i in node.indices),
     ]
     if loops:
-        yield (
-            "loop order",
-            f"{', '.join(_name(i) for i in dict.fromkeys(loops))}; estimated at {step.cost:.2g} cycles",
-        )
+        order = ", ".join(map(_name, dict.fromkeys(loops)))
+        yield "loop order", f"{order}; estimated at {step.cost:.2g} cycles"
     for access in accesses(nest.body):
         yield "reads", f"{_spell(access)} as {_kinds(access)}"
     yield "writes", f"{_kinds(nest.target) or 'a scalar'}; {_sink(nest)}"
@@ -114,10 +120,7 @@ def _name(index: Index) -> str:
 
 
 def _subscripts(access: Access) -> list[str]:
-    return [
-        str(axis.subscript.substitute(lambda i: type(axis.subscript).of(_name(i))))
-        for axis in access.axes
-    ]  # type: ignore[arg-type]
+    return [str(a.subscript.substitute(lambda i: Affine.of(_name(i)))) for a in access.axes]
 
 
 def _spell(expr: Expr, outermost: bool = False) -> str:
@@ -136,7 +139,8 @@ def _spell(expr: Expr, outermost: bool = False) -> str:
             )
             return f"{tensor}[{','.join(text for _, text in by_dim)}]" if axes else tensor
         case Fold(op=op, indices=indices, body=body):
-            return f"{_REDUCTION_NAMES.get(op.name, op.name)}({', '.join([_spell(body, True), *map(_name, indices)])})"
+            arguments = ", ".join([_spell(body, True), *map(_name, indices)])
+            return f"{_REDUCTION_NAMES.get(op.name, op.name)}({arguments})"
         case Present(body=body):
             return f"stored({_spell(body, True)})"
         case Gate(condition=condition, body=body):
@@ -149,7 +153,8 @@ def _spell(expr: Expr, outermost: bool = False) -> str:
     if expr.op.symbol and len(expr.args) == 2:
         text = f" {expr.op.symbol} ".join(map(_spell, expr.args))
         return text if outermost else f"({text})"
-    return f"{expr.dtype if expr.op is CAST else expr.op.name}({', '.join(_spell(a, True) for a in expr.args)})"
+    arguments = ", ".join(_spell(arg, True) for arg in expr.args)
+    return f"{expr.dtype if expr.op is CAST else expr.op.name}({arguments})"
 
 
 def _loops(body: list[s.Statement]) -> Iterator[list[s.Statement]]:

@@ -165,8 +165,9 @@ def const(type_: Type, value: Any) -> Const:
     return Const(type_, (int(value) + half) % (1 << type_.bits) - half)
 
 
-TRUE, FALSE = const(BOOL, True), const(BOOL, False)
-ZERO = const(I64, 0)
+TRUE: Value = const(BOOL, True)
+FALSE: Value = const(BOOL, False)
+ZERO: Value = const(I64, 0)
 
 
 def index(value: Operand) -> Value:
@@ -178,6 +179,11 @@ def is_const(value: Operand, wanted: Any) -> bool:
     if isinstance(value, Value):
         return isinstance(value, Const) and bool(value.value == wanted)
     return bool(value == wanted)
+
+
+def known(value: Value) -> int | None:
+    """The integer, if it is a constant."""
+    return int(value.value) if isinstance(value, Const) else None
 
 
 def splat(value: Value, lanes: int) -> Value:

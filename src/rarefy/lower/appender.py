@@ -142,7 +142,7 @@ class Appender:
         return self.entries.pointers[-1]
 
     def push(self, coords: Sequence[Value]) -> None:
-        """Append an entry of the last group, whose value is in place and for which there is room."""
+        """Append an entry of the last group. There is room, and its value is in place."""
         self._push(self.groups[-1], coords)
 
     def finish(self, level: int, coords: Sequence[Value]) -> None:

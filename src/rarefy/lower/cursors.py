@@ -17,6 +17,7 @@ from rarefy.loops.values import (
     floor_divide,
     greatest,
     index,
+    is_const,
     load,
     select,
 )
@@ -136,7 +137,7 @@ class Walk:
         if self.steady:
             return (
                 self.key
-                if self._unshifted()
+                if is_const(self.reach.low, 0)
                 else select(self.alive(), self.key - self.reach.low, END)
             )
         nearest = ceil_divide(self.key - self.reach.high, self.reach.step)
@@ -178,9 +179,6 @@ class Walk:
             self._move(self._next)
         if not self.steady:
             self.seek(i + 1)
-
-    def _unshifted(self) -> bool:
-        return getattr(self.reach.low, "value", None) == 0
 
     def _move(self, to: Value) -> None:
         self.code.set(self.at, to)

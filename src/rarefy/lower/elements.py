@@ -7,7 +7,7 @@ from rarefy.algebra.support import fill, identity
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number
 from rarefy.loops.types import BYTES, I32
-from rarefy.loops.values import FALSE, TRUE, Value, cast, const, ramp
+from rarefy.loops.values import FALSE, TRUE, Value, cast, const, known, ramp
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase
 from rarefy.lower.scope import Item, Scope
@@ -60,7 +60,7 @@ def put(
 def fill_range(writer: NestWriter, values: Value, start: Value, count: Value) -> None:
     """Set elements to the background."""
     nest, code, dtype = writer.phase.nest, writer.code, writer.phase.nest.target.dtype
-    if is_zero(background(nest)) and not 0 < getattr(count, "value", 0) <= 64:
+    if is_zero(background(nest)) and not 0 < (known(count) or 0) <= 64:
         first = cast(values, BYTES) + start * dtype.itemsize
         code.call("memset", first, const(I32, 0), count * dtype.itemsize, returns=BYTES)
         return
@@ -85,5 +85,5 @@ def copy_range(
 
 def _lanes(nest: Nest, count: Value) -> int:
     """A short block of constant length is moved as one vector."""
-    length = getattr(count, "value", 0)
+    length = known(count) or 0
     return length if nest.vector_bytes and 1 < length <= 64 and nest.target.dtype.kind != "c" else 1

@@ -10,6 +10,7 @@ from rarefy.lower.loop import Body, Loop
 from rarefy.lower.merges import merged
 from rarefy.lower.scope import Place, Scope
 from rarefy.lower.walks import walked
+from rarefy.plan.steps import Store
 
 
 class _Table:
@@ -22,7 +23,7 @@ class _Table:
     def __init__(self, loop: Loop, access: Access) -> None:
         phase, self.loop, self.access = loop.phase, loop, access
         depth = loop.scope.place(access).depth
-        addressed = getattr(phase.nest.sink, "pattern", None) == access
+        addressed = isinstance(sink := phase.nest.sink, Store) and sink.pattern == access
         self.of_values = (
             depth + 1 == len(access.axes) and access.dtype.char in "fd" and not addressed
         )

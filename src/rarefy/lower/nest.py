@@ -88,6 +88,8 @@ class NestWriter:
         """
 
         def level(depth: int, scope: Scope) -> None:
+            if depth and indices[depth - 1] in self.phase.nest.polled:
+                self.phase.poll()
             scope = self.descend(scope, expr)
             if depth == len(indices):
                 with self._guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
@@ -103,8 +105,6 @@ class NestWriter:
         def loop(depth: int, scope: Scope) -> None:
             i = indices[depth]
             below = len(indices) - depth - 1 + self._has_loops(scope, expr, indices[depth:])
-            if below and any(j.extent.symbol for j in indices[depth:]) and scope.coords:
-                self.phase.poll()
             bounds = self.chunk if i == self.phase.nest.split else None
             iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(level, depth + 1))
 
@@ -145,9 +145,11 @@ class NestWriter:
                 known[leaf] = Item(known[leaf].entry, TRUE, known[leaf].entry)
             elif isinstance(leaf, Access):
                 places[leaf] = scope.place(leaf)._replace(present=TRUE)
-        doubtful = [leaf for leaf in leaves(formula) if not is_const(flag(scope, leaf), True)]
+        doubtful: list[object] = [
+            leaf for leaf in leaves(formula) if not is_const(flag(scope, leaf), True)
+        ]
         with self.code.when(possible):
-            yield scope._replace(places=places, known=known).skipping(*doubtful or ["nowhere"])
+            yield scope._replace(places=places, known=known).skipping(*doubtful or [formula])
 
     def _hoist(self, scope: Scope, expr: Expr) -> Scope:
         scope = scope._replace(known=dict(scope.known))

@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I32, I64, U8, U64, WORDS
-from rarefy.loops.values import TRUE, ZERO, Value, cast, greatest, index, intrinsic, load, select
+from rarefy.loops.values import (
+    TRUE,
+    ZERO,
+    Value,
+    cast,
+    greatest,
+    index,
+    intrinsic,
+    known,
+    load,
+    select,
+)
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import memory, records
 from rarefy.lower.routines.ordering import PADDING, bitmap_words, order_keys, scan_flags
@@ -34,14 +45,11 @@ class _Keys:
         self.shifts: list[Value] = [ZERO]
         self.packed, self.words = packed, 1 if packed else len(sides)
         for side in reversed(sides[1:] if packed else []):
-            bits = select(
-                side > 1, 64 - index(intrinsic("clz", cast(greatest(side - 1, 1), U64))), 0
-            )
-            bits = (
-                index((getattr(side, "value", 0) - 1).bit_length())
-                if hasattr(side, "value")
-                else bits
-            )
+            if (length := known(side)) is not None:
+                bits = index(max(length - 1, 0).bit_length())
+            else:
+                leading = index(intrinsic("clz", cast(greatest(side - 1, 1), U64)))
+                bits = select(side > 1, 64 - leading, 0)
             self.shifts.insert(0, phase.code.let("shift", self.shifts[0] + bits))
 
     def pack(self, coords: Sequence[Value]) -> list[Value]:

@@ -25,9 +25,9 @@ def with_kinds(access: Access, tensor: str, axes: Sequence[Axis], kinds: Sequenc
 
 def _whole(access: Access, name: str) -> Access:
     """An access to every element, with fresh indices that follow the storage order."""
-    axes = []
+    axes, blocked = [], any(axis.level.block for axis in access.axes)
     for n, axis in enumerate(access.axes):
-        label = f"d{axis.level.dim if axis.level.block else f'{n}x'}"
+        label = f"d{axis.level.dim}" if blocked else f"d{n}"
         side = axis.side if axis.level.block else axis.size
         index = Index(name + label, label, side)
         axes.append(Axis(axis.level, Affine.of(index), level_size(axis.level, side), False, side))

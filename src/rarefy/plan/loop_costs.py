@@ -16,6 +16,7 @@ from rarefy.algebra.support import interpret, required, support
 from rarefy.plan.estimates import Estimates, affordable
 
 _LOOP = 4.0  # to enter and leave a loop
+_SEARCH = 25.0  # to start a binary search in a segment that is probably not in the cache
 _STRIDE = 4.0  # for a step that leaves the cache line
 
 
@@ -63,9 +64,10 @@ class CostModel:
         extent = self.estimates.extent(index)
         users = [access for access in self.accesses if index in access.free]
         drivers = {a: driver for a in users if (driver := self._driver(a, bound, index))}
-        trips = interpret(
+        offers: dict[Expr, float] = {access: driver.trips for access, driver in drivers.items()}
+        trips: float = interpret(
             self.formula,
-            lambda leaf: drivers[leaf].trips if leaf in drivers else extent,  # type: ignore[index]
+            lambda leaf: offers.get(leaf, extent),
             lambda parts: min(parts, default=extent),
             lambda parts: min(sum(parts), extent),
         )
@@ -82,7 +84,7 @@ class CostModel:
             for depth in range(first, depth_at(access, inside)):
                 axis = access.axes[depth]
                 if not axis.level.kind.full and axis.size.constant != 1:
-                    each += 4 + 4 * math.log2(1 + self.estimates.fanout(access, depth))
+                    each += _SEARCH + 6 * math.log2(1 + self.estimates.fanout(access, depth))
                 elif depth < access.sparse_depth:
                     each += 1
         return LoopCost(trips, _LOOP, each, tuple(drivers.values()), None)

@@ -114,17 +114,14 @@ class Planner:
         if isinstance(body, Fold) and self.options.reassociate and not self.options.order:
             for fold, whole in itertools.islice(eliminations(body), 8):
                 yield fold, whole, "the product is factored, so that this part is summed only once"
-        if isinstance(body, Fold) and target.sparse_depth > 1 and not self.options.order:
-            if _natural_order(body) != [i for axis in target.axes for i in axis.subscript.indices]:
-                yield body, body, "the result is computed in the operands' order, then transposed"
+        stored = [index for axis in target.axes for index in axis.subscript.indices]
+        transposable = target.sparse_depth > 1 and not self.options.order
+        if isinstance(body, Fold) and transposable and _natural_order(body) != stored:
+            yield body, body, "the result is computed in the operands' order, then transposed"
         for node in walk(inner, lambda node: isinstance(node, Fold)):
-            if isinstance(node, Call) and node.op.heavy and fill(node) is None:
-                if node.free and node.free < inner.free:
-                    yield (
-                        node,
-                        body,
-                        "this function is costly, and each of its values is used often",
-                    )
+            costly = isinstance(node, Call) and node.op.heavy and fill(node) is None
+            if costly and frozenset() < node.free < inner.free:
+                yield node, body, "this function is costly, and each of its values is used often"
 
     def _temporary(self, part: Expr, keeps_gaps: bool) -> tuple[Route, Expr]:
         if (part, keeps_gaps) not in self._temporaries:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rarefy.algebra.affine import Affine
-from rarefy.algebra.expr import Access, Assignment, Axis, Fold, Index, Size, accesses
+from rarefy.algebra.expr import Access, Assignment, Axis, Fold, Index, Size, accesses, walk
 from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT32, INT64, DType
 from rarefy.formats.kinds import DENSE
@@ -20,6 +20,7 @@ from rarefy.plan.steps import Assemble, Bucket, Nest, Options, Step, Store
 _THREAD_WORK = 40_000  # cycles that repay waking one more thread
 _CHUNK_WORK = 400_000  # keeps a chunk of an assembled result in the cache
 _MOST_CHUNKS = 8192
+_LONG_JOB = 200_000_000  # cycles from which Ctrl-C must not wait for the end of a chunk
 _FRESH_PAGES = 1 << 23  # elements from which the allocator gives pages that are already zero
 
 
@@ -44,9 +45,9 @@ def plan_steps(
                     and not read_later
                 )
                 for step in _divided(stage, planner, final):
-                    steps[step.nest.target.tensor] = step._replace(
-                        nest=_typed(step.nest, types, estimates, options)
-                    )
+                    nest = _typed(step.nest, types, estimates, options)
+                    nest = nest._replace(polled=_polled(step, estimates))
+                    steps[nest.target.tensor] = step._replace(nest=nest)
     return tuple(steps.values())
 
 
@@ -86,7 +87,7 @@ def _divided(stage: Stage, planner: Planner, final: bool) -> Iterator[Step]:
 def _partial(
     candidate: Candidate, planner: Planner, threads: int, chunks: int, reasons: tuple[str, ...]
 ) -> Iterator[Step]:
-    """Each chunk reduces into a copy of its own. Combining them in order keeps every bit the same."""
+    """Each chunk reduces into a copy. Combining those in order gives the same bits every time."""
     nest = candidate.nest
     op = nest.combine or (nest.body.op if isinstance(nest.body, Fold) else None)
     assert op is not None
@@ -117,6 +118,20 @@ def _partial(
     for stage in free.plan(total).because("combines the chunks' partial results").stages:
         alone = stage.candidate._replace(work=stage.candidate.work if stage.candidate.owned else 0)
         yield from _divided(stage._replace(candidate=alone), free, False)
+
+
+def _polled(step: Step, estimates: Estimates) -> frozenset[Index]:
+    """In a long job, every loop but the innermost, and that too if it alone could take long."""
+    if step.cost < _LONG_JOB:
+        return frozenset()
+    folds = [node for node in walk(step.nest.body) if isinstance(node, Fold)]
+    polled = set()
+    for loops in (step.nest.order, *(fold.indices for fold in folds)):
+        for index in loops:
+            innermost = index == loops[-1] and not any(index in fold.free for fold in folds)
+            if not innermost or estimates.extent(index) > _LONG_JOB / 10:
+                polled.add(index)
+    return frozenset(polled)
 
 
 def _can_seek(nest: Nest) -> bool:

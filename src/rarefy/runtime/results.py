@@ -36,7 +36,7 @@ class Collector:
 
     def _convert(self, levels: list[Buffers], values: Array, fill: Any) -> Array:
         parents = 1
-        # A sparse level of size 1 may have been built as a dense one. It has an entry if any below do.
+        # A sparse level of size 1 may have been built dense. It has an entry if any below do.
         anything = int(next((len(crd) for _, crd in reversed(levels) if crd is not None), 0) > 0)
         for n, (level, built) in enumerate(
             zip(self._output.format.levels, self._built, strict=True)

@@ -47,6 +47,7 @@ class Runnable:
 
     def __init__(self, step: Step, numbers: dict[str, int]) -> None:
         self._compiled = lowered, phases = _compile(step.nest)
+        self._memory = host.memory()
         self._call, self._threads = native_call(), step.threads
         runner = pool.runner() if step.cost >= _RELEASE_GIL_FROM else 0
         rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM]
@@ -85,6 +86,8 @@ class Runnable:
         for name, allocate, length, dtype, per in self._allocations:
             count = length if per is None else length * len(buffers[per])
             try:
+                if count * dtype.itemsize > self._memory:  # NumPy might grant it, and fail later
+                    raise MemoryError
                 buffers[name] = allocate(count, dtype)
             except (MemoryError, ValueError, OverflowError):
                 raise too_large(count * dtype.itemsize) from None
