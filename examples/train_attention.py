@@ -11,12 +11,14 @@ import rarefy as rf
 
 # Each node averages its neighbours' features H, by a softmax of the scores of its edges.
 # The backward pass is derived from these statements, and touches only the edges too.
+# `top` only keeps exp in range, so floor spares it a gradient. A node with no edges has a gap
+# for its total, and a gap over a gap is nan, whereas a gap times anything is zero.
 attention = rf.torch.kernel("""
     raw[i,j] = where(stored(A[i,j]), maximum(s[i] + t[j], 0.2 * (s[i] + t[j])), -inf)
-    top[i] = max(raw[i,j], j)
+    top[i] = floor(max(raw[i,j], j))
     W[i,j] = where(stored(raw[i,j]), exp(raw[i,j] - top[i]), 0)
     total[i] = sum(W[i,j], j)
-    Y[i,k] = W[i,j] * H[j,k] / total[i]
+    Y[i,k] = W[i,j] * H[j,k] * (1 / total[i])
 """)
 
 

@@ -1,0 +1,89 @@
+"""Time iterated SpMM on one and on two single-thread Dask workers.
+
+    python benchmarks/dask_scaling.py
+
+The first matrix fits in one worker's memory limit, so its ratio measures the cores alone.
+The second does not: one worker must spill to disk, and two need not.
+"""
+
+import argparse
+import logging
+import tempfile
+import time
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster, wait
+
+import rarefy as rf
+
+ROWS, DEGREE, WIDTH = 4096, 1024, 64  # of a chunk: 4.2 million entries
+
+
+def panel(seed, side):
+    """Rows whose entries are spread over all columns, and add up to 1."""
+    rng, gap = np.random.default_rng(seed), side // DEGREE
+    columns = rng.integers(gap, size=(ROWS, DEGREE), dtype=np.int32)
+    columns += np.arange(DEGREE, dtype=np.int32) * gap
+    positions = np.arange(ROWS + 1, dtype=np.int32) * DEGREE
+    values = np.full(ROWS * DEGREE, 1 / DEGREE)
+    return rf.from_buffers("csr", (ROWS, side), [positions, columns.ravel()], values)
+
+
+def matrix(panels):
+    side, meta = panels * ROWS, rf.asarray(np.zeros((0, 0)), "csr")
+    graph = {("matrix", n, 0): (panel, n, side) for n in range(panels)}
+    return da.Array(graph, "matrix", ((ROWS,) * panels, (side,)), meta=meta)
+
+
+def measure(workers, panels, options):
+    """The best time of a step, and the last iterate."""
+    spmm = rf.kernel("Y[i,k] = A[i,j] * X[j,k]")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=options.limit * 10**6,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=folder,
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster),
+    ):
+        wait(A := matrix(panels).persist())
+        X = da.random.default_rng(0).random((panels * ROWS, WIDTH), chunks=(ROWS, -1))
+        times = []
+        for _ in range(options.steps + 1):  # the first one compiles
+            start = time.perf_counter()
+            wait(X := spmm(A=A, X=X).persist())
+            times.append(time.perf_counter() - start)
+        return min(times[1:]), X.compute()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--panels", type=int, nargs="+", default=[12, 30], help="chunks, by rows")
+    parser.add_argument("--limit", type=int, default=1400, help="of a worker's memory, in MB")
+    parser.add_argument("--steps", type=int, default=3)
+    options = parser.parse_args()
+    # Chunks stay where they are made, and are spilled only when memory is nearly full.
+    memory = {"target": 0.75, "spill": 0.85, "pause": 0.92}
+    dask.config.set(
+        {"distributed.worker.memory": memory, "distributed.scheduler.work-stealing": False}
+    )
+    print(f"chunks of {ROWS * DEGREE:,} entries, {WIDTH} columns, {options.limit} MB for a worker")
+    print(f"{'matrix':>10}{'1 worker':>12}{'2 workers':>12}{'ratio':>8}")
+    for panels in options.panels:
+        (one, first), (two, second) = (measure(workers, panels, options) for workers in (1, 2))
+        if not np.allclose(first, second):
+            raise SystemExit("the two clusters disagree")
+        size = panels * panel(0, panels * ROWS).nbytes / 1e6
+        print(f"{size:>7.0f} MB{one:>10.3f} s{two:>10.3f} s{one / two:>8.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

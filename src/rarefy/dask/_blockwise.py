@@ -1,0 +1,142 @@
+"""One stage as tasks: a kernel for each block of its indices, and a tree for its reduction."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rarefy.algebra import syntax
+from rarefy.algebra.affine import Affine
+from rarefy.algebra.extents import reach
+from rarefy.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
+from rarefy.algebra.translate import REDUCTIONS
+from rarefy.dask._chunks import Cuts, as_array, blocks_of
+from rarefy.dask._outcome import Outcome
+from rarefy.dask._regions import Key, Regions, Span
+from rarefy.dask._tasks import Combine, Compute, Zeros
+from rarefy.kernels import Kernel, build
+from rarefy.stages import Stage, factors
+
+_FAN_IN = 4  # partial results that one task of a tree holds at once
+
+
+@dataclass(slots=True)
+class _Local:
+    """The statement in a block's own coordinates, in which each index starts at 0.
+
+    Each distinct read has an operand of its own: the box of the array that the block reads.
+    Where that box does not start with the block, an offset given at each call makes up for it,
+    so that all blocks share their machine code.
+    """
+
+    arrays: Mapping[str, Any]
+    reads: dict[Ref, str] = field(default_factory=dict)
+    offsets: dict[tuple[Ref | None, int, Subscript], str] = field(default_factory=dict)
+
+    def rewrite(self, node: Node) -> Node:
+        if isinstance(node, IndexValue):
+            return IndexValue(self._shifted(None, 0, node.subscript))
+        if isinstance(node, Ref) and node.name in self.arrays:
+            name = self.reads.setdefault(node, f"{node.name}.{len(self.reads)}")
+            parts = enumerate(node.subscripts)
+            return Ref(name, tuple(s if s.bare else self._shifted(node, n, s) for n, s in parts))
+        return syntax.map_children(node, self.rewrite)
+
+    def _shifted(self, ref: Ref | None, dim: int, subscript: Subscript) -> Subscript:
+        name = self.offsets.setdefault((ref, dim, subscript), f"offset.{len(self.offsets)}")
+        return Affine(subscript.terms) + Affine.of(name)
+
+    def place(
+        self, origins: Mapping[str, int], sizes: Mapping[str, int]
+    ) -> tuple[dict[Ref, tuple[Span, ...]], dict[str, int]]:
+        """For one block, the box that each read takes, and the offsets."""
+
+        def first(subscript: Subscript) -> int:
+            return subscript.constant + sum(step * origins[i] for i, step in subscript.terms)
+
+        def span(subscript: Subscript, side: int) -> Span:
+            low, high = reach(Affine(subscript.terms, first(subscript)), sizes)
+            start = min(max(low, 0), side)
+            return start, min(max(high + 1, start), side)
+
+        boxes = {r: tuple(map(span, r.subscripts, self.arrays[r.name].shape)) for r in self.reads}
+        return boxes, {
+            name: first(subscript) - (boxes[ref][dim][0] if ref else 0)
+            for (ref, dim, subscript), name in self.offsets.items()
+        }
+
+
+def blockwise(
+    name: str,
+    stage: Stage,
+    cuts: Mapping[str, Cuts],
+    arrays: Mapping[str, Any],
+    scalars: Mapping[str, Any],
+    result: Outcome,
+    compile: Callable[[syntax.Program], Kernel],
+) -> Any:
+    """`cuts` has the result's indices, then any of the top reduction's that span chunks."""
+    local = _Local(arrays)
+    body = local.rewrite(stage.body)
+    kernel = compile((Statement(stage.name, stage.indices, body),))
+    names, whole = tuple(local.reads.values()), stage.sizes
+    layer: dict[Any, Any] = {}
+    regions = {n: Regions(array, f"{n}-{name}", layer) for n, array in arrays.items()}
+    rank = len(stage.indices)
+    tree = _Tree.of(name, stage, result) if len(cuts) > rank else None
+    deciding = _summed_factors(body).intersection(names) if tree else frozenset()
+
+    def task(block: tuple[int, ...]) -> tuple[Any, ...]:
+        spans = {i: side[n : n + 2] for (i, side), n in zip(cuts.items(), block, strict=True)}
+        sizes = whole | {index: stop - start for index, (start, stop) in spans.items()}
+        origins = dict.fromkeys(whole, 0) | {index: start for index, (start, _) in spans.items()}
+        boxes, offsets = local.place(origins, sizes)
+        fill = None if tree else result.fill
+        compute = Compute(kernel, names, {**scalars, **offsets}, sizes, deciding, fill)
+        return compute, *(regions[ref.name].key(box) for ref, box in boxes.items())
+
+    sides = list(cuts.values())
+    chunks = tuple(tuple(b - a for a, b in itertools.pairwise(side)) for side in sides[:rank])
+    for block in blocks_of(sides):
+        layer[(f"partial-{name}" if tree else name, *block)] = task(block)
+    if tree:
+        for block in blocks_of(sides[:rank]):
+            leaves = [(f"partial-{name}", *block, *rest) for rest in blocks_of(sides[rank:])]
+            shape = tuple(lengths[n] for lengths, n in zip(chunks, block, strict=True))
+            layer |= tree.tasks(block, leaves, Zeros(shape, result.format, result.dtype))
+    return as_array(name, layer, chunks, result.meta(), list(arrays.values()))
+
+
+def _summed_factors(body: Node) -> frozenset[str]:
+    if isinstance(body, Reduction) and body.function in ("sum", "einsum"):
+        return frozenset(part.name for part in factors(body.body) if isinstance(part, Ref))
+    return frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class _Tree:
+    name: str
+    kernel: Kernel
+
+    @staticmethod
+    def of(name: str, stage: Stage, result: Outcome) -> _Tree:
+        assert isinstance(stage.body, Reduction)
+        function = stage.body.function
+        operator = "add" if function == "einsum" else REDUCTIONS.get(function, function)
+        indices = tuple(f"d{dim}" for dim in range(len(stage.indices)))
+        body = syntax.apply(operator, syntax.ref("left", *indices), syntax.ref("right", *indices))
+        program = (Statement("both", indices, body),)
+        return _Tree(name, build(program, format=result.format, threads=1))
+
+    def tasks(self, block: tuple[int, ...], keys: list[Key], zeros: Zeros) -> dict[Key, Any]:
+        tasks: dict[Key, Any] = {}
+        while len(keys) > _FAN_IN:
+            groups = [keys[n : n + _FAN_IN] for n in range(0, len(keys), _FAN_IN)]
+            keys = []
+            for group in groups:
+                keys.append(key := (f"combine-{self.name}", *block, len(tasks)))
+                tasks[key] = (Combine(self.kernel, None), *group)
+        tasks[(self.name, *block)] = (Combine(self.kernel, zeros), *keys)
+        return tasks

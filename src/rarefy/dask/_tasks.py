@@ -1,0 +1,107 @@
+"""What workers run. Each task is one of these objects, called with other tasks' results."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from rarefy.construct import asarray
+from rarefy.dask._chunks import blank, sliced
+from rarefy.dtypes import DType
+from rarefy.formats.format import Format
+from rarefy.kernels import Kernel
+from rarefy.stages import Shape
+from rarefy.tensor import Tensor
+
+
+def keep_to_one_thread() -> None:
+    """Slicing and conversion are kernels too, and Dask already runs a task on each core.
+
+    Dask does the same for OpenMP in the processes that it starts. Others may be the user's own.
+    """
+    if "RAREFY_NUM_THREADS" not in os.environ and "distributed" in sys.modules:
+        with suppress(ValueError):  # not on a worker
+            if sys.modules["distributed"].get_worker().nanny:
+                os.environ["RAREFY_NUM_THREADS"] = "1"
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """A part of a chunk. It is a task of its own so that a halo is all that is sent."""
+
+    spans: tuple[tuple[int, int], ...]
+
+    def __call__(self, chunk: Any) -> Any:
+        keep_to_one_thread()
+        return sliced(chunk, tuple(slice(*span) for span in self.spans))
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """Parts side by side as one chunk. They come in row-major order."""
+
+    counts: tuple[int, ...]
+
+    def __call__(self, *parts: Any) -> Any:
+        keep_to_one_thread()
+        joined = [part if isinstance(part, np.ndarray) else asarray(part) for part in parts]
+        for axis, count in reversed(list(enumerate(self.counts))):
+            if count > 1:
+                runs = range(0, len(joined), count)
+                joined = [np.concatenate(joined[n : n + count], axis) for n in runs]
+        return joined[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Compute:
+    """A kernel on one block of the indices. None stands for a partial sum that is zero."""
+
+    kernel: Kernel
+    names: tuple[str, ...]
+    numbers: dict[str, Any]  # offsets and scalar operands
+    sizes: dict[str, int]
+    factors: frozenset[str]  # operands without whose entries a partial sum is zero
+    fill: Any  # the result's, if it is known
+
+    def __call__(self, *chunks: Any) -> Any:
+        keep_to_one_thread()
+        operands = dict(zip(self.names, chunks, strict=True))
+        if any(_is_zero(operands[name]) for name in self.factors):
+            return None
+        result = self.kernel(self.sizes, **operands, **self.numbers)
+        # Inside a padded operand a block has no gaps, and so nothing to derive a fill value from.
+        if isinstance(result, Tensor) and self.fill is not None:
+            if result.nnz == math.prod(result.shape):
+                return result.with_fill_value(self.fill)
+        return result
+
+
+@dataclass(frozen=True, slots=True)
+class Zeros:
+    shape: Shape
+    format: Format
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Combine:
+    """One node of a reduction's tree. The root knows what to give if every part is None."""
+
+    kernel: Kernel
+    zeros: Zeros | None
+
+    def __call__(self, *parts: Any) -> Any:
+        if present := [part for part in parts if part is not None]:
+            return reduce(lambda left, right: self.kernel(left=left, right=right), present)
+        return self.zeros and blank(self.zeros.shape, self.zeros.format, self.zeros.dtype)
+
+
+def _is_zero(chunk: Any) -> bool:
+    return isinstance(chunk, Tensor) and not chunk.nnz and bool(chunk.fill_value == 0)

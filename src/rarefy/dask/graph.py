@@ -1,0 +1,123 @@
+"""A kernel's call on Dask arrays, as a Dask graph."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rarefy.algebra.elaborate import Request
+from rarefy.algebra.syntax import Reduction
+from rarefy.dask import _grid
+from rarefy.dask._blockwise import blockwise
+from rarefy.dask._chunks import as_array, blank, dask_array, key_name, kind_of
+from rarefy.dask._outcome import Outcome, outcome
+from rarefy.errors import InvalidError, KindError, RarefyError
+from rarefy.formats.format import is_dense
+from rarefy.kernels import Kernel, build
+from rarefy.operands import take
+from rarefy.plan.steps import Options
+from rarefy.stages import Stage, staged, unused
+from rarefy.tensor import Tensor
+
+
+def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, Any]) -> Any:
+    """The result as a Dask array. Bad shapes and types are refused now, and nothing is run."""
+    graph = _Graph(kernel._options)
+    for name in kernel._operands:
+        graph.add_operand(name, operands[name])
+    offsets = {name: operator.index(operands[name]) for name in kernel._offsets}
+    shapes = dict.fromkeys(graph.scalars, ()) | {n: a.shape for n, a in graph.arrays.items()}
+    *temporaries, last = staged(kernel._program, shapes, sizes, offsets)
+    graph.names.update(shapes, (stage.name for stage in (*temporaries, last)))
+    whole = outcome(kernel._program, graph.arrays, graph.scalars, sizes, offsets, kernel._request)
+    for stage in temporaries:
+        graph.add_stage(stage, Request(graph.outcome(stage, Request()).format))
+    return graph.add_stage(last, kernel._request._replace(format=whole.format))
+
+
+class _Graph:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.arrays: dict[str, Any] = {}
+        self.chunked: dict[str, Any] = {}  # the arrays whose chunks somebody chose
+        self.scalars: dict[str, Any] = {}
+        self.names: set[str] = set()
+
+    def add_operand(self, name: str, value: Any) -> None:
+        if isinstance(value, dask_array.Array):
+            self.arrays[name] = self.chunked[name] = _checked(name, value)
+        elif type(value).__module__.startswith("dask."):
+            raise KindError(f"operand {name} is a {type(value).__name__}, not a Dask array")
+        elif isinstance(source := take(name, value).source, Tensor) and source.ndim:
+            self.arrays[name] = _one_chunk(value if type(value) is np.ndarray else source)
+        else:
+            self.scalars[name] = source.to_numpy() if isinstance(source, Tensor) else source
+
+    def outcome(self, stage: Stage, request: Request) -> Outcome:
+        return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)
+
+    def add_stage(self, stage: Stage, request: Request) -> Any:
+        # Partial results must not be cast or pruned, so then even a top reduction goes first.
+        plain = request.dtype is None and not request.prune
+        while part := _grid.early_reduction(
+            stage, self.chunked, self._sparse(), stage.body if plain else None
+        ):
+            # A gap is a strong zero, and no entry of a sparse result. Mostly it must stay a gap.
+            dense = request.format is not None and is_dense(request.format)
+            is_term = dense and _grid.is_term(part, stage.body)
+            self.names.add(name := unused(stage.name, self.names))
+            early, stage = stage.split(part, name)
+            found = self.outcome(early, Request())
+            self.add_stage(early, Request(found.format if is_term else found.format_with_gaps))
+        cuts = {index: _grid.index_cuts(stage, index, self.chunked) for index in stage.indices}
+        for index in stage.body.indices if plain and isinstance(stage.body, Reduction) else ():
+            if len(side := _grid.index_cuts(stage, index, self.chunked)) > 2:
+                cuts[index] = side
+        array = self._tasks(stage, cuts, request)
+        self.arrays[stage.name] = self.chunked[stage.name] = array
+        return array
+
+    def _tasks(self, stage: Stage, cuts: dict[str, tuple[int, ...]], request: Request) -> Any:
+        arrays, scalars = self._operands(stage)
+        settings: dict[str, Any] = request._asdict() | {
+            "threads": 1,  # Dask already runs a task on each core
+            "order": stage.loop_order(self.options.order),
+            "vector_width": self.options.vector_width,
+            "reassociate": self.options.reassociate,
+        }
+        inputs = [array.name for array in arrays.values()]
+        described = repr((stage.program, stage.sizes, cuts, settings, scalars.keys()))
+        name = key_name(stage.name.rstrip("'"), described, inputs, list(scalars.values()))
+        result = self.outcome(stage, request)
+        return blockwise(name, stage, cuts, arrays, scalars, result, partial(build, **settings))
+
+    def _operands(self, stage: Stage) -> tuple[dict[str, Any], dict[str, Any]]:
+        return (
+            {name: self.arrays[name] for name in stage.operands if name in self.arrays},
+            {name: self.scalars[name] for name in stage.operands if name in self.scalars},
+        )
+
+    def _sparse(self) -> set[str]:
+        return {n for n, array in self.arrays.items() if not is_dense(kind_of(array._meta)[0])}
+
+
+def _checked(name: str, array: Any) -> Any:
+    if any(map(math.isnan, array.shape)):
+        raise InvalidError(f"operand {name} has chunks of unknown size; call compute_chunk_sizes()")
+    try:
+        kind_of(array._meta)
+    except RarefyError as error:
+        raise type(error)(f"operand {name}: {error}") from None
+    return array
+
+
+def _one_chunk(value: Any) -> Any:
+    name = key_name("operand", value)
+    meta = blank((0,) * value.ndim, *kind_of(value))
+    chunks = tuple((side,) for side in value.shape)
+    return as_array(name, {(name, *[0] * value.ndim): value}, chunks, meta)

@@ -1,0 +1,5 @@
+"""Kernels that take and return PyTorch tensors, and take part in autograd."""
+
+from rarefy.torch._kernels import compute, einsum, kernel
+
+__all__ = ["compute", "einsum", "kernel"]

@@ -1,0 +1,58 @@
+"""Tensors as autograd sees them: a sparse one is a fixed pattern and a vector of values.
+
+So the gradient of a sparse tensor is a vector on the same pattern, and a temporary may have any
+format and any fill value, though PyTorch has no such layout.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rarefy.construct import asarray
+from rarefy.dtypes import element_type
+from rarefy.errors import import_extra
+from rarefy.formats.format import is_dense
+from rarefy.formats.storage import Storage
+from rarefy.interop.torch import to_torch
+from rarefy.tensor import Tensor
+
+torch = import_extra("torch", "torch")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Variable:
+    data: Any  # a strided PyTorch tensor: the elements, or the stored values
+    pattern: Storage | None = None  # its values are left out
+
+    @staticmethod
+    def of(result: Any) -> Variable:
+        """Wrap what a kernel gave."""
+        tensor = asarray(result)
+        if is_dense(tensor.format):
+            return Variable(to_torch(tensor))
+        pattern = tensor._storage._replace(values=np.empty(0, tensor.dtype))
+        return Variable(to_torch(asarray(tensor.values)), pattern)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.data.shape) if self.pattern is None else self.pattern.shape
+
+    def tensor(self) -> Tensor:
+        """The same buffers, for a kernel to read."""
+        dense = asarray(self.data)
+        if self.pattern is None:
+            return dense
+        return Tensor._wrap(self.pattern._replace(values=dense.values))
+
+
+def without_fill(pattern: Storage | None) -> Storage | None:
+    """The pattern of a gradient, whose gaps are zero."""
+    return pattern and pattern._replace(fill=pattern.values.dtype.type(0))
+
+
+def numpy_type(dtype: Any) -> Any:
+    """The element type for a PyTorch or NumPy spelling."""
+    return element_type(str(dtype).removeprefix("torch.") if type(dtype) is torch.dtype else dtype)

@@ -1,0 +1,183 @@
+"""Kernels on Dask arrays against the same kernels in one process, and against NumPy."""
+
+import os
+import pickle
+import signal
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+
+da = pytest.importorskip("dask.array")
+from dask.base import tokenize  # noqa: E402
+from dask.sizeof import sizeof  # noqa: E402
+
+RNG = np.random.default_rng(0)
+A = rf.random((700, 640), 0.02, "csr", rng=1)
+T = rf.random((600, 620, 610), 1e-5, "csf", rng=2)
+U, V, W = (RNG.random((side, 4)) for side in (700, 640, 610))
+X = RNG.random(640)
+ROWS, COLUMNS = (330, 370), (300, 340)
+a, u, v = A.to_numpy(), U[:600], V[:620]
+
+
+def lazy(value, chunks):
+    if chunks is None:
+        return value
+    return (rf.dask.from_tensor if isinstance(value, rf.Tensor) else da.from_array)(value, chunks)
+
+
+def check(source, operands, scheduler="sync", expected=None, **options):
+    """`operands` has pairs of a value and its chunks."""
+    whole = rf.compute(source, **options, **{n: value for n, (value, _) in operands.items()})
+    array = rf.compute(source, **options, **{n: lazy(*pair) for n, pair in operands.items()})
+    assert (type(array), array.shape, array.dtype) == (da.Array, whole.shape, whole.dtype)
+    result = array.compute(scheduler=scheduler)
+    assert isinstance(result, rf.Tensor) == isinstance(whole, rf.Tensor)
+    if isinstance(whole, rf.Tensor):
+        assert (result.format, result.fill_value) == (whole.format, whole.fill_value)
+        np.testing.assert_array_equal(result.to_coords()[0], whole.to_coords()[0])
+        result, whole = result.to_numpy(), whole.to_numpy()
+    np.testing.assert_allclose(result, whole)
+    if expected is not None:
+        np.testing.assert_allclose(result, expected)
+    return array
+
+
+def mttkrp():
+    (i, j, k), values = T.to_coords()
+    result = np.zeros((600, 4))
+    np.add.at(result, i, values[:, None] * v[j] * W[k])
+    return result
+
+
+def convolution():
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(a, 1), (3, 3))[::2, ::2]
+    return np.einsum("ijpq,pq->ij", windows, U[:3, :3])
+
+
+MATRIX = A, (ROWS, COLUMNS)
+ON_THE_CLUSTER = {
+    "spmv": ("y[i] = A[i,j] * x[j]", {"A": MATRIX, "x": (X, 250)}, lambda: a @ X),
+    "gram": ("C[i,j] = A[k,i] * A[k,j]", {"A": MATRIX}, lambda: a.T @ a),
+    "sddmm": (
+        "C[i,j] = A[i,j] * sum(U[i,k] * V[j,k], k)",
+        {"A": MATRIX, "U": (U, (400, 3)), "V": (V, None)},
+        lambda: a * (U @ V.T),
+    ),
+    "mttkrp": (
+        "M[i,r] = T[i,j,k] * B[j,r] * C[k,r]",
+        {"T": (T, ((290, 310), (300, 320), -1)), "B": (v, (500, 4)), "C": (W, None)},
+        mttkrp,
+    ),
+    "maximum": ("m[i] = max(A[i,j] - 0.9, j)", {"A": MATRIX}, lambda: (a - 0.9).max(1)),
+    "convolution": (
+        "O[i,j] = A[2*i+p-1, 2*j+q-1] * F[p,q]",
+        {"A": (A, ((331, 369), COLUMNS)), "F": (U[:3, :3], None)},
+        convolution,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ON_THE_CLUSTER)
+def test_on_the_cluster(client, name):
+    source, operands, expected = ON_THE_CLUSTER[name]
+    sizes = {"i": 350, "j": 320} if name == "convolution" else None
+    check(source, operands, client, expected(), sizes=sizes)
+
+
+def test_workers_start_no_threads_of_their_own_and_reuse_their_kernels(client):
+    def state():
+        from rarefy.runtime import pool, steps
+
+        return pool._state[pool._STARTED], steps._compile.cache_info().misses
+
+    before = client.run(state)
+    ones = da.ones((12_000, 1000), chunks=(1000, -1))
+    rf.compute("y[i] = sum(B[i,j] * i, j)", B=ones, threads=2).compute(scheduler=client)
+    for worker, (threads, compiled) in client.run(state).items():
+        assert threads == 0
+        assert compiled - before[worker][1] <= 1
+
+
+def test_a_job_outlives_a_worker(client, tmp_path):
+    def die_once(chunk, block_id):
+        if block_id == (1, 1) and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
+    chunks = lazy(*MATRIX)
+    doomed = chunks.map_blocks(die_once, meta=chunks._meta)
+    y = rf.compute("y[i] = A[i,j] * x[j]", A=doomed, x=X).compute(scheduler=client)
+    assert (tmp_path / "killed").exists()
+    np.testing.assert_allclose(y, a @ X)
+
+
+def test_nested_reductions_and_temporaries_run_in_stages():
+    source = "d[i] = sum(A[i,j], j); y[i] = d[i] / max(d[k], k) + A[i,j] * x[j]"
+    expected = a.sum(1) / a.sum(1).max() + a @ X
+    check(source, {"A": MATRIX, "x": (X, None)}, expected=expected)
+
+
+def test_gaps_of_an_early_reduction_stay_strong_zeros():
+    B = rf.from_coords([[0, 0], [0, 3]], [1.0, 2], (3, 4), "csr")
+    operands = {"B": (B, (-1, 2)), "d": (np.array([3.0, 0, 0]), None)}
+    check("y[i] = sum(B[i,j], j) / d[i]", operands, expected=[1, 0, 0], format="dense")
+
+
+def test_only_the_total_is_cast_and_pruned():
+    B = rf.asarray([[0.75, 0.75], [2, -2]], "csr")
+    options = {"format": "coo", "dtype": "int32", "prune": True}
+    check("y[i] = sum(B[i,j], j)", {"B": (B, (-1, 1))}, expected=[1, 0], **options)
+
+
+def test_indices_as_values_flips_diagonals_and_scalars():
+    D = RNG.random((9, 9))
+    operands = {"D": (D, ((4, 0, 5), 4)), "c": (2.0, None)}
+    expected = 2 * np.arange(9) * np.diag(D)
+    check("y[i] = c * i * D[i,i] + D[2,8-i]", operands, expected=expected + D[2, ::-1])
+    check("s = sum(D[i,i] * i, i) * c", operands, expected=expected.sum())
+
+
+def test_fill_values_and_deep_trees():
+    B = rf.random((3, 36), 0.3, "coo", rng=3)
+    check("E[i,j] = exp(B[i,j])", {"B": (B, (-1, 18))}, expected=np.exp(B.to_numpy()))
+    expected = (B.to_numpy() + 2).prod(1)
+    check("p[i] = prod(B[i,j] + 2, j)", {"B": (B, (-1, 2))}, expected=expected)
+
+
+def test_empty_chunks_of_a_huge_matrix():
+    side = 2**40
+    B = rf.from_coords([[0, side - 1], [side - 1, 5]], [2.0, 3], (side, side), "dcsr")
+    chunks = rf.dask.from_tensor(B, side // 4)
+    coords, values = rf.einsum("ik,kj->ij", chunks, chunks).compute(scheduler="sync").to_coords()
+    assert (coords.tolist(), values.tolist()) == ([[0], [5]], [6])
+
+
+def test_tensor_as_a_chunk():
+    chunks = lazy(*MATRIX)
+    assert chunks.name == lazy(A.copy(), (ROWS, COLUMNS)).name
+    assert tokenize(A) not in (tokenize(A.with_fill_value(1)), tokenize(A.asformat("csc")))
+    assert sizeof(A) == A.nbytes
+    np.testing.assert_array_equal(chunks.rechunk((500, -1)).compute(scheduler="sync").to_numpy(), a)
+    buffers = []
+    data = pickle.dumps(A, protocol=5, buffer_callback=buffers.append)
+    assert np.shares_memory(pickle.loads(data, buffers=buffers).values, A.values)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda B: rf.compute("y[i] = B[i,j] * x[j]", B=B, x=X[1:]), "length 640 .* but 639"),
+        (lambda B: rf.compute("B[i,j] *= 2", B=B), "cannot be updated in place"),
+        (lambda B: rf.compute("s = x[i]", x=(x := da.ones(3))[x > 0]), "unknown size"),
+        (lambda B: rf.dask.from_tensor(A, "auto"), "is an integer"),
+        (lambda B: rf.dask.from_tensor(A, ((1, 2), -1)), "do not make up a side of 700"),
+        (lambda B: rf.dask.from_tensor(rf.from_coords([[0]], [1], (2**40,)), 9), "the limit"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(rf.RarefyError, match=message):
+        call(lazy(*MATRIX))
