@@ -8,7 +8,8 @@ import pytest
 
 import rarefy as rf
 
-EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+NAMES = "pagerank", "triangles", "shortest_paths", "graph_attention", "cp_als", "point_cloud"
+EXAMPLES = [Path(__file__).parents[1] / "examples" / f"{name}.py" for name in NAMES]
 
 
 def input_file(example, folder):

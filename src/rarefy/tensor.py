@@ -14,6 +14,7 @@ from rarefy.array.methods import ArrayMethods
 from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format, Spelling, is_dense
+from rarefy.formats.kinds import Buffers
 from rarefy.formats.spelling import spell_map
 from rarefy.formats.storage import Storage, dense_view, entries
 from rarefy.runtime.program import input_arrays, signature
@@ -124,7 +125,7 @@ class Tensor(ArrayMethods):
         """The same tensor in new buffers."""
         storage = self._storage
         levels = tuple(
-            level._make(None if buffer is None else buffer.copy() for buffer in level)
+            Buffers(*(None if buffer is None else buffer.copy() for buffer in level))
             for level in storage.levels
         )
         return self._wrap(storage._replace(levels=levels, values=storage.values.copy()))

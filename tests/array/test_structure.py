@@ -109,7 +109,7 @@ REFUSALS = [
     ("rf.broadcast_to(A, (3,))", ValueError, "does not broadcast"),
     ("bool(A)", ValueError, "ambiguous"),
     ("A.__setitem__(0, 1)", TypeError, "assigned"),
-    ("rf.eye(2**50)", MemoryError, "memory"),
+    ("rf.eye(2**50)", MemoryError, "GiB"),
 ]
 
 

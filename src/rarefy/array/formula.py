@@ -36,7 +36,7 @@ class Formula:
             # The usual case, spelled out because a small product would notice the dictionary.
             return self._kernel(operand0=operands[0], operand1=operands[1])
         named = {operand_name(n): operand for n, operand in enumerate(operands)}
-        return self._kernel(dict(self.sizes), **named, **dict(self.offsets))
+        return self._kernel(dict(self.sizes) or None, **named, **dict(self.offsets))
 
 
 def operand_name(position: int) -> str:

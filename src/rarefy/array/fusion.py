@@ -26,7 +26,7 @@ class Fused:
 
     def __call__(self, *operands: Any) -> Any:
         named = dict(zip(self.names, operands, strict=False))
-        return self.kernel(self.sizes, **named, **self.offsets)
+        return self.kernel(self.sizes or None, **named, **self.offsets)
 
     def explain(self, *operands: Any) -> str:
         named = dict(zip(self.names, operands, strict=True))

@@ -6,7 +6,6 @@ import itertools
 import math
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from rarefy.algebra.elaborate import Operand
@@ -35,6 +34,15 @@ class Value:
     operand: Operand  # its shape, type, format and fill value; without buffers unless `example`
     example: Any = None  # what it was in the call that was traced
     serial: int = field(default_factory=itertools.count().__next__)
+    statements: int = field(init=False)  # the formulas that it takes, if none is shared
+    entries_read: int = field(init=False)  # of the stored values behind those formulas
+
+    def __post_init__(self) -> None:
+        statements, entries = 0, len(self.operand.storage.values)
+        if self.fusable:
+            statements = 1 + sum(arg.statements for arg in self.args)
+            entries = sum(arg.entries_read for arg in self.args)
+        self.__dict__.update(statements=statements, entries_read=entries)
 
     @property
     def fusable(self) -> bool:
@@ -47,17 +55,6 @@ class Value:
     @property
     def elements(self) -> int:
         return math.prod(self.operand.storage.shape)
-
-    @cached_property
-    def statements(self) -> int:
-        """How many formulas it takes, if none is shared."""
-        return 1 + sum(arg.statements for arg in self.args) if self.fusable else 0
-
-    @cached_property
-    def entries_read(self) -> int:
-        if self.fusable:
-            return sum(arg.entries_read for arg in self.args)
-        return len(self.operand.storage.values)
 
 
 def ancestors(values: Iterable[Value], given: Container[Value] = ()) -> list[Value]:

@@ -111,7 +111,7 @@ def _signature(values: Any, arrays: list[Any]) -> Hashable:
             key.append(type(value))
         elif _is_traced(value):
             array = as_operand(value)
-            key.append(_signature([array[...] if isinstance(array, np.generic) else array], arrays))
+            key.append(_signature([array if array.ndim else np.asarray(array)], arrays))
             continue
         else:
             key.append(_signature(value, arrays) if _is_container(value) else _fixed(value))
@@ -120,7 +120,7 @@ def _signature(values: Any, arrays: list[Any]) -> Hashable:
     return tuple(key)
 
 
-def _fixed(value: Any) -> Hashable:
+def _fixed(value: Any) -> tuple[type, Any]:
     try:
         hash(value)
     except TypeError:

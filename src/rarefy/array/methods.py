@@ -76,7 +76,7 @@ class ArrayMethods:
     __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor")
     __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
-    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
     __neg__, __pos__ = _unary("negative"), _unary("positive")

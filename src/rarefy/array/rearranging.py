@@ -104,7 +104,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     length = max(min(source.shape[dim] - start for dim, start in starts.items()), 0)
     indices = names(source.ndim)
     subscripts = [Affine.of("d" if dim in starts else i) for dim, i in enumerate(indices)]
-    offsets = ()
+    offsets: tuple[tuple[str, int], ...] = ()
     if shift and length:
         subscripts[columns if shift > 0 else rows] += Affine.of("start")
         offsets = (("start", abs(shift)),)

@@ -36,13 +36,15 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
 def to_scipy(tensor: Tensor) -> Any:
     if tensor.fill_value != 0:
         raise InvalidError(
-            f"SciPy's gaps are always 0, but this tensor's fill value is {tensor.fill_value}; with_fill_value(0) keeps just the entries"
+            f"SciPy's gaps are always 0, but this tensor's fill value is {tensor.fill_value}; "
+            "with_fill_value(0) keeps just the entries"
         )
     if tensor.ndim == 0 or dtypes.is_half(tensor.dtype):
         raise KindError(
             f"SciPy has no sparse array of shape {tensor.shape} and type {tensor.dtype}"
         )
-    levels, shape, values = tensor.format.levels, tensor.shape, tensor.values
+    levels, values = tensor.format.levels, tensor.values
+    shape: Any = tensor.shape
     kinds = [level.kind.name for level in levels]
     if all(level.kind.full for level in levels):
         return to_scipy(tensor.asformat("csr" if tensor.ndim == 2 else "coo"))
