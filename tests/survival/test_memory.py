@@ -1,0 +1,151 @@
+"""Results that do not fit, and memory that must not grow."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+from rarefy.runtime import host
+
+OUTER_PRODUCT = """
+    def outer(side):
+        v = rf.from_coords([np.arange(side) * 2], np.ones(side), (2**20,), "csf")
+        return rf.compute("C[i,j] = u[i] * v[j]", u=v, v=v, format="dcsr")
+
+    def fail():
+        try:
+            outer(100_000)
+        except MemoryError as error:
+            assert isinstance(error, rf.RarefyError)
+        else:
+            raise AssertionError("10,000,000,000 entries fitted")
+"""
+
+
+@pytest.mark.parametrize("side", [2**22, 2**40, 2**62])
+def test_a_dense_result_that_cannot_fit_is_refused(side):
+    A = rf.from_coords([[1], [2]], [1.0], (side, side), "dcsr")
+    with pytest.raises(MemoryError, match="more than there is") as raised:
+        rf.compute("B[i,j] = A[i,j] + 1", A=A, format="dense")
+    assert isinstance(raised.value, rf.RarefyError)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_sparse_result_stops_at_the_cap_and_leaks_nothing(run, threads):
+    script = f"""{OUTER_PRODUCT}
+    from rarefy.runtime import host
+    host.memory = lambda: 16 << 20
+
+    outer(10)
+    before = peak_memory()
+    for _ in range(30):
+        fail()
+    assert peak_memory() - before < 300 << 20
+    assert outer(1000).nnz == 1_000_000
+    """
+    run(script, RAREFY_NUM_THREADS=threads)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_refusal_from_the_system_leaks_nothing(run, threads):
+    script = f"""{OUTER_PRODUCT}
+    outer(1000), threaded_work()
+    resource.setrlimit(resource.RLIMIT_AS, (address_space() + (200 << 20),) * 2)
+    for _ in range(8):
+        fail()
+    assert outer(1000).nnz == 1_000_000
+    """
+    run(script, RAREFY_NUM_THREADS=threads, MALLOC_ARENA_MAX=1)
+
+
+def test_memory_is_flat_over_100_000_calls(run):
+    run("""
+        A, x = rf.random((30, 30), 0.2, "csr", rng=0), np.ones(30)
+        dense = rf.kernel("y[i] = A[i,j] * x[j]")
+        sparse = rf.kernel("C[i,j] = A[i,k] * A[k,j]", format="csr")
+
+        def calls(count):
+            for _ in range(count):
+                dense(A=A, x=x), sparse(A=A)
+            return peak_memory(), sys.getrefcount(x), sys.getrefcount(A)
+
+        before, after = calls(2000), calls(100_000)
+        assert after[0] - before[0] < 1 << 20 and after[1:] == before[1:], (before, after)
+    """)
+
+
+def test_memory_is_bounded_over_thousands_of_distinct_kernels(run):
+    """These share machine code, which has the next test."""
+    run("""
+        def kernels(numbers):
+            for n in numbers:
+                assert rf.compute(f"y{n}[i] = x[i]", x=np.ones(n + 100)).shape == (n + 100,)
+            return peak_memory()
+
+        before, after = kernels(range(1200)), kernels(range(1200, 3000))
+        assert after - before < 4 << 20, after - before
+    """)
+
+
+def test_machine_code_that_is_dropped_gives_its_memory_back(run, tmp_path):
+    script = """
+        import ctypes
+        from rarefy.loops.builder import Builder
+        from rarefy.loops.types import I64
+        from rarefy.runtime import jit
+
+        def times(factor):
+            code = Builder()
+            code.ret(code.parameter("x", I64) * factor)
+            return jit.load(code.function("times", I64))
+
+        def call(native):
+            return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(native.address)(1)
+
+        def load(factors):
+            for factor in factors:
+                assert call(times(factor)) == factor
+            return peak_memory()
+
+        jit.LIBRARIES_PER_ENGINE = 16
+        kept = times(-7)
+        before = load(range(2, 60))
+        compiled = load(range(60, 200))
+        from_disk = load([*range(2, 200)] * 4)
+        assert compiled - before < 3 << 20, compiled - before
+        assert from_disk - compiled < 3 << 20, from_disk - compiled
+        assert call(kept) == -7
+    """
+    run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"memory.max": "1000"}, [1000]),
+        ("0::/a/b", {"a/memory.max": "500", "a/b/memory.max": "max"}, [500]),
+        ("3:cpu:/x\n4:memory:/unseen\n0::/", {"memory/memory.limit_in_bytes": "700"}, [700]),
+        (None, {}, []),
+    ],
+    ids=["container", "limit on a parent", "version 1", "not Linux"],
+)
+def test_control_groups_limit_a_result(tmp_path, membership, files, expected):
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | ({"proc/self/cgroup": membership} if membership else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert list(host.group_limits(tmp_path)) == expected
+
+
+def test_the_cap_follows_the_smallest_limit(monkeypatch):
+    monkeypatch.setattr(host, "group_limits", lambda root: [8 << 20, 4 << 20])
+    assert 0 < host.memory.__wrapped__() < 4 << 20
+
+
+def test_a_dense_result_stops_at_the_cap(monkeypatch):
+    """The system would grant this one, and kill the process as it was filled in."""
+    monkeypatch.setattr(host, "memory", lambda: 1 << 20)
+    with pytest.raises(MemoryError):
+        rf.compute("Capped[i,j] = x[i] * x[j]", x=np.ones(1001))
