@@ -21,44 +21,39 @@ import rarefy as rf
 EXAMPLE = runpy.run_path(Path(__file__).parents[1] / "examples" / "train_attention.py")
 
 
-def edges(graph):
-    """What a careful user of PyTorch prepares once."""
-    coords = torch.from_numpy(graph.to_coords()[0])
-    return coords, torch.from_numpy(graph.positions(1).astype(np.int64))
+def matrix(coords, values, side):
+    return torch.sparse_coo_tensor(
+        coords, values, (side, side), is_coalesced=True, check_invariants=False
+    )
 
 
-def aggregate(weights, positions, columns, H):
-    shape = (len(H), len(H))
-    W = torch.sparse_csr_tensor(positions, columns, weights, shape, check_invariants=False)
-    # With a reduction named, both passes have PyTorch's own CSR kernels, and stay sparse.
-    return torch.sparse.mm(W, H, "sum")
+def aggregate(weights, H):
+    # This is the way on which no gradient is dense. That of `sparse_csr_tensor` is, and so is
+    # that of `mm` with no reduction named.
+    return torch.sparse.mm(weights.to_sparse_csr(), H, "sum")
 
 
 def with_softmax(graph):
-    """With `torch.sparse.softmax`, which takes COO."""
-    coords, positions = edges(graph)
-    rows, columns = coords
+    """With `torch.sparse.softmax`."""
+    rows, columns = coords = torch.from_numpy(graph.to_coords()[0])
 
     def attend(_, H, s, t):
         scores = F.leaky_relu(s.index_select(0, rows) + t.index_select(0, columns), 0.2)
-        raw = torch.sparse_coo_tensor(
-            coords, scores, graph.shape, is_coalesced=True, check_invariants=False
-        )
-        return aggregate(torch.sparse.softmax(raw, 1).values(), positions, columns, H)
+        return aggregate(torch.sparse.softmax(matrix(coords, scores, len(H)), 1), H)
 
     return attend
 
 
 def with_scatter(graph):
     """With the softmax written out on the vector of edges, as graph libraries do it."""
-    (rows, columns), positions = edges(graph)
+    rows, columns = coords = torch.from_numpy(graph.to_coords()[0])
 
     def attend(_, H, s, t):
         scores = F.leaky_relu(s.index_select(0, rows) + t.index_select(0, columns), 0.2)
         top = torch.full_like(s, -torch.inf).scatter_reduce(0, rows, scores.detach(), "amax")
         weights = (scores - top.index_select(0, rows)).exp()
         total = torch.zeros_like(s).index_add(0, rows, weights)
-        return aggregate(weights / total.index_select(0, rows), positions, columns, H)
+        return aggregate(matrix(coords, weights / total.index_select(0, rows), len(H)), H)
 
     return attend
 

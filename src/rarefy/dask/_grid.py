@@ -16,7 +16,7 @@ from rarefy.stages import Stage, refs
 def index_cuts(stage: Stage, index: str, arrays: Mapping[str, Any]) -> Cuts:
     """The cuts of the operand that would cost most to cut again, as values of the index."""
     extent = stage.extents[index]
-    options = [((False, 0), (0, extent))]
+    options: list[tuple[tuple[bool, int], Cuts]] = [((False, 0), (0, extent))]
     for ref in refs(stage.body):
         if (array := arrays.get(ref.name)) is None:
             continue

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -36,7 +37,10 @@ from rarefy.io.entries import Entries, join
 from rarefy.io.files import blaming
 from rarefy.io.symmetry import mirror_entries
 
-_SURVEYS = {matrix_market.read: _text_parts.survey, binsparse.read: _binary_parts.survey}
+_SURVEYS: dict[object, Callable[[Path], Contents]] = {
+    matrix_market.read: _text_parts.survey,
+    binsparse.read: _binary_parts.survey,
+}
 # Coordinates and values, in a plain tuple so that Dask can weigh it when it spills.
 _Piece = tuple[tuple[Array, ...], Array]
 

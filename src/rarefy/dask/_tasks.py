@@ -77,10 +77,8 @@ class Compute:
             return None
         result = self.kernel(self.sizes, **operands, **self.numbers)
         # Inside a padded operand a block has no gaps, and so nothing to derive a fill value from.
-        if isinstance(result, Tensor) and self.fill is not None:
-            if result.nnz == math.prod(result.shape):
-                return result.with_fill_value(self.fill)
-        return result
+        full = isinstance(result, Tensor) and result.nnz == math.prod(result.shape)
+        return result.with_fill_value(self.fill) if full and self.fill is not None else result
 
 
 @dataclass(frozen=True, slots=True)
