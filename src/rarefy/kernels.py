@@ -55,8 +55,8 @@ class Kernel:
             else:
                 return self._general(sizes, operands)
         if sizes is not None or self._offsets:
-            return self._general(sizes, operands)
-        binding = self._bindings.get(known := tuple(key)) or self._bind(known, None, operands)
+            key += self._numbers(sizes, operands)
+        binding = self._bindings.get(known := tuple(key)) or self._bind(known, sizes, operands)
         return binding.run(arrays, operands)
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
@@ -99,12 +99,14 @@ class Kernel:
 
             return lazy_call(self, self._sizes(sizes), given)
         taken = {name: operands.take(name, given[name]) for name in self._operands}
-        numbers = [*(given[name] for name in self._offsets), *self._sizes(sizes).items()]
-        key = (None, *(each.signature for each in taken.values()), *numbers)
+        key = (None, *(each.signature for each in taken.values()), *self._numbers(sizes, given))
         binding = self._bindings.get(key)
         if binding is None:
             binding = self._bind(key, sizes, given | {n: each.source for n, each in taken.items()})
         return binding.run([array for each in taken.values() for array in each.arrays], given)
+
+    def _numbers(self, sizes: Sizes, given: dict[str, Any]) -> list[Any]:
+        return [*(given.get(name) for name in self._offsets), *self._sizes(sizes).items()]
 
     def _bind(self, key: tuple[Any, ...], sizes: Sizes, given: dict[str, Any]) -> Binding:
         if len(self._bindings) >= _BINDINGS:

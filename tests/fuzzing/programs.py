@@ -89,6 +89,12 @@ class Drawer:
     def subscript(self, scope):
         """Its text, its values, its indices, and a length for the dimension."""
         rng, index = self.rng, self.rng.choice(scope)
+        taps = [tap for tap in scope if tap in "pq" and tap != index]
+        if taps and rng.random() < 0.25:  # an ordinary window
+            tap, shift = rng.choice(taps), rng.choice([0, 0, -1])
+            values = self.grid(index) + self.grid(tap) + shift
+            length = max(self.extents[index] + self.extents[tap] - 1 + 2 * shift, 0)
+            return f"{index} + {tap} + {shift}", values, {index, tap}, length
         if self.plain or rng.random() < 0.75:
             return index, self.grid(index), {index}, self.extents[index]
         terms = {

@@ -8,20 +8,22 @@ from __future__ import annotations
 
 from functools import reduce
 
+import numpy as np
+
 from rarefy.algebra.evaluate import call
-from rarefy.algebra.expr import TRUE, Call, Expr, Gate, Index, accesses, constant
+from rarefy.algebra.expr import TRUE, Call, Const, Expr, Gate, Index, accesses, constant
 from rarefy.algebra.operators import ADD, MULTIPLY, OPERATORS
 from rarefy.algebra.reductions import reduction
-from rarefy.algebra.support import equals, fill, has_gaps
+from rarefy.algebra.support import equals, fill
 
 _MOST_TERMS = 8
 
 
 def split_sum(indices: tuple[Index, ...], body: Expr) -> Expr | None:
     """The sum as several cheaper ones, if there are such. It is the same only if it is finite."""
-    if fill(body) is not None or not 1 < len(terms := _terms(body)) <= _MOST_TERMS:
+    if fill(body) is not None or not 1 < len(terms := _terms(body, indices)) <= _MOST_TERMS:
         return None
-    dense = (factor for term in terms if not has_gaps(term) for factor in _factors(term))
+    dense = (factor for term in terms if not equals(fill(term), 0) for factor in _factors(term))
     if any(factor.free == body.free for factor in dense):
         return None
     sums = (reduction(ADD, indices, term) for term in terms)
@@ -34,10 +36,11 @@ def _factors(expr: Expr) -> list[Expr]:
     return [expr]
 
 
-def _terms(expr: Expr) -> list[Expr]:
+def _terms(expr: Expr, indices: tuple[Index, ...]) -> list[Expr]:
     """Terms that add up to `expr`, each either free of gaps or with gaps of zero."""
     dtype, gap = expr.dtype, fill(expr)
-    if not any(access.sparse_depth for access in accesses(expr)) or equals(gap, 0):
+    varies = any(a.sparse_depth and not a.free.isdisjoint(indices) for a in accesses(expr))
+    if not varies or equals(gap, 0) or (isinstance(gap, Const) and not np.isfinite(gap.value)):
         return [expr]
     if gap is not None:
         return [
@@ -46,7 +49,7 @@ def _terms(expr: Expr) -> list[Expr]:
         ]
     if not isinstance(expr, Call) or expr.op.name not in ("add", "subtract", "multiply"):
         return [expr]
-    left, right = (_terms(arg)[: _MOST_TERMS + 1] for arg in expr.args)
+    left, right = (_terms(arg, indices)[: _MOST_TERMS + 1] for arg in expr.args)
     if expr.op is MULTIPLY:
         return [call(dtype, MULTIPLY, a, b) for a in left for b in right]
     if expr.op.name == "subtract":

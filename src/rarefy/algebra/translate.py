@@ -40,6 +40,7 @@ from rarefy.dtypes import BOOL, INT64, DType
 from rarefy.errors import InvalidError, KindError
 
 _SPLIT_FROM = 1 << 22  # points
+_SPLIT_RESULTS = 1 << 28
 REDUCTIONS = {
     **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
     **{"any": "logical_or", "all": "logical_and"},
@@ -161,7 +162,9 @@ class Translator:
     def _split(self, indices: tuple[Index, ...], body: Expr) -> Expr | None:
         """Small sums are left whole: splitting them would only cost accuracy."""
         points = math.prod(self.extents.get(index.label, 1) for index in body.free)
-        if not self.context.splitting or points < _SPLIT_FROM:
+        results = math.prod(self.extents.get(i.label, 1) for i in body.free.difference(indices))
+        # The guard visits every result, which a mask around a huge one would not.
+        if not self.context.splitting or points < _SPLIT_FROM or results > _SPLIT_RESULTS:
             return None
         if (total := split_sum(indices, body)) is not None and total.dtype.kind in "fc":
             require(self.promoter.apply("isfinite", Typed(total)).expr, self.context)

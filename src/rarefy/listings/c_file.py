@@ -95,9 +95,7 @@ def _run(
 ) -> Iterator[str]:
     numbers = planned.problem.numbers
     for a in lowered.allocations:
-        length = str(
-            math.prod(size.value(numbers) for size in a.sizes) * (step.chunks if a.per_chunk else 1)
-        )
+        length = str(a.length(numbers, step.chunks))
         length += f" * b[{a.per_element_of.upper()}].length" if a.per_element_of else ""
         yield f"if (!allocate(&b[{a.name.upper()}], {length}, {a.dtype.itemsize})) goto done;"
     for ours, theirs in lowered.aliases:

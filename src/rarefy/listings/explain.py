@@ -32,7 +32,7 @@ from rarefy.plan.steps import Assemble, Bucket, Nest, Step, Store, Workspace
 from rarefy.runtime.program import Planned
 
 _REDUCTION_NAMES = {op: name for name, op in REDUCTIONS.items()}
-_GENERATED = re.compile(r"\b([tirs]\d+)(?=[hl]?(?:_\w+)?\b)([hl]?)")
+_GENERATED = re.compile(r"\b([tirs]\d+)(?=[hlc]?(?:_\w+)?\b)([hlc]?)")
 
 
 def explain(planned: Planned) -> str:
@@ -60,7 +60,8 @@ def explain(planned: Planned) -> str:
 
     def relabel(name: re.Match[str]) -> str:
         return (
-            problem.labels.get(name[1], name[1]) + {"h": "_block", "l": "_within", "": ""}[name[2]]
+            problem.labels.get(name[1], name[1])
+            + {"h": "_block", "l": "_within", "c": "_stored", "": ""}[name[2]]
         )
 
     return _GENERATED.sub(relabel, "\n".join(lines))

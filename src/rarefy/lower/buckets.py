@@ -7,9 +7,10 @@ from collections.abc import Callable
 from rarefy.algebra.expr import Access
 from rarefy.algebra.problem import buffer_name
 from rarefy.dtypes import INT64
+from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
 from rarefy.loops.types import WORDS
-from rarefy.loops.values import Value, cast, index
+from rarefy.loops.values import ZERO, Value, cast, index
 from rarefy.lower.appender import board_name, streams_of
 from rarefy.lower.chunks import chunk_bounds
 from rarefy.lower.elements import target_coords
@@ -19,6 +20,7 @@ from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import memory
 from rarefy.lower.routines import outbox as box
 from rarefy.lower.scope import Item, Scope
+from rarefy.plan.steps import Nest
 
 
 def tallies_name(target: Access) -> str:
@@ -27,7 +29,35 @@ def tallies_name(target: Access) -> str:
 
 
 def count_entries(phase: Phase) -> None:
-    _each_entry(phase, lambda at, coords, item: None)
+    code, source = phase.code, phase.nest.body
+    if not _is_copy_by_last_level(phase.nest):
+        return _each_entry(phase, lambda at, coords, item: None)
+    # Only the last coordinates matter, so the loops above them can be one.
+    assert isinstance(source, Access)
+    with phase.each_chunk() as chunk:
+        bounds, tallies = chunk_bounds(phase, chunk), _own_tallies(phase, chunk)
+        span = phase.descendants(source, int(bounds is not None), bounds or Span(ZERO, index(1)))
+        with code.block("loops"), code.loop("p", *span) as at:
+            bucket = code.let("bucket", phase.coordinates(source, len(source.axes) - 1)[at])
+            code.store(tallies, bucket, tallies[bucket] + 1)
+    return None
+
+
+def _is_copy_by_last_level(nest: Nest) -> bool:
+    source = nest.body
+    if not isinstance(source, Access) or nest.limits or source.sparse_depth < len(source.axes):
+        return False
+    indices = [axis.subscript.bare for axis in source.axes]
+    whole = len(set(indices)) == len(indices) and all(
+        i is not None and i.size == axis.size for i, axis in zip(indices, source.axes, strict=True)
+    )
+    cut = nest.split is None or (nest.split == indices[0] and source.axes[0].level.kind.full)
+    return (
+        whole
+        and cut
+        and nest.target.free == source.free
+        and nest.target.axes[0].subscript.bare == indices[-1]
+    )
 
 
 def place_entries(phase: Phase) -> None:
@@ -49,11 +79,14 @@ def add_up(phase: Phase) -> None:
 
     def allocate(stream: int, length: Value) -> None:
         size = length * streams[stream].dtype.itemsize
-        address = code.call(memory.resize(), phase.frame, 0, size)
-        with code.when(address.eq(0)):
-            code.ret()
-        for field, value in ((box.ADDRESS, address), (box.CAPACITY, size), (box.LENGTH, length)):
-            code.store(board, box.result_at(stream) + field, value)
+        result = board + box.result_at(stream)
+        with code.when(result[box.ADDRESS].eq(0) | (result[box.CAPACITY] < size)):
+            address = code.call(memory.resize(), phase.frame, result[box.ADDRESS], size)
+            with code.when(address.eq(0)):
+                code.ret()
+            code.store(result, box.ADDRESS, address)
+            code.store(result, box.CAPACITY, size)
+        code.store(result, box.LENGTH, length)
 
     allocate(0, side + 1)
     positions, total = code.let("positions", _results(phase)[0]), code.variable("total", 0)
@@ -75,9 +108,7 @@ def _each_entry(phase: Phase, use: Callable[[Value, list[Value], Item], None]) -
     code, nest = phase.code, phase.nest
     with phase.each_chunk() as chunk:
         writer = NestWriter(phase, chunk_bounds(phase, chunk))
-        tallies = code.let(
-            "tallies", _tallies(phase) + chunk * phase.size(nest.target.axes[0].size)
-        )
+        tallies = _own_tallies(phase, chunk)
 
         def visit(scope: Scope) -> None:
             item, coords = writer.evaluate(scope, nest.body), target_coords(phase, scope)
@@ -94,6 +125,11 @@ def _tallies(phase: Phase) -> Value:
     return phase.buffer(
         tallies_name(phase.nest.target), phase.index_type(phase.nest.target, "pos", 1)
     )
+
+
+def _own_tallies(phase: Phase, chunk: Value) -> Value:
+    side = phase.size(phase.nest.target.axes[0].size)
+    return phase.code.let("tallies", _tallies(phase) + chunk * side)
 
 
 def _board(phase: Phase) -> Value:

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from functools import reduce
 
 from rarefy.algebra.expr import Access, Expr
-from rarefy.algebra.support import any_of, interpret, required
+from rarefy.algebra.support import any_of, interpret, leaves, required
 from rarefy.loops.values import Value, least
 from rarefy.lower.lookups import looked_up
 from rarefy.lower.loop import Body, Loop
-from rarefy.lower.merges import intersected, merged, united
+from rarefy.lower.merges import intersected, merged, stepped, united
 from rarefy.lower.walks import counted, walked
 
 
@@ -36,6 +36,10 @@ def iterate(loop: Loop, body: Body) -> None:
                 return intersected(loop, drivers, body)
             if loop.formula in (any_of(drivers), any_of(drivers[::-1])):
                 return united(loop, drivers, body)
+    simple = loop.innermost and all(loop.plain(a) and loop.covered(a) for a in drivers)
+    seeks = loop.formula != any_of(named := leaves(loop.formula))
+    if simple and seeks and set(named) == set(drivers):
+        return stepped(loop, drivers, body)
     return merged(loop, body)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from rarefy.algebra.expr import Access, Expr
 from rarefy.algebra.support import EVERYWHERE, Junction, interpret, required
 from rarefy.loops.values import FALSE, TRUE, Value, any_lane, greatest, index, least, select
@@ -95,6 +97,31 @@ def intersected(loop: Loop, accesses: list[Access], body: Body) -> None:
             pair.advance(TRUE, TRUE)
         with miss:
             pair.advance(a < b, b < a)
+
+
+def stepped(loop: Loop, accesses: list[Access], body: Body) -> None:
+    """Any formula, through every coordinate of every level: no seeks, so few branches."""
+    phase, code = loop.phase, loop.code
+    cursors = {access: Walk(phase, loop.scope, access, loop.i, None) for access in accesses}
+
+    def holds(flags: Mapping[Access, Value]) -> Value:
+        return truth(
+            loop.formula,
+            lambda leaf: flags[leaf] if isinstance(leaf, Access) and leaf in flags else TRUE,
+        )
+
+    lengths = [cursor.span.stop - cursor.span.start for cursor in cursors.values()]
+    lopsided, alike = code.branches(greatest(*lengths) > least(*lengths) * 8 + 64)
+    with lopsided:
+        merged(loop, body)
+    with alike, code.repeat(holds({access: cursor.alive() for access, cursor in cursors.items()})):
+        value = code.let(loop.i.name, least(*(cursor.key for cursor in cursors.values())))
+        found = {a: code.let("found", cursor.key.eq(value)) for a, cursor in cursors.items()}
+        places = {a: cursor.enter(value, found[a]) for a, cursor in cursors.items()}
+        with code.when(holds(found)):
+            body(loop.enter(value, places))
+        for access, cursor in cursors.items():
+            cursor.advance(value, found[access])
 
 
 def merged(loop: Loop, body: Body) -> None:

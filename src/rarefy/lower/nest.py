@@ -27,6 +27,7 @@ from rarefy.dtypes import BOOL, DType
 from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Complex, Number, by_parts, choose
+from rarefy.loops.types import U64
 from rarefy.loops.values import (
     FALSE,
     TRUE,
@@ -102,11 +103,22 @@ class NestWriter:
                     loop(depth, inside)
             after(depth, scope)
 
+        def fenced(depth: int, scope: Scope) -> None:
+            inside = TRUE
+            for subscript, size in self.phase.nest.fences:
+                if indices[depth] in subscript.indices and scope.coords.keys() >= set(
+                    subscript.indices
+                ):
+                    at = cast(self.phase.subscript(subscript, scope.coords), U64)
+                    inside &= at < cast(self.phase.size(size), U64)
+            with self.code.when(inside):
+                level(depth + 1, scope)
+
         def loop(depth: int, scope: Scope) -> None:
             i = indices[depth]
             below = len(indices) - depth - 1 + self._has_loops(scope, expr, indices[depth:])
             bounds = self.chunk if i == self.phase.nest.split else None
-            iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(level, depth + 1))
+            iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(fenced, depth))
 
         level(0, scope)
 

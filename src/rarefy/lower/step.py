@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -32,6 +33,12 @@ class Allocation(NamedTuple):
     zeroed: bool
     per_chunk: bool = False
     per_element_of: str | None = None
+
+    def length(self, numbers: dict[str, int], chunks: int) -> int:
+        """All but the factor that comes from `per_element_of`."""
+        return math.prod(size.value(numbers) for size in self.sizes) * (
+            chunks if self.per_chunk else 1
+        )
 
 
 class Lowered(NamedTuple):

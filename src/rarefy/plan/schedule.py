@@ -15,6 +15,7 @@ from rarefy.formats.storage import index_type
 from rarefy.plan.estimates import Estimates
 from rarefy.plan.nests import Candidate
 from rarefy.plan.planner import Planner, Stage
+from rarefy.plan.scatter import with_taps_inside
 from rarefy.plan.steps import Assemble, Bucket, Nest, Options, Step, Store
 
 _THREAD_WORK = 40_000  # cycles that repay waking one more thread
@@ -45,8 +46,8 @@ def plan_steps(
                     and not read_later
                 )
                 for step in _divided(stage, planner, final):
-                    nest = _typed(step.nest, types, estimates, options)
-                    nest = nest._replace(polled=_polled(step, estimates))
+                    nest = with_taps_inside(_typed(step.nest, types, estimates, options))
+                    nest = nest._replace(polled=_polled(nest, step.cost, estimates))
                     steps[nest.target.tensor] = step._replace(nest=nest)
     return tuple(steps.values())
 
@@ -120,13 +121,13 @@ def _partial(
         yield from _divided(stage._replace(candidate=alone), free, False)
 
 
-def _polled(step: Step, estimates: Estimates) -> frozenset[Index]:
+def _polled(nest: Nest, cost: float, estimates: Estimates) -> frozenset[Index]:
     """In a long job, every loop but the innermost, and that too if it alone could take long."""
-    if step.cost < _LONG_JOB:
+    if cost < _LONG_JOB:
         return frozenset()
-    folds = [node for node in walk(step.nest.body) if isinstance(node, Fold)]
+    folds = [node for node in walk(nest.body) if isinstance(node, Fold)]
     polled = set()
-    for loops in (step.nest.order, *(fold.indices for fold in folds)):
+    for loops in (nest.order, *(fold.indices for fold in folds)):
         for index in loops:
             innermost = index == loops[-1] and not any(index in fold.free for fold in folds)
             if not innermost or estimates.extent(index) > _LONG_JOB / 10:

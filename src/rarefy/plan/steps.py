@@ -74,6 +74,7 @@ class Nest(NamedTuple):
     vector_bytes: int = 0  # of a register, or 0 for scalar code
     reassociate: bool = True
     index_types: tuple[tuple[str, DType], ...] = ()
+    fences: tuple[Limit, ...] = ()  # tested at each point, and against 0 as well
     polled: frozenset[Index] = frozenset()  # loops that check on each trip whether to stop
 
 

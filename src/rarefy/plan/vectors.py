@@ -58,8 +58,7 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
     most = register * (_TILE_REGISTERS if holds_loops else 2)
     if (extent := index.extent.constant) is None:
         return most // 2 if holds_loops else most
-    tiles = -(-extent // (most + most // 2))  # a few more registers are better than a second pass
-    return max(extent, 1) if tiles <= 1 else -(-extent // (tiles * register)) * register
+    return min(max(extent, 1), most)
 
 
 def tile_index(expr: Expr, target: Access, options: Options) -> Index | None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
+import sys
+from collections.abc import Callable
 
 import numpy as np
 
 from rarefy.dtypes import Array, DType
 from rarefy.errors import NoMemoryError
-
-_libc = ctypes.CDLL(None)
-_free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", _libc))
-_realloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(("realloc", _libc))
+from rarefy.runtime import spares
+from rarefy.runtime.spares import Block
 
 
 def too_large(size: int | None = None) -> NoMemoryError:
@@ -24,30 +23,33 @@ def too_large(size: int | None = None) -> NoMemoryError:
 
 
 class _Owner:
-    """Frees a kernel's allocation once no array uses it."""
+    """Gives up a block once no array uses it."""
 
-    __slots__ = ("__array_interface__", "_address")
-    _release = _free  # held here, because a module's names are gone at exit
+    __slots__ = ("__array_interface__", "_block", "_reusable")
 
-    def __init__(self, address: int, size: int) -> None:
-        self._address = address
+    def __init__(self, block: Block, size: int, reusable: bool) -> None:
+        self._block, self._reusable = block, reusable
         self.__array_interface__ = {
-            "data": (address, False),
+            "data": (block.address, False),
             "shape": (size,),
             "typestr": "|u1",
             "version": 3,
         }
 
-    def __del__(self) -> None:
-        self._release(self._address)
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if exiting():  # the names below may be gone
+            return
+        if self._reusable:
+            spares.keep(self._block)
+        else:
+            spares.free(self._block.address)
 
 
-def adopt(address: int, capacity: int, length: int, dtype: DType) -> Array:
+def adopt(block: Block, length: int, dtype: DType, repeated: bool) -> Array:
+    """An array that owns the block. That of a `repeated` step may later serve another call."""
     size = length * dtype.itemsize
-    if capacity > size + size // 4 + 256:
-        address = _realloc(address, size + 1) or address
-    return np.asarray(_Owner(address, size)).view(dtype)
-
-
-def discard(address: int) -> None:
-    _free(address)
+    if block.capacity > size + size // 4 + 256 and (
+        smaller := spares.realloc(block.address, size + 1)
+    ):
+        block = Block(smaller, size)
+    return np.asarray(_Owner(block, size, repeated and size >= spares.FROM)).view(dtype)

@@ -5,25 +5,29 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefy.dtypes import Array
+from rarefy.dtypes import Array, DType
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import outbox as box
 from rarefy.lower.step import Lowered, lower
 from rarefy.plan.steps import Nest, Step
-from rarefy.runtime import host, jit, pool
-from rarefy.runtime.buffers import adopt, discard, too_large
+from rarefy.runtime import host, jit, pool, spares
+from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
+from rarefy.runtime.spares import Block
 
 Buffers = dict[str, Array]
 
 # In cycles. A shorter job would spend a real share of its time on these.
 _RELEASE_GIL_FROM, _INTERRUPTIBLE_FROM = 20_000, 1_000_000
+_SMALL = 1 << 16  # elements that cannot fail to fit
+_MAPPED_FROM = 32 << 20  # bytes from which malloc maps fresh pages for every array
 
 
 class TooManyEntries(Exception):
@@ -47,7 +51,6 @@ class Runnable:
 
     def __init__(self, step: Step, numbers: dict[str, int]) -> None:
         self._compiled = lowered, phases = _compile(step.nest)
-        self._memory = host.memory()
         self._call, self._threads = native_call(), step.threads
         runner = pool.runner() if step.cost >= _RELEASE_GIL_FROM else 0
         rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM]
@@ -62,35 +65,22 @@ class Runnable:
             if len(names) > 1
             else lambda buffers: [buffers[name] for name in names]
         )
-        self._allocations = [
-            (
-                a.name,
-                np.zeros if a.zeroed else np.empty,
-                math.prod(size.value(numbers) for size in a.sizes)
-                * (step.chunks if a.per_chunk else 1),
-                a.dtype,
-                a.per_element_of,
-            )
-            for a in lowered.allocations
-        ]
+        self._allocations = [(a, a.length(numbers, step.chunks)) for a in lowered.allocations]
         self._blocks = [math.prod(size.value(numbers) for size in s.block) for s in lowered.streams]
         for block, stream in zip(self._blocks, lowered.streams, strict=True):
             if block * stream.dtype.itemsize > host.memory():
                 raise too_large(block * stream.dtype.itemsize)
-        self._expected = [0] * len(
-            lowered.streams
-        )  # the last result's sizes, so that the next fits at once
         self._aliases = lowered.aliases
+        self._last_sizes = [0] * len(lowered.streams)  # so that the next result fits at once
+        self._repeated = False
 
     def __call__(self, buffers: Buffers) -> None:
-        for name, allocate, length, dtype, per in self._allocations:
+        for (name, dtype, _, zeroed, _, per), length in self._allocations:
             count = length if per is None else length * len(buffers[per])
-            try:
-                if count * dtype.itemsize > self._memory:  # NumPy might grant it, and fail later
-                    raise MemoryError
-                buffers[name] = allocate(count, dtype)
-            except (MemoryError, ValueError, OverflowError):
-                raise too_large(count * dtype.itemsize) from None
+            if count < _SMALL:
+                buffers[name] = np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
+            else:
+                buffers[name] = self._large(count, dtype, zeroed)
         if self._threads > 1:
             pool.start(self._threads)
         status = self._assemble(buffers) if self._blocks else self._run(buffers)
@@ -100,6 +90,17 @@ class Runnable:
             raise TooManyEntries if status == slots.TOO_MANY_ENTRIES else too_large()
         for ours, theirs in self._aliases:
             buffers[ours] = buffers[theirs]
+        self._repeated = True
+
+    def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
+        size = count * dtype.itemsize
+        # Past the cap, NumPy might grant the memory and the system kill the process later.
+        if size <= host.memory():
+            with suppress(MemoryError):
+                if self._repeated and not zeroed and size >= _MAPPED_FROM:
+                    return adopt(spares.take(size), count, dtype, True)
+                return np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
+        raise too_large(size)
 
     def _run(self, buffers: Buffers) -> int:
         for header in self._headers:
@@ -109,19 +110,22 @@ class Runnable:
 
     def _assemble(self, buffers: Buffers) -> int:
         streams = self._compiled.lowered.streams
-        board = buffers[self._allocations[0][0]]
+        board = buffers[self._allocations[0][0].name]
         results = board[box.result_at(0) : box.result_at(len(streams))].reshape(len(streams), -1)
-        results[:, box.EXPECTED] = self._expected
+        results[:, box.EXPECTED] = self._last_sizes
         try:
+            for n, size in enumerate(self._last_sizes):
+                if size >= spares.FROM:
+                    with suppress(MemoryError):
+                        results[n, [box.ADDRESS, box.CAPACITY]] = spares.take(size)
             if status := self._run(buffers):
                 return status
             for n, (address, capacity, length, _) in enumerate(results.tolist()):
                 results[n, box.ADDRESS] = 0
-                adopted = buffers[streams[n].name] = adopt(
-                    address, capacity, length * self._blocks[n], streams[n].dtype
-                )
-                self._expected[n] = adopted.nbytes
+                (name, dtype, _), count = streams[n], length * self._blocks[n]
+                buffers[name] = adopt(Block(address, capacity), count, dtype, self._repeated)
+                self._last_sizes[n] = buffers[name].nbytes
         finally:
             for address in filter(None, results[:, box.ADDRESS].tolist()):
-                discard(address)
+                spares.free(address)
         return slots.RUNNING

@@ -1,0 +1,59 @@
+"""Large result buffers that their arrays have let go, kept for the next call in a loop.
+
+A fresh page has to be mapped and cleared, which can cost more than the arithmetic that fills it.
+Only a step that runs repeatedly keeps any, and the system may take them back when it needs to.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from rarefy.runtime import host
+
+FROM = 4 << 20  # bytes; malloc itself reuses smaller blocks well
+_SHARE_OF_MEMORY = 32
+_HUGE_PAGE = 2 << 20
+
+_libc, _address, _size = ctypes.CDLL(None), ctypes.c_void_p, ctypes.c_size_t
+free = ctypes.CFUNCTYPE(None, _address)(("free", _libc))
+realloc = ctypes.CFUNCTYPE(_address, _address, _size)(("realloc", _libc))
+_madvise = ctypes.CFUNCTYPE(ctypes.c_int, _address, _size, ctypes.c_int)(("madvise", _libc))
+
+
+class Block(NamedTuple):
+    address: int
+    capacity: int
+
+
+# Arrays are let go in any thread and at any time, so this is changed by single operations only.
+_spares: deque[Block] = deque()
+
+
+def take(size: int) -> Block:
+    """At least this many bytes, and not many more."""
+    for block in reversed(_spares.copy()):
+        if size <= block.capacity <= size + size // 4:
+            with suppress(ValueError):  # another thread was quicker
+                _spares.remove(block)
+                return block
+    if not (address := realloc(None, size)):
+        raise MemoryError
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        _madvise(
+            address - address % mmap.PAGESIZE, size + address % mmap.PAGESIZE, mmap.MADV_HUGEPAGE
+        )
+    return Block(address, size)
+
+
+def keep(block: Block) -> None:
+    # Whole huge pages only: giving up part of one would split it.
+    start, stop = block.address + -block.address % _HUGE_PAGE, block.address + block.capacity
+    _madvise(start, max(stop - start, 0) // _HUGE_PAGE * _HUGE_PAGE, mmap.MADV_FREE)
+    _spares.append(block)
+    with suppress(IndexError):
+        while sum(spare.capacity for spare in _spares.copy()) > host.memory() // _SHARE_OF_MEMORY:
+            free(_spares.popleft().address)
