@@ -1,6 +1,7 @@
 import copy
 import pickle
 import pickletools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,3 +38,9 @@ def test_copies_are_independent():
     for other in (copy.deepcopy(tensor), tensor.copy()):
         other.values[:] = 9
         np.testing.assert_array_equal(tensor.to_numpy(), DENSE)
+
+
+def test_a_pickle_from_the_first_release_opens():
+    tensor, format = pickle.loads(Path(__file__).with_name("released.pickle").read_bytes())
+    assert (tensor.format, format) == (rf.Format("csr"), rf.bsr(2, 3))
+    np.testing.assert_array_equal(tensor.to_numpy(), np.where(DENSE, DENSE, np.inf))
