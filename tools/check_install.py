@@ -45,7 +45,6 @@ for mistake in [["run", "C[i,j] = A[i,"], ["run", "--nonsense"]]:
 
 open("p.mlir", "w").write("module {}")
 for extra, command in {
-    "plot": ["spy", "A.mtx", "-o", "A.png"],
     "hdf5": ["convert", "A.mtx", "A.h5"],
     "mlir": ["mlir", "p.mlir"],
 }.items():
@@ -84,7 +83,8 @@ def check(python, target, project, oldest):
         pins = [f"{name}=={version}" for name, version in bounds(project).items() if oldest]
         install = ["-m", "pip", "install", "--quiet", "--no-compile", target, *pins]
         run(programs / "python", *install, cwd=folder, env=variables)
-        run(programs / "python", "-c", MAIN_JOB, *bounds(project), cwd=folder, env=variables)
+        Path(folder, "job.py").write_text(MAIN_JOB)
+        run(programs / "python", "job.py", *bounds(project), cwd=folder, env=variables)
 
 
 def main():

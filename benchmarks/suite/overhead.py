@@ -9,7 +9,7 @@ import rarefy as rf
 from .report import print_table
 from .workloads import SPMV
 
-CALLS = 5000
+CALLS, ROUNDS = 100, 100
 PAIRS = [
     ("spmv(A=A, x=x)", "S @ x"),
     ("spmv(A=S, x=x)", "S @ x"),
@@ -27,7 +27,9 @@ def main():
     for pair in PAIRS:
         got, wanted = (rf.asarray(eval(call, names)).to_numpy() for call in pair)
         np.testing.assert_allclose(got, wanted)
-        rounds = [[timeit.timeit(c, number=CALLS, globals=names) for c in pair] for _ in range(9)]
+        rounds = [
+            [timeit.timeit(c, number=CALLS, globals=names) for c in pair] for _ in range(ROUNDS)
+        ]
         ours, theirs = np.min(rounds, axis=0) / CALLS * 1e6
         rows.append([f"`{pair[0]}`", ours, f"`{pair[1]}`", theirs, ours / theirs])
     print("Microseconds. A is a Tensor, S is the same matrix in SciPy, and the rest are kernels.\n")

@@ -104,7 +104,7 @@ def _run(code: Builder, frame: Value) -> None:
 def runner() -> int:
     """The address of the function that runs a phase on the pool."""
     _state[_HANDLER] = jit.support(_on_interrupt())
-    _state[_MAIN_THREAD] = threading.main_thread().ident
+    _state[_MAIN_THREAD] = threading.main_thread().ident or 0
     return jit.support(_run())
 
 
