@@ -93,6 +93,7 @@ class Kernel:
         return f"<rarefy kernel: {self._program[-1].name}({', '.join(self._operands)})>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
+        self._sizes(sizes)
         self._check_names(given)
         if any(type(value).__module__.startswith("dask.") for value in given.values()):
             from rarefy.dask.graph import lazy_call

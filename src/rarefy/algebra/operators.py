@@ -53,6 +53,7 @@ class Operator:
     on_bools: str = ""  # the operator that this one is for bools
     heavy: bool = False  # a library call or a loop, which gains nothing from vectors
     public: bool = True
+    half: Emit | None = None  # takes the dtype first; for where rounding `real` would be wrong
     signature: tuple[DType, ...] = ()  # of the arguments and the result, where no ufunc has it
 
     @property
@@ -216,7 +217,8 @@ _ROWS = [
     *(_library(name + h, has_complex=True) for name in ("sin", "cos", "tan") for h in ("", "h")),
     *(_library(f"arc{name}{h}", f"a{name}{h}", has_complex=True)
       for name in ("sin", "cos", "tan") for h in ("", "h")),
-    *(_library(name) for name in ("cbrt", "hypot", "nextafter")),
+    *(_library(name) for name in ("cbrt", "hypot")),
+    replace(_library("nextafter"), half=next_half),
     _library("arctan2", "atan2"),
     replace(_library("exp2"), complex=lambda a: cm.library("cexp", cm.scaled(a, math.log(2)))),
     replace(_library("expm1"), complex=cm.expm1),

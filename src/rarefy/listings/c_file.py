@@ -21,7 +21,9 @@ _INTRODUCTION = f"""\
 //     int rarefy_kernel(const rarefy_buffer *inputs, rarefy_buffer *outputs);
 //
 // Operands t0, t1, ... are numbered in order of first use. Their coordinates must be sorted,
-// unique and in range. The caller frees the outputs' data. The result is 0 on success,
+// unique and in range. A loose or structured level of the result comes as a compressed one,
+// and a leading sparse level of size 1 as a dense one. The caller frees the outputs' data.
+// The result is 0 on success,
 // {slots.NO_MEMORY} if memory ran out, {slots.TOO_MANY_ENTRIES} if positions overflow, and \
 {_GUARD_FAILED} if a nan or an infinity
 // in the data spoils a shortcut that this plan takes.

@@ -156,3 +156,11 @@ def to_half(real: Value, dtype: DType) -> Value:
     normal = (magnitude - (112 << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13
     finite = v.least(select(magnitude < 113 << 23, subnormal, normal), 0x7C00)
     return cast(select(real.ne(real), 0x7E00, finite) | bits >> 16 & 0x8000, U16)
+
+
+def next_half(dtype: DType, start: Value, toward: Value) -> Value:
+    bits = cast(to_half(start, dtype), U32)
+    moved = select((toward > start).eq(start > 0), bits + 1, bits - 1)
+    moved = select(start.eq(0), select(toward < 0, const(U32, 0x8001), 1), moved)
+    stays = select(start.eq(toward), start, start + toward)  # or is nan
+    return select((start < toward) | (start > toward), from_half(cast(moved, U16), dtype), stays)

@@ -52,6 +52,8 @@ Visit = Callable[[Scope], None]
 def apply(op: Operator, dtype: DType, *args: Number) -> Number:
     if op is CAST:
         return numbers.convert(args[0], dtype)
+    if op.half is not None and dtypes.is_half(dtype):
+        return op.half(dtype, *args)
     emit = op.complex if op is not WHERE and any(isinstance(a, Complex) for a in args) else op.real
     assert emit is not None
     result = emit(*args)

@@ -85,7 +85,13 @@ def arrangements(target: Access, body: Expr) -> Iterator[dict[Access, Permutatio
         wanted = {access: _concordant(access, order) for access in sparse}
         moved = {a: p for a, p in wanted.items() if p != tuple(range(len(p)))}
         singly = [{a: p} for a, p in moved.items()] if len(moved) <= 3 else []
-        for choice in (moved, *singly):
+        # A copy in the same order also helps, by giving a first level that needs no search.
+        first = {
+            a: p
+            for a, p in wanted.items()
+            if not a.axes[0].level.kind.full and order[0] not in a.loops[0] and a.loops[0]
+        }
+        for choice in (moved, moved | first, *singly):
             if choice not in seen:
                 seen.append(choice)
                 yield choice

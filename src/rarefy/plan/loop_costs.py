@@ -77,7 +77,7 @@ class CostModel:
             if axis.level.kind.full:
                 continue
             if len(drivers) > 1 or not driver.exact or driver.access.repeats(driver.depth):
-                each += 2 + 2 * math.log2(1 + driver.trips / max(trips, 1))
+                each += 1 + 5 * math.log2(1 + driver.trips / max(trips, 1))
         inside = bound | {index}
         for access in users:
             first = depth_at(access, bound) + (access in drivers and drivers[access].exact)

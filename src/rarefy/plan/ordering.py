@@ -12,6 +12,7 @@ from rarefy.plan.estimates import Estimates
 from rarefy.plan.loop_costs import CostModel, operations
 from rarefy.plan.steps import Options
 
+_SEARCHED = 12  # indices
 MOST_SPEEDUP = 4  # that threads are credited with, so that plans suit any number of cores
 
 
@@ -69,13 +70,15 @@ class Search:
         for _ in self.indices:
             greedy = min(self._extensions(greedy), key=self._promise)
         ceiling, frontier = MOST_SPEEDUP * self._total(greedy), [start]
+        # Past any real expression, the search would take longer than the kernel.
+        width = self.setting.width if len(self.indices) <= _SEARCHED else 1
         for _ in self.indices:
             kept: dict[object, Order] = {}
             for new in (new for order in frontier for new in self._extensions(order)):
                 key = frozenset(new.indices), new.vector, self.goal and self.goal.state(new.indices)
                 if new.cost <= ceiling and (key not in kept or _spent(new) < _spent(kept[key])):
                     kept[key] = new
-            frontier = sorted(kept.values(), key=self._promise)[: self.setting.width]
+            frontier = sorted(kept.values(), key=self._promise)[:width]
         return min([*frontier, greedy], key=self._total)
 
     def _total(self, order: Order) -> float:
@@ -85,7 +88,7 @@ class Search:
         """What is spent, and a guess at the rest. Without it, short loops would always go first."""
         count, bound = order.counts[-1], frozenset(self.outer.indices + order.indices)
         left, rest = [i for i in self.indices if i not in bound], 0.0
-        while left:
+        for _ in range(min(len(left), _SEARCHED)):
             loops = {i: self.model.loop(bound, i) for i in left}
             index = min(left, key=lambda i: (not loops[i].drivers, loops[i].trips))
             rest += count * (loops[index].entry + loops[index].trips * loops[index].each)

@@ -177,7 +177,7 @@ class Planner:
                 < _MARGIN * best.price
             ):
                 copies, moved = self._transposed(
-                    body, arrangement, "its storage order opposes the loops"
+                    body, arrangement, "its storage does not suit the loops"
                 )
                 if copies.price < best.price:
                     rest = self._nest(Assignment(target, moved), limits, _NARROW_BEAM * 2)
@@ -218,7 +218,8 @@ class Planner:
         copies, changes = Route(), {}
         for access, order in orders.items():
             copy, changes[access] = self._copy(access, order)
-            copies = copies.then(copy.because(f"a transposed copy, because {reason}"))
+            kind = "an indexed" if order == tuple(sorted(order)) else "a transposed"
+            copies = copies.then(copy.because(f"{kind} copy, because {reason}"))
         return copies, replaced(body, changes)
 
     def _copy(self, access: Access, order: layouts.Permutation) -> tuple[Route, Access]:

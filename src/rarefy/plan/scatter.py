@@ -16,11 +16,8 @@ _MOST_TAPS = 8
 
 def with_taps_inside(nest: Nest) -> Nest:
     sparse = [access for access in accesses(nest.body) if access.sparse_depth]
-    if (
-        nest.combine is None
-        or nest.limits
-        or not (nest.sink == Store() or isinstance(nest.sink, Assemble))
-    ):
+    on_pattern = isinstance(nest.sink, Store) and nest.sink.pattern is not None
+    if nest.combine is None or nest.limits or on_pattern:
         return nest
     for access in sparse:
         for depth in reversed(range(access.sparse_depth)):
