@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from numbers import Real
 from typing import Any
 
@@ -21,7 +21,7 @@ from rarefy.formats.checks import (
     index_buffer,
 )
 from rarefy.formats.format import Spelling, at_rank
-from rarefy.formats.storage import dense_storage, entries, with_widths
+from rarefy.formats.storage import dense_storage, entries, with_default_widths, with_widths
 from rarefy.runtime import host
 from rarefy.runtime.buffers import too_large
 from rarefy.tensor import Tensor, checked_fill
@@ -61,11 +61,26 @@ def from_coords(
 
     Duplicates add up, after the cast to `dtype`.
     """
+    tensor = over_coords(coords, values, shape, format, dtype=dtype, fill_value=fill_value)
+    return Tensor._wrap(with_default_widths(tensor._storage))
+
+
+def over_coords(
+    coords: Any,
+    values: Any,
+    shape: Sequence[int],
+    format: Spelling = "coo",
+    *,
+    dtype: Any = None,
+    fill_value: Any = 0,
+) -> Tensor:
+    """As `from_coords`, but sorted and unique coordinates are shared whatever their width."""
     sides = checked_shape(shape)
     wanted = at_rank(format, len(sides))
     data = _elements(values, None if dtype is None else element_type(dtype))
     if not np.iterable(coords):
         raise KindError(f"coords has one row of integers for each dimension, and is not {coords!r}")
+    coords = list(coords) if not isinstance(coords, Sized) else coords
     if len(coords) == 0 and data.size == 0:
         coords = [[]] * len(sides)
     if len(coords) != len(sides):
@@ -78,7 +93,7 @@ def from_coords(
     for dim, (row, side) in enumerate(zip(rows, sides, strict=True)):
         if data.shape != row.shape:
             raise InvalidError(
-                f"dimension {dim} has {len(row)} coordinates, but the values have shape {data.shape}"
+                f"dimension {dim} has {len(row)} coordinates, but values has shape {data.shape}"
             )
         check_range(row, side, f"dimension {dim}")
     fill = checked_fill(fill_value, data.dtype)

@@ -12,6 +12,7 @@ import numpy as np
 from rarefy import limits
 from rarefy.algebra import syntax
 from rarefy.errors import InvalidError, KindError
+from rarefy.formats.checks import as_array
 from rarefy.formats.format import Spelling
 from rarefy.kernels import build
 
@@ -19,7 +20,8 @@ from rarefy.kernels import build
 def einsum(subscripts: str, *operands: Any, format: Spelling | None = None) -> Any:
     """`np.einsum` for sparse and dense operands, ellipsis and broadcasting included."""
     shapes = tuple(
-        tuple(getattr(operand, "shape", None) or np.shape(operand)) for operand in operands
+        tuple((v if hasattr(v, "shape") else as_array(v, f"operand {n}")).shape)
+        for n, v in enumerate(operands)
     )
     return build(einsum_program(subscripts, shapes), format=format)(**einsum_operands(operands))
 
@@ -55,7 +57,7 @@ def _program(subscripts: str, shapes: tuple[tuple[int, ...], ...]) -> syntax.Pro
     if arrow:
         if dots and "..." not in right:
             raise InvalidError(
-                f"the result of {subscripts!r} needs an ellipsis, as its operands have more dimensions"
+                f"the result of {subscripts!r} needs an ellipsis for its operands' other dimensions"
             )
         output = _indices(right, len(right.replace("...", "")) + len(dots))
     else:

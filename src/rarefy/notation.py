@@ -1,4 +1,4 @@
-"""Reads index notation. Python's parser gives the tree; nothing is ever evaluated."""
+"""Reads index notation. Python's parser gives the tree, which is never run as code."""
 
 from __future__ import annotations
 
@@ -30,8 +30,11 @@ _CONSTANTS = {"inf": math.inf, "nan": math.nan}
 _ADVICE: dict[type, str] = {
     ast.BoolOp: "write & and | in place of `and` and `or`",
     ast.IfExp: "write where(condition, a, b) in place of `if` and `else`",
-    ast.Attribute: "a function has a plain name, such as exp(...); transpose by swapping subscripts",
+    ast.Attribute: "a function has a plain name, such as exp; transpose by swapping subscripts",
+    ast.MatMult: "write a product with its indices, as in A[i,j] * x[j], in place of @",
+    ast.Not: "write ~ or logical_not in place of `not`",
 }
+_INTEGER_BITS = 1000  # so that any integer in the source can become a float
 
 
 def parse(source: str) -> syntax.Program:
@@ -53,7 +56,8 @@ def parse(source: str) -> syntax.Program:
         raise InvalidError(f"cannot read the source: {error}") from None
     if not 0 < len(statements) <= limits.STATEMENTS:
         raise InvalidError(
-            f"a kernel has from 1 to {limits.STATEMENTS} statements, such as y[i] = A[i,j] * x[j], not {len(statements)}"
+            f"a kernel has from 1 to {limits.STATEMENTS} statements, "
+            f"such as y[i] = A[i,j] * x[j], not {len(statements)}"
         )
     return tuple(map(reader.statement, statements))
 
@@ -134,9 +138,7 @@ class _Reader:
 
         match node:
             case ast.Constant(value=int() | float() | complex() as value):
-                if isinstance(value, int) and value.bit_length() > 1000:
-                    raise self.error("this number is too large", node)
-                return Literal(value)
+                return self._number(value, node)
             case ast.Name(id=name):
                 if name in self.indices:
                     return syntax.IndexValue(Affine.of(name))
@@ -148,13 +150,12 @@ class _Reader:
                     )
                 items = inside.elts if isinstance(inside, ast.Tuple) else [inside]
                 return Ref(name, tuple(self._subscript(item, depth + 1) for item in items))
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
-                (number,) = parts(node.operand)
-                return Literal(-number.value)  # type: ignore[union-attr]
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
+                return self._number(-value, node)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                return Apply(_OPERATORS[type(op)], parts(left, right))
+                return self._arithmetic(_OPERATORS[type(op)], parts(left, right), node)
             case ast.UnaryOp(op=unary, operand=operand) if type(unary) in _OPERATORS:
-                return Apply(_OPERATORS[type(unary)], parts(operand))
+                return self._arithmetic(_OPERATORS[type(unary)], parts(operand), node)
             case ast.Compare(left=left, ops=[test], comparators=[right]) if (
                 type(test) in _OPERATORS
             ):
@@ -168,7 +169,9 @@ class _Reader:
                 if not rest or len(set(names)) < len(rest):
                     pairwise = f"; {name}imum(a, b) compares two values" * (name in ("min", "max"))
                     raise self.error(
-                        f"{name} takes an expression and then distinct indices{pairwise}", node
+                        f"{name} takes an expression and then distinct indices, "
+                        f"as in {name}(A[i,j], j){pairwise}",
+                        node,
                     )
                 return syntax.Reduction(name, names, *parts(first))
             case ast.Call(func=ast.Name(id="stored"), args=args, keywords=[]):
@@ -182,7 +185,29 @@ class _Reader:
                     raise self.error(f"{name} takes {wanted} argument{'s' * (wanted > 1)}", node)
                 return Apply(name, parts(*args))
         culprit = node.func if isinstance(node, ast.Call) and not node.keywords else node
-        raise self.error(_ADVICE.get(type(culprit), "this is not part of the notation"), culprit)
+        advice = _ADVICE.get(type(culprit)) or _ADVICE.get(type(getattr(culprit, "op", None)))
+        raise self.error(advice or "this is not part of the notation", culprit)
+
+    def _number(self, value: complex, node: ast.expr) -> Literal:
+        if isinstance(value, int) and value.bit_length() > _INTEGER_BITS:
+            raise self.error("this number is too large", node)
+        return Literal(value)
+
+    def _arithmetic(self, function: str, args: tuple[Node, ...], node: ast.expr) -> Node:
+        """Integers in the source combine as Python's do, so that 10**20 does not wrap."""
+        numbers = [arg.value for arg in args if isinstance(arg, Literal) and type(arg.value) is int]
+        python = OPERATORS[function].python
+        if python is None or len(numbers) < len(args):
+            return Apply(function, args)
+        grows = abs(numbers[0]) > {"power": 1, "left_shift": 0}.get(function, math.inf)
+        if grows and numbers[1] > _INTEGER_BITS:
+            raise self.error("this number is too large", node)
+        try:
+            return self._number(python(*numbers), node)
+        except InvalidError:
+            raise
+        except (ArithmeticError, ValueError):  # such as 1 // 0, for which NumPy has an answer
+            return Apply(function, args)
 
     def _subscript(self, node: ast.expr, depth: int) -> Subscript:
         if depth > limits.NESTING:
@@ -233,7 +258,8 @@ def spell(node: Node, outermost: bool = True) -> str:
         case Apply(function, args):
             return f"{function}({', '.join(map(spell, args))})"
         case syntax.Reduction(function, indices, body):
-            return f"{'sum' if function == 'einsum' else function}({', '.join([spell(body), *indices])})"
+            name = "sum" if function == "einsum" else function
+            return f"{name}({', '.join([spell(body), *indices])})"
         case syntax.Stored(body):
             return f"stored({spell(body)})"
     return str(node)

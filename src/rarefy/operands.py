@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rarefy.algebra.elaborate import Operand
-from rarefy.algebra.promotion import literal
 from rarefy.construct import asarray
 from rarefy.dtypes import Array
 from rarefy.errors import InvalidError, RarefyError
@@ -31,7 +30,9 @@ class Taken(NamedTuple):
 def take(name: str, value: Any) -> Taken:
     try:
         if type(value) in (int, float, complex):
-            array = np.array(value) if type(value) is float else np.array(literal(value).expr.value)  # type: ignore[attr-defined]
+            # An integer past 64 bits can still meet a float.
+            huge = type(value) is int and not -(2**63) <= value < 2**64
+            array = np.array(float(value) if huge else value)
             return Taken(value, array.dtype, (array,))
         tensor = asarray(value)
     except OverflowError:

@@ -42,6 +42,8 @@ def index_buffer(data: Any, what: str) -> Array:
         raise InvalidError(f"the {what} must be one-dimensional, not of shape {array.shape}")
     if array.size and array.dtype.kind not in "iu":
         raise KindError(f"the {what} must be integers, not {array.dtype}")
+    if array.dtype == np.uint64 and (largest := int(array.max(initial=0))) > limits.SIDE:
+        raise RangeError(f"the {what} hold {largest}, but no side is longer than 2**62")
     usable = array.dtype in (INT32, INT64, np.uint8, np.uint16)
     return np.require(array, None if usable else INT64, "CAE")
 

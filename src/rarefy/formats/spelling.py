@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from rarefy import limits
 from rarefy.errors import InvalidError
@@ -17,7 +18,7 @@ MATRICES = {
     "dcsr": family("csf", (0, 1)),
     "dcsc": family("csf", (1, 0)),
 }
-_PROPERTIES = {
+_PROPERTIES: dict[str, dict[str, Any]] = {
     "nonunique": {"unique": False},
     "nonordered": {"ordered": False},
     "soa": {"soa": True},
@@ -56,10 +57,10 @@ def parse_map(text: str) -> tuple[Level, ...]:
                 f"cannot read the level {item!r}: write one of {', '.join(names)}, optionally "
                 "with floordiv or mod and a positive number, then a colon and a level kind"
             )
-        blocks = (
-            {{"floordiv": "divisor", "mod": "modulus"}[part[2]]: int(part[3])} if part[2] else {}
+        level, block = _level(part[4], names.index(part[1])), int(part[3] or 0)
+        levels.append(
+            level._replace(modulus=block) if part[2] == "mod" else level._replace(divisor=block)
         )
-        levels.append(_level(part[4], names.index(part[1]))._replace(**blocks))  # type: ignore[arg-type]
     for dim, name in enumerate(names):
         if all(level.dim != dim for level in levels):
             raise InvalidError(f"no level of {text!r} stores the dimension {name}")
@@ -91,7 +92,7 @@ def _level(text: str, dim: int) -> Level:
     for name in _items(part[4] or ""):
         if name not in _PROPERTIES:
             raise InvalidError(f"unknown level property {name!r}: use {', '.join(_PROPERTIES)}")
-        level = level._replace(**_PROPERTIES[name])  # type: ignore[arg-type]
+        level = level._replace(**_PROPERTIES[name])
     return level
 
 

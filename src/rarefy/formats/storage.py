@@ -83,6 +83,21 @@ def with_widths(storage: Storage, format: Format) -> Storage:
     return Storage(format, storage.shape, levels, storage.values, storage.fill)
 
 
+def with_default_widths(storage: Storage) -> Storage:
+    """Coordinates of no stated width get 32 bits, or 64 on a side that needs them."""
+    if storage.format.crd_width:
+        return storage
+    levels = tuple(
+        Buffers(positions, None if crd is None else crd.astype(index_type(size), copy=False))
+        for (positions, crd), size in zip(
+            storage.levels,
+            (level.size(storage.shape) for level in storage.format.levels),
+            strict=True,
+        )
+    )
+    return storage._replace(levels=levels)
+
+
 def index_type(size: int) -> DType:
     """The default type for numbers below `size`."""
     return INT32 if size <= 2**31 else INT64

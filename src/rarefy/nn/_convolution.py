@@ -108,8 +108,8 @@ def _centring(
     centred = tuple(span // 2 for span in spans)
     if any(span % 2 for span in spans) or max(stride) > 1 or (any(padding) and padding != centred):
         raise InvalidError(
-            f"a submanifold convolution needs a window with a centre, stride 1, and padding 0 or {centred}; "
-            f"this has window {tuple(taps)}, stride {stride} and padding {padding}"
+            f"a submanifold convolution needs a window with a centre, stride 1, and padding 0 "
+            f"or {centred}; this has window {tuple(taps)}, stride {stride} and padding {padding}"
         )
     return centred
 

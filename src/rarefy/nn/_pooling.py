@@ -54,7 +54,7 @@ def max_pool(
     stored_only: bool = False,
     format: Spelling | None = None,
 ) -> Any:
-    """The maximum of each window, in which padding takes no part. Arguments are as for `sum_pool`."""
+    """The maximum of each window, in which padding takes no part. Arguments as for `sum_pool`."""
     return _pool("max", x, window, stride, padding, dilation, stored_only, format)
 
 
@@ -68,7 +68,7 @@ def min_pool(
     stored_only: bool = False,
     format: Spelling | None = None,
 ) -> Any:
-    """The minimum of each window, in which padding takes no part. Arguments are as for `sum_pool`."""
+    """The minimum of each window, in which padding takes no part. Arguments as for `sum_pool`."""
     return _pool("min", x, window, stride, padding, dilation, stored_only, format)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rarefy import limits
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply, ref
 from rarefy.errors import InvalidError, KindError
@@ -119,7 +120,8 @@ def spatial_rank(shape: tuple[int, ...]) -> int:
 
 
 def each_side(value: Numbers, rank: int, what: str, least: int) -> tuple[int, ...]:
-    numbers = tuple(value) if isinstance(value, Sequence | np.ndarray) else (value,) * rank
+    given = value.tolist() if isinstance(value, np.ndarray) else value
+    numbers = tuple(given) if isinstance(given, Sequence) else (given,) * rank
     if not all(isinstance(number, int | np.integer) for number in numbers):
         raise KindError(f"{what} is an integer, or one for each spatial dimension, not {value!r}")
     if len(numbers) != rank:
@@ -128,6 +130,8 @@ def each_side(value: Numbers, rank: int, what: str, least: int) -> tuple[int, ..
         )
     if min(numbers) < least:
         raise InvalidError(f"{what} is {value}, but must be at least {least}")
+    if max(numbers) > limits.SIDE:
+        raise InvalidError(f"{what} is {value}, but must be at most 2**62")
     return tuple(map(int, numbers))
 
 
