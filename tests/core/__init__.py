@@ -1,0 +1,1 @@
+"""Example-based tests of the compiler, through its public interface."""

@@ -1,0 +1,14 @@
+"""Random programs, formats, types and fills against dense NumPy. tools/fuzz.py runs many more."""
+
+import pytest
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_a_random_kernel_matches_numpy(seed):
+    pytest.importorskip("ml_dtypes")
+    from fuzzing.check import check, describe
+    from fuzzing.programs import draw_case
+
+    case = draw_case(seed)
+    print(describe(case))  # shown if the test fails
+    check(case)
