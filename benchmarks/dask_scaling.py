@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster, wait
 
 import rarefy as rf
 
-ROWS, DEGREE, WIDTH = 4096, 1024, 64  # of a chunk: 4.2 million entries
+ROWS, DEGREE, WIDTH = 4096, 1024, 16  # of a chunk: 4.2 million entries
 
 
 def panel(seed, side):
@@ -66,15 +66,14 @@ def measure(workers, panels, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--panels", type=int, nargs="+", default=[12, 30], help="chunks, by rows")
-    parser.add_argument("--limit", type=int, default=1400, help="of a worker's memory, in MB")
+    parser.add_argument("--panels", type=int, nargs="+", default=[8, 21], help="chunks, by rows")
+    parser.add_argument("--limit", type=int, default=1000, help="of a worker's memory, in MB")
     parser.add_argument("--steps", type=int, default=3)
     options = parser.parse_args()
     # Chunks stay where they are made, and are spilled only when memory is nearly full.
-    memory = {"target": 0.75, "spill": 0.85, "pause": 0.92}
-    dask.config.set(
-        {"distributed.worker.memory": memory, "distributed.scheduler.work-stealing": False}
-    )
+    for threshold, share in {"target": 0.75, "spill": 0.85, "pause": 0.92}.items():
+        dask.config.set({f"distributed.worker.memory.{threshold}": share})
+    dask.config.set({"distributed.scheduler.work-stealing": False})
     print(f"chunks of {ROWS * DEGREE:,} entries, {WIDTH} columns, {options.limit} MB for a worker")
     print(f"{'matrix':>10}{'1 worker':>12}{'2 workers':>12}{'ratio':>8}")
     for panels in options.panels:

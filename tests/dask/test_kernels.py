@@ -98,7 +98,7 @@ def test_workers_start_no_threads_of_their_own_and_reuse_their_kernels(client):
     rf.compute("y[i] = sum(B[i,j] * i, j)", B=ones, threads=2).compute(scheduler=client)
     for worker, (threads, compiled) in client.run(state).items():
         assert threads == 0
-        assert compiled - before[worker][1] <= 1
+        assert compiled - before[worker][1] <= 2  # the steps of one plan, for twelve chunks
 
 
 def test_a_job_outlives_a_worker(client, tmp_path):
