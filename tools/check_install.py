@@ -38,7 +38,7 @@ scipy.io.mmwrite("A.mtx", A)
 job = ["C[i,j] = A[i,k] * A[k,j]", "A=A.mtx"]
 for command in [["run", *job, "-o", "C.mtx"], ["explain", *job], ["info", "C.mtx"], ["--help"]]:
     assert (done := rarefy(*command)).returncode == 0, done.stderr
-assert abs(scipy.io.mmread("C.mtx") - A @ A).max() < 1e-12
+assert abs(scipy.io.mmread("C.mtx", spmatrix=False) - A @ A).max() < 1e-12
 
 for mistake in [["run", "C[i,j] = A[i,"], ["run", "--nonsense"]]:
     assert (done := rarefy(*mistake)).returncode == 2 and "Traceback" not in done.stderr, done
@@ -81,7 +81,7 @@ def check(python, target, project, oldest):
         variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "CC")}
         variables |= {"PATH": f"{programs}{os.pathsep}{tools}", "RAREFY_CACHE_DIR": "kernels"}
         pins = [f"{name}=={version}" for name, version in bounds(project).items() if oldest]
-        install = ["-m", "pip", "install", "--quiet", "--no-compile", target, *pins]
+        install = ["-m", "pip", "install", "--quiet", target, *pins]
         run(programs / "python", *install, cwd=folder, env=variables)
         Path(folder, "job.py").write_text(MAIN_JOB)
         run(programs / "python", "job.py", *bounds(project), cwd=folder, env=variables)

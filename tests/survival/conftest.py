@@ -30,6 +30,7 @@ def start(tmp_path):
         path = tmp_path / f"script{len(children)}.py"
         path.write_text(PRELUDE + textwrap.dedent(script))
         defaults = {"PYTHONPATH": TESTS, "RAREFY_NUM_THREADS": 4, "OPENBLAS_NUM_THREADS": 1}
+        defaults["PYTHONDONTWRITEBYTECODE"] = ""  # or every child compiles rarefy's source again
         environment = os.environ | {k: str(v) for k, v in (defaults | variables).items()}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = [sys.executable, "-X", "faulthandler", "-W", "ignore::DeprecationWarning", path]
