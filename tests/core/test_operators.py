@@ -46,12 +46,18 @@ def answers(x, y):
             pass
 
 
+def batches(by_type, size=12):
+    for dtype, calls in by_type.items():
+        for start in range(0, len(calls), size):
+            yield dtype, dict(list(calls.items())[start : start + size])
+
+
 def choice(calls, first=0):
     """An expression that is call number k."""
     if not (half := len(calls) // 2):
         return calls[0]
     low, high = choice(calls[:half], first), choice(calls[half:], first + half)
-    return f"where(k < {first + half}, {low}, {high})"
+    return f"where(row[k] < {first + half}, {low}, {high})"
 
 
 @pytest.mark.parametrize(
@@ -63,11 +69,12 @@ def test_every_function(name):
     by_type = {}
     for call, wanted in answers(x, y):
         by_type.setdefault(wanted.dtype, {})[call] = wanted
-    for dtype, group in by_type.items():
-        # One kernel for all the calls of one type: row k of its result is call k.
+    for dtype, group in batches(by_type):
+        # One kernel for several calls of one type: row k of its result is call k.
         body = choice(list(group))
-        operands = {"x": x, "y": y} if "y[" in body else {"x": x}
-        rows = rf.compute(f"R[k,i] = {body}", sizes={"k": len(group)}, **operands)
+        given = {"x": x, "y": y, "row": np.arange(len(group))}
+        operands = {name: array for name, array in given.items() if f"{name}[" in body}
+        rows = rf.compute(f"R[k,i] = {body}", sizes={"k": len(group)}, order="ki", **operands)
         assert rows.dtype == dtype
         for row, (call, wanted) in zip(rows, group.items(), strict=True):
             if dtype.kind in "fc":
