@@ -43,7 +43,9 @@ class Binding:
         self._values, self._dense = self._executable.collectors[-1].values, is_dense(result.format)
         in_order = [level.dim for level in result.format.levels] == list(range(len(result.shape)))
         self._plain = self._dense and in_order and len(self._outputs) == 1 and not result.updates
-        self._vector = self._plain and len(result.shape) == 1
+        self.shortcut = (
+            self._executable.shortcut(result.shape) if self._plain and result.shape else None
+        )
         self._fallbacks: dict[type, Binding] = {}
 
     def run(self, arrays: list[Array], given: Mapping[str, Any]) -> Any:
@@ -51,7 +53,7 @@ class Binding:
             buffers = self._executable.run(arrays)
         except (GuardFailed, TooManyEntries) as reason:
             return self._fallback(type(reason), given).run(arrays, given)
-        if self._vector:
+        if self._plain and len(self._result.shape) == 1:
             return buffers[self._values]
         if self._plain:
             return buffers[self._values].reshape(self._result.shape)[()]

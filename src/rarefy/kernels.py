@@ -57,7 +57,7 @@ class Kernel:
         if sizes is not None or self._offsets:
             key += self._numbers(sizes, operands)
         binding = self._bindings.get(known := tuple(key)) or self._bind(known, sizes, operands)
-        return binding.run(arrays, operands)
+        return binding.shortcut(arrays) if binding.shortcut else binding.run(arrays, operands)
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
         """The plan for these operands, the reasons for it, and its loops as pseudo-code."""

@@ -22,6 +22,7 @@ from rarefy.loops.numbers import (
     choose,
     from_half,
     memory_type,
+    next_half,
     to_half,
     truth,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -169,6 +169,11 @@ class Executable:
         for expr, dtype in self.problem.narrowed:
             check_fits(evaluate(expr, buffers, self.problem.numbers), dtype)
         return buffers
+
+    def shortcut(self, shape: tuple[int, ...]) -> Callable[[list[Array]], Array] | None:
+        if len(self._steps) > 1 or self.problem.narrowed:
+            return None
+        return self._steps[0][0].shortcut(self._names, shape)
 
     def outputs(self, buffers: Buffers) -> list[Storage]:
         storages = []

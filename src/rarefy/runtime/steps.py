@@ -52,7 +52,8 @@ class Runnable:
     def __init__(self, step: Step, numbers: dict[str, int]) -> None:
         self._compiled = lowered, phases = _compile(step.nest)
         self._call, self._threads = native_call(), step.threads
-        runner = pool.runner() if step.cost >= _RELEASE_GIL_FROM else 0
+        self._brief = step.cost < _RELEASE_GIL_FROM and step.threads == 1
+        runner = 0 if self._brief else pool.runner()
         rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM]
         rest += [numbers[symbol] for symbol in lowered.signature.numbers]
         self._headers = [
@@ -91,6 +92,29 @@ class Runnable:
         for ours, theirs in self._aliases:
             buffers[ours] = buffers[theirs]
         self._repeated = True
+
+    def shortcut(
+        self, inputs: list[str], shape: tuple[int, ...]
+    ) -> Callable[[list[Array]], Array] | None:
+        """For a brief step with a dense result: the same call with the least Python around it."""
+        lowered = self._compiled.lowered
+        if not self._brief or len(self._headers) > 1 or lowered.streams or lowered.aliases:
+            return None
+        ((allocation, length),) = self._allocations
+        names = [*inputs, allocation.name]
+        if length >= _SMALL or len(lowered.signature.buffers) < 2:
+            return None
+        arguments = itemgetter(*map(names.index, lowered.signature.buffers))
+        call, (header,), dtype = self._call, self._headers, allocation.dtype
+        allocate = np.zeros if allocation.zeroed else np.empty
+
+        def run(arrays: list[Array]) -> Array:
+            arrays.append(result := allocate(shape, dtype))
+            if call(header, *arguments(arrays)):
+                raise too_large()
+            return result
+
+        return run
 
     def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
         size = count * dtype.itemsize
