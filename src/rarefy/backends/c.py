@@ -27,8 +27,10 @@ PRELUDE = """\
 #define ADD(type, a, b) ((type)((uint64_t)(a) + (uint64_t)(b)))
 #define SUB(type, a, b) ((type)((uint64_t)(a) - (uint64_t)(b)))
 #define MUL(type, a, b) ((type)((uint64_t)(a) * (uint64_t)(b)))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) < (b) ? (b) : (a))
+static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t max_int(int64_t a, int64_t b) { return a < b ? b : a; }
+static inline uint64_t min_uint(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t max_uint(uint64_t a, uint64_t b) { return a < b ? b : a; }
 #define BITCAST(from, to, x) ((union { from in; to out; }){x}.out)
 #define COMPLEX(re, im) ((union { double parts[2]; double complex z; }){{re, im}}.z)
 """
@@ -137,7 +139,7 @@ class _Printer(SourcePrinter):
             if op.type.kind not in ("int", "uint"):
                 return f"({joined(args)})"
             if op.type.wraps and name in _WRAPPING:  # C leaves signed overflow undefined
-                return f"{name.upper()}({type_}, {self.top(op.args[0])}, {self.top(op.args[1])})"
+                return f"{name.upper()}({type_}, {', '.join(args)})"
             exact = op.type.bits == 64 and name != "shl"
             return f"({joined(args)})" if exact else f"(({type_})({joined(args)}))"
         match name:
@@ -152,7 +154,7 @@ class _Printer(SourcePrinter):
             case "bitcast":
                 return f"BITCAST({spell(op.args[0].type)}, {type_}, {args[0]})"
             case "min" | "max":
-                return self.applied(name.upper(), op.args)
+                return f"(({type_}){name}_{op.type.kind}({', '.join(args)}))"
             case "clz" | "ctz" | "popcount":
                 return f"(({type_})__builtin_{name}ll({args[0]}))"
             case "prefetch":
@@ -162,7 +164,7 @@ class _Printer(SourcePrinter):
                 return f"__atomic_{builtin}({', '.join(args)}, __ATOMIC_SEQ_CST)"
         side, _, function = name.rpartition(".")
         if not side:
-            return self.applied(name + "f" * (op.type.bits == 32), op.args)
+            return f"{name}{'f' * (op.type.bits == 32)}({', '.join(args)})"
         pairs = (f"COMPLEX({re}, {im})" for re, im in zip(args[::2], args[1::2], strict=True))
         return f"c{side}({function}({', '.join(pairs)}))"
 

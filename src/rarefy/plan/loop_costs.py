@@ -77,7 +77,9 @@ class CostModel:
             if axis.level.kind.full:
                 continue
             if len(drivers) > 1 or not driver.exact or driver.access.repeats(driver.depth):
-                each += 1 + 5 * math.log2(1 + driver.trips / max(trips, 1))
+                # The further a gallop goes, the likelier each of its probes is to miss the cache.
+                probes = math.log2(1 + driver.trips / max(trips, 1))
+                each += 2 + probes * (3 + probes / 2)
         inside = bound | {index}
         for access in users:
             first = depth_at(access, bound) + (access in drivers and drivers[access].exact)

@@ -39,6 +39,7 @@ from rarefy.plan.steps import Assemble, Bucket, Limit, Options, Workspace
 
 _STEP = 2000.0  # cycles to start one more kernel, so that small problems stay in one
 _WIDE_BEAM, _NARROW_BEAM = 24, 4
+_MOST_PARTS = 10  # that are tried as the next temporary
 _MARGIN = 0.7  # estimates are rough, so a plan with more steps must promise to be clearly better
 
 
@@ -89,30 +90,37 @@ class Planner:
         """One nest, or the best temporary followed by the best plan for what is left."""
         direct = self._direct(assignment, _WIDE_BEAM)
         options = []
-        for part, whole, reason in self._parts(assignment):
-            keeps_gaps = bool(assignment.target.sparse_depth) or _gaps_matter(whole, part)
-            first, stand_in = self._temporary(part, keeps_gaps and has_gaps(part))
+        # Another step cannot pay for itself in a brief job.
+        parts = self._parts(assignment) if direct.price > 3 * _STEP else ()
+        for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
+            keeps_gaps = has_gaps(part) and (
+                bool(assignment.target.sparse_depth) or _gaps_matter(whole, part)
+            )
+            first, stand_in = self._temporary(part, keeps_gaps)
             if first.price < direct.price:
                 rest = Assignment(assignment.target, replaced(whole, {part: stand_in}))
                 promise = first.price + self._direct(rest, _NARROW_BEAM).price
                 options.append((promise, first.because(reason), rest))
         if not options:
             return direct
-        _, first, rest = min(options, key=lambda option: option[0])
+        promise, first, rest = min(options, key=lambda option: option[0])
+        # Two reductions can be slow for the same reason, and then neither alone shows a gain.
+        if promise >= direct.price and not outer_folds(rest.body):
+            return direct
         return _cheapest(direct, first.then(self._best(rest)))
 
     def _parts(self, assignment: Assignment) -> Iterator[tuple[Expr, Expr, str]]:
         """Subexpressions that might be computed first, each with the whole that holds it."""
         target, body = assignment
         inner = body.body if isinstance(body, Fold) else body
-        for fold in outer_folds(inner)[:8]:
+        for fold in outer_folds(inner)[: _MOST_PARTS // 2]:
             yield (
                 fold,
                 body,
                 "a temporary is cheaper than this reduction inside the next step's loops",
             )
         if isinstance(body, Fold) and self.options.reassociate and not self.options.order:
-            for fold, whole in itertools.islice(eliminations(body), 8):
+            for fold, whole in eliminations(body):
                 yield fold, whole, "the product is factored, so that this part is summed only once"
         stored = [index for axis in target.axes for index in axis.subscript.indices]
         transposable = target.sparse_depth > 1 and not self.options.order
