@@ -21,7 +21,13 @@ from rarefy.formats.checks import (
     index_buffer,
 )
 from rarefy.formats.format import Spelling, at_rank
-from rarefy.formats.storage import dense_storage, entries, with_default_widths, with_widths
+from rarefy.formats.storage import (
+    dense_storage,
+    entries,
+    readable,
+    with_default_widths,
+    with_widths,
+)
 from rarefy.runtime import host
 from rarefy.runtime.buffers import too_large
 from rarefy.tensor import Tensor, checked_fill
@@ -101,9 +107,7 @@ def over_coords(
         return asarray(data.sum(dtype=data.dtype) if data.size else fill, fill_value=fill)
     listing = at_rank("coo", len(sides))
     root = np.array([0, len(data)], np.int32 if len(data) < 2**31 else np.int64)
-    storage, tidy = checked_storage(
-        listing, sides, [root, *rows], np.require(data, None, "CAE"), fill
-    )
+    storage, tidy = checked_storage(listing, sides, [root, *rows], readable(data), fill)
     return reformat(Tensor._wrap(storage._replace(raw=not tidy)), wanted)
 
 
@@ -123,7 +127,7 @@ def from_buffers(
     wanted = at_rank(format, len(sides))
     if not isinstance(buffers, Sequence | np.ndarray):
         raise KindError(f"buffers is a sequence of arrays, not {type(buffers).__name__}")
-    data = np.require(_elements(values, None), None, "CAE").reshape(-1)
+    data = readable(_elements(values, None)).reshape(-1)
     fill = checked_fill(fill_value, data.dtype)
     storage, tidy = checked_storage(wanted, sides, buffers, data, fill)
     if tidy:

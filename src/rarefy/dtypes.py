@@ -33,7 +33,8 @@ def element_type(spelling: Any) -> DType:
         name = repr(spelling)
     if name not in NAMES:
         raise KindError(f"element type {name} is not supported; use one of {', '.join(NAMES)}")
-    return np.dtype(name)
+    native: DType = np.dtype(name)
+    return native
 
 
 def kind(dtype: DType) -> str:

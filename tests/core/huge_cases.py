@@ -46,6 +46,22 @@ def star():
     assert rf.compute("s = A[i,j] * A[j,k] * A[k,i] / 6", A=A).round(9) == 1
 
 
+def gaps_with_a_value():
+    # Written on dense data, each of these has 10**10 terms.
+    n = 100_000
+    A, x = rf.random((n, n), 5 / n, "csr", rng=0), rng.random(n)
+    a = A.to_scipy()
+    sums = a.sum(1)
+    shares = rf.compute("C[i,j] = A[i,j] / sum(A[i,k], k)", A=A)
+    np.testing.assert_allclose(shares.to_scipy().sum(1), sums > 0)
+    laplacian = rf.compute("L[i,j] = where(i == j, x[i], 0) - A[i,j]", A=A, x=x)
+    assert (laplacian.to_scipy() != sp.diags_array(x) - a).nnz == 0
+    y = rf.compute("y[i] = exp(A[i,j]) * x[j]", A=A, x=x)
+    np.testing.assert_allclose(y, a.expm1() @ x + x.sum())
+    spread = rf.compute("y[i] = sum((A[i,j] - x[i])**2, j)", A=A, x=x)
+    np.testing.assert_allclose(spread, (a * a).sum(1) - 2 * x * sums + n * x**2)
+
+
 def cube():
     side, count = 10**9, 100_000
     points, values, taps = rng.integers(2, side - 2, (3, count)), rng.random(count), rng.random(27)

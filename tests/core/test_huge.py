@@ -9,7 +9,9 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
-@pytest.mark.parametrize(("case", "gigabytes"), [("huge_sides", 2), ("star", 2), ("cube", 1)])
+@pytest.mark.parametrize(
+    ("case", "gigabytes"), [("huge_sides", 2), ("star", 2), ("gaps_with_a_value", 2), ("cube", 1)]
+)
 def test_under_a_cap(case, gigabytes):
     # Each thread reserves address space, so their number must not depend on the machine.
     threads = {"RAREFY_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}

@@ -13,7 +13,7 @@ from rarefy.dtypes import INT32, INT64, Array
 from rarefy.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
-from rarefy.formats.storage import Storage
+from rarefy.formats.storage import Storage, readable
 
 
 def checked_shape(shape: Any) -> tuple[int, ...]:
@@ -45,7 +45,7 @@ def index_buffer(data: Any, what: str) -> Array:
     if array.dtype == np.uint64 and (largest := int(array.max(initial=0))) > limits.SIDE:
         raise RangeError(f"the {what} hold {largest}, but no side is longer than 2**62")
     usable = array.dtype in (INT32, INT64, np.uint8, np.uint16)
-    return np.require(array, None if usable else INT64, "CAE")
+    return readable(array if usable else array.astype(INT64))
 
 
 def check_range(coordinates: Array, size: int, where: str) -> None:

@@ -12,7 +12,7 @@ from rarefy.formats.format import Format, from_levels
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family
 
-_WIDTHS = {8: np.dtype("uint8"), 16: np.dtype("uint16"), 32: INT32, 64: INT64}
+_WIDTHS: dict[int, DType] = {8: np.dtype("uint8"), 16: np.dtype("uint16"), 32: INT32, 64: INT64}
 
 
 class Storage(NamedTuple):
@@ -41,13 +41,18 @@ class Storage(NamedTuple):
         return (*(b for pair in self.levels for b in pair if b is not None), self.values)
 
 
+def readable(array: Array) -> Array:
+    """The array as kernels need it, contiguous and aligned. It is copied only if it is not."""
+    return np.require(np.asarray(array), requirements=("C", "A"))
+
+
 def dense_storage(array: Array, fill: Any) -> Storage:
     """A view of the array if its elements are adjacent in some order of the axes, else a copy."""
     order = list(range(array.ndim))
     if not array.flags.c_contiguous:
         by_stride = sorted(order, key=lambda dim: -array.strides[dim])
         order = by_stride if array.transpose(by_stride).flags.c_contiguous else order
-    values = np.require(array.transpose(order), requirements="CAE").reshape(-1)
+    values = readable(array.transpose(order)).reshape(-1)
     format = from_levels(family("dense", order))
     return Storage(format, array.shape, (Buffers(),) * array.ndim, values, fill)
 
