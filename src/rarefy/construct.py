@@ -20,8 +20,11 @@ from rarefy.formats.checks import (
     checked_storage,
     index_buffer,
 )
-from rarefy.formats.format import Spelling, at_rank
+from rarefy.formats.format import Spelling, at_rank, from_levels
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.levels import family
 from rarefy.formats.storage import (
+    Storage,
     dense_storage,
     entries,
     readable,
@@ -105,10 +108,24 @@ def over_coords(
     fill = checked_fill(fill_value, data.dtype)
     if not sides:
         return asarray(data.sum(dtype=data.dtype) if data.size else fill, fill_value=fill)
-    listing = at_rank("coo", len(sides))
-    root = np.array([0, len(data)], np.int32 if len(data) < 2**31 else np.int64)
-    storage, tidy = checked_storage(listing, sides, [root, *rows], readable(data), fill)
-    return reformat(Tensor._wrap(storage._replace(raw=not tidy)), wanted)
+    return reformat(Tensor._wrap(_listed(rows, readable(data), sides, fill)), wanted)
+
+
+def _listed(rows: list[Array], values: Array, shape: tuple[int, ...], fill: Any) -> Storage:
+    """A list that is sorted by its last dimension is as good as any: it only needs transposing."""
+    root = np.array([0, len(values)], np.int32 if len(values) < 2**31 else np.int64)
+    forward = range(len(shape))
+    for dims in (forward, forward[::-1]):
+        head = rows[dims[0]][:1000]
+        if (head[:-1] <= head[1:]).all():
+            buffers = [root, *(rows[dim] for dim in dims)]
+            storage, tidy = checked_storage(
+                from_levels(family("coo", dims)), shape, buffers, values, fill
+            )
+            if tidy:
+                return storage
+    levels = (Buffers(root, rows[0]), *(Buffers(None, row) for row in rows[1:]))
+    return Storage(at_rank("coo", len(shape)), shape, levels, values, fill, raw=True)
 
 
 def from_buffers(

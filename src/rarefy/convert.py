@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
+
+import numpy as np
 
 from rarefy import dtypes
 from rarefy.algebra import syntax
+from rarefy.algebra.affine import Affine
 from rarefy.dtypes import DType
 from rarefy.formats.format import Format, Spelling, at_rank, from_levels, is_dense
+from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family
-from rarefy.formats.storage import dense_storage, with_widths
+from rarefy.formats.storage import Storage, dense_storage, index_type, with_widths
 from rarefy.tensor import Tensor
+
+_UNFOLDED_FROM = 10_000  # entries from which a kernel for each dimension beats one that copies all
 
 
 @cache
@@ -45,8 +52,37 @@ def reformat(tensor: Tensor, spelling: Spelling) -> Tensor:
         return tensor
     if [level[:4] for level in format.levels] == [level[:4] for level in storage.format.levels]:
         return Tensor._wrap(with_widths(storage, format))
+    if _only_unfolds(storage, format):
+        return _unfolded(tensor, format)
     dense = all(level.kind.full for level in storage.format.levels)
     return copied(tensor, format, prune=dense and not is_dense(format))
+
+
+def _only_unfolds(storage: Storage, format: Format) -> bool:
+    """True if `format` lists the same entries in the same order, with all their coordinates."""
+    levels = storage.format.levels
+    plain = not levels[-1].kind.full and not any(level.block for level in levels)
+    listed = format.levels == family("coo", (level.dim for level in levels))
+    return plain and listed and len(storage.values) > _UNFOLDED_FROM
+
+
+def _unfolded(tensor: Tensor, format: Format) -> Tensor:
+    """The last coordinates stay as they are. Each other row is an index's value on the pattern."""
+    from rarefy.kernels import build
+
+    storage, (copy,) = tensor._storage, _copy(tensor.ndim)
+    rows = []
+    for level in format.levels[:-1]:
+        coordinate = syntax.IndexValue(Affine.of(copy.indices[level.dim]))
+        program = (replace(copy, body=syntax.Sampled(copy.body, coordinate)),)
+        kernel = build(program, format=tensor.format, dtype=index_type(tensor.shape[level.dim]))
+        rows.append(kernel(source=tensor).values)
+    first, *rest = *rows, storage.levels[-1].coordinates
+    root = np.array([0, tensor.nnz], index_type(tensor.nnz + 1))
+    levels = (Buffers(root, first), *(Buffers(None, row) for row in rest))
+    return Tensor._wrap(
+        with_widths(storage._replace(levels=levels, values=storage.values.copy()), format)
+    )
 
 
 def retype(tensor: Tensor, dtype: DType) -> Tensor:

@@ -21,10 +21,13 @@ INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
+_BUILT_IN: dict[DType, DType] = {np.dtype(n): np.dtype(n) for n in NAMES if n != "bfloat16"}
 
 
 def element_type(spelling: Any) -> DType:
     """The supported dtype that `spelling` names, in native byte order."""
+    if isinstance(spelling, np.dtype) and spelling in _BUILT_IN:  # a dtype's name is slow to get
+        return _BUILT_IN[spelling]
     if isinstance(spelling, str) and spelling == "bfloat16":
         spelling = import_extra("ml_dtypes", "bfloat16").bfloat16
     try:

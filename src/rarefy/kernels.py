@@ -15,7 +15,7 @@ from rarefy.algebra.elaborate import Request
 from rarefy.bindings import Binding, Job
 from rarefy.dtypes import Array, element_type
 from rarefy.errors import InvalidError, KindError
-from rarefy.formats.format import Format, Spelling, identity
+from rarefy.formats.format import Spelling, as_format, identity
 from rarefy.notation import parse
 from rarefy.plan.steps import Options
 from rarefy.runtime import host
@@ -213,7 +213,7 @@ def build(
         and len(set(order)) == len(order)
     ):
         raise InvalidError(f'order lists distinct indices, as in ("i", "k", "j"), not {order!r}')
-    chosen = format if format is None or isinstance(format, Format) else Format(format)
+    chosen = None if format is None else as_format(format)
     request = Request(chosen, None if dtype is None else element_type(dtype), bool(prune))
     loops = None if order is None else tuple(order)
     return _kernel(

@@ -73,6 +73,10 @@ class Format:
         return self.levels == other.levels and self._widths == other._widths
 
     def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
         return hash((None if self._families else self.levels, self.pos_width, self.crd_width))
 
     def __str__(self) -> str:
@@ -102,11 +106,26 @@ def from_levels(
     return Format(text.spell_map(levels), pos_width, crd_width)
 
 
+@lru_cache(maxsize=1024)
+def _family_at(name: str, rank: int, pos_width: int | None, crd_width: int | None) -> Format:
+    return from_levels(family(name, range(rank)), pos_width, crd_width)
+
+
+_parsed = lru_cache(maxsize=1024)(Format)
+
+
+def as_format(spelling: Spelling) -> Format:
+    """As `Format(spelling)`, but quick when the spelling has been seen before."""
+    if isinstance(spelling, Format):
+        return spelling
+    return _parsed(spelling) if isinstance(spelling, str) else Format(spelling)
+
+
 def at_rank(spelling: Spelling, rank: int) -> Format:
     """The format with its levels spelled out for a tensor of this rank."""
-    format = spelling if isinstance(spelling, Format) else Format(spelling)
+    format = as_format(spelling)
     if format._family:
-        return from_levels(family(format._family, range(rank)), format.pos_width, format.crd_width)
+        return _family_at(format._family, rank, format.pos_width, format.crd_width)
     if (own := len({level.dim for level in format.levels})) != rank:
         raise InvalidError(f"the format {format} has {own} dimensions, but the tensor has {rank}")
     return format

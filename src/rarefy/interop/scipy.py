@@ -11,7 +11,7 @@ from rarefy import dtypes
 from rarefy.construct import from_buffers, over_coords
 from rarefy.dtypes import DType
 from rarefy.errors import InvalidError, KindError
-from rarefy.formats.format import Format, bsr
+from rarefy.formats.format import Format, as_format, bsr
 from rarefy.formats.storage import index_type
 from rarefy.tensor import Tensor
 
@@ -24,7 +24,7 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
     format = (
         bsr(*array.blocksize)
         if array.format == "bsr"
-        else Format(array.format if array.ndim == 2 else "csf")
+        else as_format(array.format if array.ndim == 2 else "csf")
     )
     values = array.data if dtype is None else array.data.astype(dtype, copy=False)
     used = (
