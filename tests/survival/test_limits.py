@@ -53,8 +53,8 @@ def test_refusals_take_little_time_and_memory(run):
 
 def test_the_greatest_rank_works():
     indices = ",".join(f"i{n}" for n in range(limits.RANK))
-    coords = np.tile([0, 1], (limits.RANK, 1))
-    T = rf.from_coords(coords, [2.0, 3.0], (2,) * limits.RANK, "csf")
+    buffers = [[0, 2], [0, 1], *[[0, 1, 2], [0, 1]] * (limits.RANK - 1)]
+    T = rf.from_buffers("csf", (2,) * limits.RANK, buffers, [2.0, 3.0])
     assert rf.compute(f"s = T[{indices}]", T=T) == 5
 
 

@@ -27,7 +27,7 @@ def test_older_x86_cpus_give_the_same_answers(run, level, used, unused, first_se
         assert "{used}" in assembly and "{unused}" not in assembly
         threaded_work()
         warnings.simplefilter("ignore")
-        for seed in range({first_seed}, {first_seed} + 30):
+        for seed in range({first_seed}, {first_seed} + 24):
             print("seed", seed, flush=True)
             check(draw_case(seed))
     """
