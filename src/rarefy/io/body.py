@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 import numpy as np
 
@@ -14,11 +13,12 @@ from rarefy.errors import InvalidError
 from rarefy.io import lines
 from rarefy.io.entries import Body, Entries, join
 from rarefy.io.files import is_compressed
+from rarefy.io.native_screen import is_plain
 from rarefy.io.parse import parse_entries
-from rarefy.io.screen import is_plain
 
 BLOCK = 2**20  # characters; the screen's temporaries then stay in the cache
-# Below this many entries, importing SciPy takes longer than NumPy's parser does.
+FEED = 2**18  # bytes; each is copied a few times on its way to SciPy, all within the cache
+# Below this many entries, importing SciPy and compiling the screen outlast NumPy's parser.
 MANY = 50_000
 # Real files shrink by less. A claim beyond it gets memory only as its entries arrive.
 _COMPRESSION = 50
@@ -32,8 +32,9 @@ def read_body(stream: TextIO, body: Body, path: Path) -> Entries:
         cause = f"the header calls for {body.count} entries, more than {size} bytes can hold"
         raise lines.malformed(body.header_lines, cause)
     if (body.count or 0) >= MANY and len(body.bounds) in (0, 2) and least <= size * _COMPRESSION:
-        start = stream.tell()
-        if (entries := read_with_scipy(stream, body)) is not None:
+        # Plain numbers need no decoding. The two positions agree unless the decoder holds text.
+        start = stream.seek(stream.tell())
+        if stream.buffer.tell() == start and (entries := read_with_scipy(stream.buffer, body)):
             return entries
         stream.seek(start)
     return join([parse_entries("", body, 1), *entry_blocks(stream, body)])
@@ -53,17 +54,17 @@ def entry_blocks(stream: TextIO, body: Body) -> Iterator[Entries]:
         raise lines.malformed(line, f"the file ends after {found} of its {body.count} entries")
 
 
-def read_with_scipy(stream: TextIO, body: Body) -> Entries | None:
+def read_with_scipy(stream: IO[bytes], body: Body) -> Entries | None:
     """A matrix's entries or a list of values, parsed on SciPy's threads while this one reads.
 
     None means that something is unusual or wrong, and `entry_blocks` must look.
     """
     import scipy.io
 
-    feed = _Feed(_plain_blocks(stream, body))
+    feed: Any = _Feed(_plain_blocks(stream, body))
     parsed: Any
     try:
-        parsed = scipy.io.mmread(io.BufferedReader(feed, 2 * BLOCK), spmatrix=False)
+        parsed = scipy.io.mmread(feed, spmatrix=False)
     except (ValueError, OverflowError):
         parsed = None
     if feed.failure and not isinstance(feed.failure, InvalidError):
@@ -74,36 +75,37 @@ def read_with_scipy(stream: TextIO, body: Body) -> Entries | None:
     return entries if np.isfinite(entries.values).all() else None
 
 
-def _plain_blocks(stream: TextIO, body: Body) -> Iterator[bytes]:
+def _plain_blocks(stream: IO[bytes], body: Body) -> Iterator[bytes]:
     layout, sizes = ("coordinate", (*body.bounds, body.count))
     if not body.bounds:
         layout, sizes = "array", (body.count, 1)
     yield f"%%MatrixMarket matrix {layout} {body.field.name} general\n".encode()
     yield f"{' '.join(map(str, sizes))}\n".encode()
-    while text := stream.read(BLOCK):
-        text += lines.read_line(stream, 0)
-        data = (text if text.endswith("\n") else text + "\n").encode()
+    while data := stream.read(FEED):
+        data += stream.readline(lines.LINE_LENGTH)  # a line that this cuts is too long to be plain
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n")
+        if not data.endswith(b"\n"):
+            data += b"\n"
         if not is_plain(data, body):
             raise InvalidError("not plain numbers")
         yield data
 
 
-class _Feed(io.RawIOBase):
+class _Feed:
     """Blocks as a stream. A failure just ends it, since an exception must not enter SciPy's C++."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self.blocks = blocks
-        self.rest = memoryview(b"")
         self.failure: BaseException | None = None
 
-    def readable(self) -> bool:
-        return True
+    def read(self, size: int) -> bytes:
+        """A whole block, which saves a call for each of the kilobytes that SciPy asks for.
 
-    def readinto(self, buffer: Any) -> int:
+        SciPy takes more than `size`, as it must from its own wrapper that encodes text.
+        """
         try:
-            self.rest = self.rest or memoryview(next(self.blocks, b""))
+            return next(self.blocks, b"")
         except BaseException as error:
             self.failure = error
-        size = min(len(buffer), len(self.rest))
-        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
-        return size
+            return b""
