@@ -61,9 +61,13 @@ def reformat(tensor: Tensor, spelling: Spelling) -> Tensor:
 def _only_unfolds(storage: Storage, format: Format) -> bool:
     """True if `format` lists the same entries in the same order, with all their coordinates."""
     levels = storage.format.levels
-    plain = not levels[-1].kind.full and not any(level.block for level in levels)
-    listed = format.levels == family("coo", (level.dim for level in levels))
-    return plain and listed and len(storage.values) > _UNFOLDED_FROM
+    if (
+        len(storage.values) <= _UNFOLDED_FROM
+        or levels[-1].kind.full
+        or any(l.block for l in levels)
+    ):
+        return False
+    return format.levels == family("coo", (level.dim for level in levels))
 
 
 def _unfolded(tensor: Tensor, format: Format) -> Tensor:

@@ -91,6 +91,7 @@ class Appender:
         self.board = cast(phase.buffer(board_name(self.target), INT64), WORDS)
         self.outbox = self.code.array("outbox", I64, box.outbox_words(len(self.streams)))
         self.code.store(self.outbox, box.STREAMS, len(self.streams))
+        self.code.store(self.outbox, box.BOARD, self.board)
         for n, stream in enumerate(self.streams):
             width = index(stream.dtype.itemsize) * (self.block if n + 1 == len(self.streams) else 1)
             self.code.store(box.record(self.outbox, n), box.WIDTH, width)

@@ -21,6 +21,7 @@ from rarefy.lower.cursors import END, reach_of
 from rarefy.lower.loop import Body, Loop
 from rarefy.lower.routines.search import gallop
 
+_AHEAD = 128  # entries
 _UNROLLED = 16  # the most rounds of an innermost loop of constant length that are written out
 
 
@@ -81,6 +82,9 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
         )
         body(loop.enter(value, loop.at(access, ramp(start, 1, lanes)))._replace(tail=tail))
 
+    if access in phase.nest.streamed:
+        for buffer in (coordinates, phase.values(access)):
+            code.prefetch(buffer + (span.start + _AHEAD))
     start = code.variable("p", span.start)
     with code.repeat(start + lanes < span.stop):
         step(code.let("p", start), TRUE)

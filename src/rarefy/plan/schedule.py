@@ -21,6 +21,7 @@ from rarefy.plan.steps import Assemble, Bucket, Nest, Options, Step, Store
 _THREAD_WORK = 40_000  # cycles that repay waking one more thread
 _CHUNK_WORK = 400_000  # keeps a chunk of an assembled result in the cache
 _MOST_CHUNKS = 8192
+_CACHED = 2_000_000  # entries that fit a last-level cache
 _LONG_JOB = 200_000_000  # cycles from which Ctrl-C must not wait for the end of a chunk
 _FRESH_PAGES = 1 << 23  # elements from which the allocator gives pages that are already zero
 
@@ -47,7 +48,11 @@ def plan_steps(
                 )
                 for step in _divided(stage, planner, final):
                     nest = with_taps_inside(_typed(step.nest, types, estimates, options))
-                    nest = nest._replace(polled=_polled(nest, step.cost, estimates))
+                    large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)
+                    streamed = tuple(a for a in large if a.sparse_depth and nest.lanes)
+                    nest = nest._replace(
+                        polled=_polled(nest, step.cost, estimates), streamed=streamed
+                    )
                     steps[nest.target.tensor] = step._replace(nest=nest)
     return tuple(steps.values())
 
@@ -71,6 +76,8 @@ def _divided(stage: Stage, planner: Planner, final: bool) -> Iterator[Step]:
         least = 1 if threads == 1 else threads * min(int(work / threads / _THREAD_WORK), 8)
         each = _CHUNK_WORK * (1 if isinstance(nest.sink, Assemble) else 4)
         chunks = int(max(least, min(work / each, _MOST_CHUNKS), 1))
+        if threads == 1 and isinstance(nest.sink, Assemble):
+            chunks = 1  # whose buffers become the result's, with no copy
     elif nest.sink == Store() and options.reassociate:
         copies = int(min(work / (8 * size), 8 * threads if size < 1024 else threads))
         if threads > 1 and copies > 1 and (nest.combine or isinstance(nest.body, Fold)):

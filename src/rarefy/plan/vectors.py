@@ -105,7 +105,8 @@ def walk_lanes(
         tabled and tabled.access.dtype.char not in "fd"
     ):  # only a float has a spare value to mark a gap with
         return 1
-    return options.vector_width or 4
+    # Rows that are all five or six long would waste a third of two wide steps.
+    return options.vector_width or (2 if walked.even and 4 < walked.length <= 6 else 4)
 
 
 def instructions(expr: Expr, vector: Index | None, options: Options, holds_loops: bool) -> float:

@@ -148,7 +148,8 @@ class Runnable:
                 results[n, box.ADDRESS] = 0
                 (name, dtype, _), count = streams[n], length * self._blocks[n]
                 buffers[name] = adopt(Block(address, capacity), count, dtype, self._repeated)
-                self._last_sizes[n] = buffers[name].nbytes
+                # A loop asks for room by an upper bound, so leave a little to spare.
+                self._last_sizes[n] = buffers[name].nbytes * 33 // 32
         finally:
             for address in filter(None, results[:, box.ADDRESS].tolist()):
                 spares.free(address)

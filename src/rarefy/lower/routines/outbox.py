@@ -4,6 +4,7 @@ A result is a few streams: positions, coordinates and values. A thread appends a
 private buffers that are small enough to stay in its cache, and publishes their lengths on a
 shared board. Once all earlier chunks have done so, it knows where its own belong, and copies
 them there. It has two sets of buffers, so that it can start on another chunk in the meantime.
+A sole chunk's coordinates and values need no copy: its buffers become the result's.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ _LOCK, _COPYING, _RESULTS = range(3)
 ADDRESS, CAPACITY, LENGTH, EXPECTED, RESULT_WORDS = range(5)  # CAPACITY and EXPECTED are bytes
 
 # A thread's outbox: these words, then a record for each stream.
-STREAMS, _SCANNED, _PENDING, _SET, _RECORDS = range(5)
+STREAMS, BOARD, _SCANNED, _PENDING, _SET, _RECORDS = range(6)
 # For a stream of positions, COUNTS is 1 + the stream that they point into.
 WIDTH, COUNTS, _OFFSET, _BUFFERS = range(4)
 _RECORD_WORDS = _BUFFERS + 4
@@ -57,17 +58,33 @@ def lengths(board: Value, streams: Operand, chunk: Value) -> Value:
     return board + (count * RESULT_WORDS + chunk * (count + 1) + (_RESULTS + 1))
 
 
+def _is_sole(frame: Value, stream_record: Value) -> Value:
+    return header(frame)[slots.CHUNKS].eq(1) & stream_record[COUNTS].eq(0)
+
+
 @routine(I64, frame=WORDS, outbox=WORDS, stream=I64, needed=I64)
 def reserve(code: Builder, frame: Value, outbox: Value, stream: Value, needed: Value) -> None:
     """Make room for `needed` elements. Gives the capacity, or -1."""
     buffer = code.let("buffer", private_buffer(outbox, stream))
+    width = code.let("width", greatest(record(outbox, stream)[WIDTH], 1))
+    result = code.let("result", cast(outbox[BOARD], WORDS) + (stream * RESULT_WORDS + _RESULTS))
+    sole = code.let("sole", _is_sole(frame, record(outbox, stream)))
+    with code.when(sole & buffer[0].eq(0)):
+        code.store(buffer, 0, result[ADDRESS])
+        code.store(buffer, 1, result[CAPACITY] / width)
+        code.store(result, ADDRESS, 0)
     with code.when(buffer[1] < needed):
-        width = code.let("width", greatest(record(outbox, stream)[WIDTH], 1))
         most = code.let("most", header(frame)[slots.MEMORY] / width / 2)
         with code.when(needed > most):
             fail(code, frame, slots.NO_MEMORY)
             code.ret(index(-1))
-        capacity = code.let("capacity", least(greatest(needed * 2, 16384 / width), most))
+        capacity = code.let(
+            "capacity",
+            least(
+                greatest(needed * 2, greatest(select(sole, result[EXPECTED], 0), 16384) / width),
+                most,
+            ),
+        )
         address = code.call(resize(), frame, buffer[0], capacity * width)
         with code.when(address.eq(0)):
             code.ret(index(-1))
@@ -136,6 +153,11 @@ def _grow(
         code.set(total, total + needed)
         with code.when(total > limit):
             fail(code, frame, slots.NO_MEMORY)
+        with code.when(_is_sole(frame, ours)):
+            buffer = code.let("buffer", private_buffer(outbox, stream))
+            code.store(result, ADDRESS, buffer[0])
+            code.store(result, CAPACITY, buffer[1] * ours[WIDTH])
+            code.store(buffer, 0, 0)
         with code.when((needed > result[CAPACITY]) | result[ADDRESS].eq(0)):
             # Guess the whole from the chunks so far. Pages that stay untouched cost nothing.
             projected = cast(needed, F64) * cast(chunks, F64) / cast(chunk + 1, F64) * 1.25
@@ -168,7 +190,7 @@ def _copy(
         for n, v in (("count", own[stream]), ("offset", ours[_OFFSET]), ("width", ours[WIDTH]))
     )
     plain, positions = code.branches(ours[COUNTS].eq(0))
-    with plain, code.when(count > 0):
+    with plain, code.when((count > 0) & source.ne(0)):
         code.call(
             "memcpy",
             cast(result + offset * width, BYTES),
