@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rarefy.runtime import spares
+
 
 def timed(run):
     start = time.perf_counter()
@@ -28,6 +30,7 @@ def peak(run):
     """The most bytes of resident memory that `run` adds, its result included. nan without glibc."""
     if platform.libc_ver()[0] != "glibc":
         return math.nan
+    spares.release()
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be free to use
     Path("/proc/self/clear_refs").write_text("5")  # restarts the high-water mark
     before, _result = _resident("VmRSS"), run()

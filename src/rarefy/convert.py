@@ -84,9 +84,8 @@ def _unfolded(tensor: Tensor, format: Format) -> Tensor:
     first, *rest = *rows, storage.levels[-1].coordinates
     root = np.array([0, tensor.nnz], index_type(tensor.nnz + 1))
     levels = (Buffers(root, first), *(Buffers(None, row) for row in rest))
-    return Tensor._wrap(
-        with_widths(storage._replace(levels=levels, values=storage.values.copy()), format)
-    )
+    values = copied(tensor, tensor.format).values  # so that updating one leaves the other alone
+    return Tensor._wrap(with_widths(storage._replace(levels=levels, values=values), format))
 
 
 def retype(tensor: Tensor, dtype: DType) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from rarefy.backends.llvm_values import SUPPORT, ValuePrinter, padded, spell
+from rarefy.backends.llvm_values import SUPPORT, ValuePrinter, spell
 from rarefy.loops import statements as s
 from rarefy.loops.types import VOID
 from rarefy.loops.values import Var
@@ -120,13 +120,10 @@ class _Printer(ValuePrinter):
         self._begin(after)
 
     def _slot(self, variable: Var) -> None:
-        self.stack.append(f"  %{variable.name} = alloca {spell(padded(variable.type))}")
+        self.stack.append(f"  %{variable.name} = alloca {spell(variable.type)}")
 
     def _assign(self, variable: Var, value: str) -> None:
-        wide = padded(variable.type)
-        self.line(
-            f"store {spell(wide)} {self.resized(value, variable.type, wide)}, ptr %{variable.name}"
-        )
+        self.line(f"store {spell(variable.type)} {value}, ptr %{variable.name}")
 
     def _labels(self, *names: str) -> list[str]:
         return [f".{name}{len(self.lines)}" for name in names]

@@ -54,11 +54,6 @@ def spell(type_: Type) -> str:
     return name if type_.lanes == 1 else f"<{type_.lanes} x {name}>"
 
 
-def padded(type_: Type) -> Type:
-    """The type of a variable. LLVM would carry a vector of 37 lanes around a loop as scalars."""
-    return type_.widened(1 << (type_.lanes - 1).bit_length())
-
-
 def _suffix(type_: Type) -> str:
     name = f"{'f' if type_.kind == 'float' else 'i'}{type_.bits}"
     return name if type_.lanes == 1 else f"v{type_.lanes}{name}"
@@ -116,12 +111,6 @@ class ValuePrinter:
             self._printed[value] = self._compute(value)
         return self._printed[value]
 
-    def resized(self, vector: str, old: Type, new: Type) -> str:
-        if old == new:
-            return vector
-        lanes = _sequence("i32", [min(lane, old.lanes) for lane in range(new.lanes)])
-        return self.emit(f"shufflevector {spell(old)} {vector}, {spell(old)} poison, {lanes}")
-
     def store(self, pointer: Value, at: Value, value: Value, mask: Value) -> None:
         data, type_, size = self.typed(value), value.type, value.type.size
         if type_.lanes == 1:
@@ -150,8 +139,7 @@ class ValuePrinter:
         type_ = spell(value.type)
         match value:
             case Var(name=name):
-                wide = padded(value.type)
-                return self.resized(self.emit(f"load {spell(wide)}, ptr %{name}"), wide, value.type)
+                return self.emit(f"load {type_}, ptr %{name}")
             case Ramp(base=base, step=step):
                 lanes = value.type.lanes
                 counting = _sequence(spell(base.type), range(lanes))

@@ -157,9 +157,9 @@ class Loop:
     def at(self, access: Access, position: Value, found: Value = TRUE) -> dict[Access, Place]:
         return {access: self.scope.place(access).below(Span(position, position + 1), found)}
 
-    def tail(self, count: Value) -> Value:
+    def tail(self, count: Value, lanes: int) -> Value:
         """The mask of the first `count` lanes."""
-        return self.code.let("tail", ramp(cast(ZERO, I32), 1, self.lanes) < cast(count, I32))
+        return self.code.let("tail", ramp(cast(ZERO, I32), 1, lanes) < cast(count, I32))
 
     def enter(self, value: Value, places: dict[Access, Place]) -> Scope:
         """The scope of the loop's body."""

@@ -8,11 +8,11 @@ from rarefy.loops.values import (
     FALSE,
     TRUE,
     ZERO,
-    Const,
     Value,
     floor_divide,
     from_lanes,
     index,
+    known,
     load,
     ramp,
     select,
@@ -33,16 +33,17 @@ def counted(loop: Loop, body: Body) -> None:
     )
     with code.loop(loop.i.name, start, whole, lanes, unrolled=short) as value:
         body(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
+    left = known(stop - whole)
+    if lanes == 1 or (left is not None and left <= 0):
+        return
     # A fold's accumulator has a fixed number of lanes, but a result's loop can end in fewer.
-    if isinstance(left := stop - whole, Const) and (
-        left.value <= 0 or loop.i in loop.phase.nest.order
-    ):
-        if left.value > 0:  # a narrower vector needs no mask
-            body(loop.enter(ramp(whole, 1, left.value) if left.value > 1 else whole, {}))
-    elif lanes > 1:
-        with code.when((whole < stop) & (start < stop)):
-            tail = loop.tail(stop - whole)
-            body(loop.enter(ramp(whole, 1, lanes), {})._replace(tail=tail, readable=tail))
+    # Always a power of two: LLVM would carry any other vector around a loop as scalars.
+    if left is not None and loop.i in loop.phase.nest.order:
+        lanes = 1 << (left - 1).bit_length()
+    with code.when((whole < stop) & (start < stop)):
+        tail = TRUE if left == lanes else loop.tail(stop - whole, lanes)
+        scope = loop.enter(ramp(whole, 1, lanes) if lanes > 1 else whole, {})
+        body(scope._replace(tail=tail, readable=tail))
 
 
 def walked(loop: Loop, access: Access, span: Span, body: Body) -> None:
@@ -90,6 +91,6 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
         step(code.let("p", start), TRUE)
         code.set(start, start + lanes)
     with code.when(start <= last):
-        step(code.let("p", start), loop.tail(span.stop - start))
+        step(code.let("p", start), loop.tail(span.stop - start, lanes))
         code.set(start, span.stop)
     return start

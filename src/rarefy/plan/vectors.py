@@ -58,7 +58,7 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
     most = register * (_TILE_REGISTERS if holds_loops else 2)
     if (extent := index.extent.constant) is None:
         return most // 2 if holds_loops else most
-    return min(max(extent, 1), most)
+    return min(1 << max(extent - 1, 0).bit_length(), most)
 
 
 def tile_index(expr: Expr, target: Access, options: Options) -> Index | None:

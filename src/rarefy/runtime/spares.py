@@ -57,3 +57,10 @@ def keep(block: Block) -> None:
     with suppress(IndexError):
         while sum(spare.capacity for spare in _spares.copy()) > host.memory() // _SHARE_OF_MEMORY:
             free(_spares.popleft().address)
+
+
+def release() -> None:
+    """Free them all, as a measurement of memory must."""
+    with suppress(IndexError):
+        while True:
+            free(_spares.pop().address)
