@@ -378,8 +378,8 @@ def _draw(rng):
     # Small operands alone would never make the planner use threads, temporaries or hashing.
     strain = (
         {
-            "plan.schedule._THREAD_WORK": 1,
-            "plan.planner._STEP": 0.0,
+            "plan.threads._THREAD_WORK": 1,
+            "plan.routes._STEP": 0.0,
             "algebra.translate._SPLIT_FROM": 0,
         }
         if rng.random() < 0.7

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 
 from rarefy import dtypes
 from rarefy.algebra.expr import (
@@ -21,12 +21,12 @@ from rarefy.algebra.expr import (
     Scalar,
     walk,
 )
-from rarefy.algebra.operators import ADD, CAST, WHERE, Operator
-from rarefy.algebra.support import equals, fill, has_gaps, identity, leaves, required, rule, support
-from rarefy.dtypes import BOOL, DType
+from rarefy.algebra.operators import ADD, Operator
+from rarefy.algebra.support import equals, fill, has_gaps, leaves, required, rule, support
+from rarefy.dtypes import DType
 from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
-from rarefy.loops.numbers import Complex, Number, by_parts, choose
+from rarefy.loops.numbers import Number, by_parts, choose
 from rarefy.loops.types import U64
 from rarefy.loops.values import (
     FALSE,
@@ -37,29 +37,16 @@ from rarefy.loops.values import (
     binary,
     cast,
     is_const,
-    lanes_of,
-    splat,
 )
+from rarefy.lower.arithmetic import apply
 from rarefy.lower.cursors import locate
+from rarefy.lower.folds import fold_at
 from rarefy.lower.iterate import iterate
 from rarefy.lower.loop import Loop, flag, open_accesses, truth
 from rarefy.lower.phase import Phase
 from rarefy.lower.scope import Item, Scope
 
 Visit = Callable[[Scope], None]
-
-
-def apply(op: Operator, dtype: DType, *args: Number) -> Number:
-    if op is CAST:
-        return numbers.convert(args[0], dtype)
-    if op.half is not None and dtypes.is_half(dtype):
-        return op.half(dtype, *args)
-    emit = op.complex if op is not WHERE and any(isinstance(a, Complex) for a in args) else op.real
-    assert emit is not None
-    result = emit(*args)
-    if isinstance(result, Value):  # a routine may give the right bits under another type
-        result = cast(result, numbers.register_type(dtype))
-    return result if op is WHERE else numbers.rounded(result, dtype)
 
 
 class NestWriter:
@@ -210,7 +197,8 @@ class NestWriter:
                 zero_gap = isinstance(expr.gap, Const) and not any(expr.gap.raw)
                 return self._item(expr, loaded, place.present, natural=zero_gap)
             case Fold():
-                return self._fold(scope, expr)
+                total, found = fold_at(self, scope, expr)
+                return self._item(expr, total, found if has_gaps(expr) else TRUE)
         items = {child: self._evaluate(scope, child) for child in expr.children}
         formula, _, natural = rule(expr)
         present = truth(formula, lambda child: items[child].present)
@@ -241,71 +229,3 @@ class NestWriter:
         if natural or gap is None or is_const(present, True):
             return Item(entry, present, entry)
         return Item(choose(present, entry, self.constant(gap)), present, entry)
-
-    def _fold(self, scope: Scope, fold: Fold) -> Item:
-        code, op, dtype = self.code, fold.op, fold.dtype
-        outer = (
-            scope.coords[scope.vector].type.lanes
-            if scope.vector in fold.free and scope.vector
-            else 1
-        )
-        own = 1 if scope.vector else dict(self.phase.nest.lanes).get(fold.indices[-1], 1)
-        neutral = self.constant(identity(op, dtype))
-        total = by_parts(lambda part: code.variable("total", splat(part, max(outer, own))), neutral)
-        # Lanes can differ in what they find only where a range check or a gate depends on them.
-        varied = outer > 1 and any(
-            scope.vector in leaf.free
-            and (not isinstance(leaf, Access) or any(a.checked for a in leaf.axes))
-            for leaf in leaves(support(fold.body, scope.known))
-        )
-        found = code.variable("found", splat(FALSE, outer if varied else 1))
-
-        # A loop may also have a scalar form, whose terms are kept apart from the lanes.
-        rest = by_parts(lambda part: code.variable("total", part), neutral) if own > 1 else total
-
-        # A narrow tile would wait on its own additions, so several take turns.
-        bits = outer * numbers.register_type(dtype).bits
-        registers = -(-bits // max(8 * self.phase.nest.vector_bytes, bits if outer == 1 else 1))
-        dense_run = (
-            outer > 1
-            and self.phase.nest.reassociate
-            and (fold.indices[-1].extent.constant or 0) >= 8
-        )
-        turns = [
-            by_parts(lambda part: code.variable("total", part), total)
-            for _ in range(8 // registers - 1 if dense_run else 0)
-        ]
-
-        def visit(inner: Scope) -> None:
-            item, in_lanes = self.evaluate(inner, fold.body), inner.vector != scope.vector
-            present = item.present & inner.tail if in_lanes else item.present
-            running = total if in_lanes else rest
-            branch = present.type.lanes == 1 and (in_lanes or outer > 1)
-            with code.when(present if branch else TRUE):
-                term = item.entry if branch else choose(present, item.entry, neutral)
-                updated = numbers.named(code, "total", self.combine(op, dtype, running, term))
-                for variable, value in zip([running, *turns], [*turns, updated], strict=True):
-                    numbers.assign(code, variable, value)
-            code.set(found, found | (present if varied else any_lane(present)))
-            used.add(in_lanes)
-            if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
-                with code.when(
-                    running.eq(op.annihilator(dtype)) if running.type.lanes == 1 else FALSE
-                ):
-                    code.leave(decided)
-
-        used: set[bool] = set()
-        with code.block("decided") as decided:
-            self.run(scope, fold.indices, fold.body, visit, guarded=False)
-        result = reduce(partial(apply, op, dtype), turns, rest)
-        if True in used:
-            assert isinstance(total, Value)
-            result = self._across_lanes(op, dtype, total)
-            result = apply(op, dtype, result, rest) if False in used else result
-        return self._item(fold, result, found if has_gaps(fold) else TRUE)
-
-    def _across_lanes(self, op: Operator, dtype: DType, vector: Value) -> Number:
-        while half := vector.type.lanes // 2:
-            halves = lanes_of(vector, 0, half), lanes_of(vector, half, half)
-            (vector,) = numbers.parts(numbers.named(self.code, "total", apply(op, dtype, *halves)))
-        return vector
