@@ -112,3 +112,17 @@ def test_threads_give_the_same_bits_on_every_run(source):
     first, *others = (rf.asarray(rf.compute(source, A=A, threads=3)).values for _ in range(3))
     assert all(other.tobytes() == first.tobytes() for other in others)
     close(first, rf.asarray(rf.compute(source, A=A, threads=1)).values, 1e-10)
+
+
+def test_a_tile_of_bools_is_reduced_over_a_dense_run():
+    D = np.zeros((5, 9, 8), bool)
+    D[1, 8, 2] = True
+    np.testing.assert_array_equal(
+        rf.compute(
+            "y[i,k] = any(D[i,p,k] & w[p,q], p, q)",
+            D=D,
+            w=np.ones((9, 8), bool),
+            order=("i", "k", "p", "q"),
+        ),
+        D.any(1),
+    )

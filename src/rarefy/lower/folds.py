@@ -85,7 +85,7 @@ def _accumulators(nest: Nest, fold: Fold, lanes: int) -> int:
     """A narrow tile would wait on its own additions, so several take turns."""
     if lanes == 1 or not nest.reassociate or (fold.indices[-1].extent.constant or 0) < 8:
         return 1
-    registers = -(-lanes * numbers.register_type(fold.dtype).size // nest.vector_bytes)
+    registers = -(-lanes * numbers.register_type(fold.dtype).bits // (8 * nest.vector_bytes))
     return max(8 // registers, 1)
 
 
