@@ -126,3 +126,11 @@ def test_a_tile_of_bools_is_reduced_over_a_dense_run():
         ),
         D.any(1),
     )
+
+
+def test_a_temporary_keeps_the_gaps_of_a_padded_dense_level():
+    T = rf.asarray(np.ones((200, 50, 3)), ("compressed", "compressed", "dense"))
+    source = "R[j,k] = T[i,k,j-1] * x[i] + B[j,k]"
+    B = rf.from_coords([[0], [7]], [2.0], (4, 50), "csr")
+    R = rf.compute(source, sizes={"j": 4}, T=T, x=np.ones(200), B=B, format="csr")
+    assert R.positions(1).tolist() == [0, 1, 51, 101, 151]

@@ -69,6 +69,14 @@ def _odd(value):
     return ~np.isfinite(value) if _rounding(value) else np.zeros(np.shape(value), bool)
 
 
+def _where(condition, a, b):
+    # NumPy makes float32 of a Python float and then bfloat16, but bfloat16 of the reverse.
+    chosen = np.where(condition, a, b)
+    return (
+        chosen.astype(b.dtype) if type(a) is float and np.asarray(b).dtype.kind == "V" else chosen
+    )
+
+
 class Drawer:
     def __init__(self, rng, plain):
         self.rng, self.plain = rng, plain
@@ -181,7 +189,7 @@ class Drawer:
             return self.binary(symbol, *rng.sample([first, other()], 2))
         if draw < 0.75:
             args = [first, other(), other()]
-            return self.call("where", np.where, args, sharp=args[:1])
+            return self.call("where", _where, args, sharp=args[:1])
         if draw < 0.8:
             dtype = np.dtype(rng.choice(DTYPES))
             cast = self.call(

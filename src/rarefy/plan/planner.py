@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from rarefy.algebra.default_format import sparse_accesses, sparse_levels
 from rarefy.algebra.expr import (
+    Access,
     Assignment,
     Call,
     Expr,
@@ -23,7 +24,7 @@ from rarefy.algebra.operators import OR
 from rarefy.algebra.problem import whole_access
 from rarefy.algebra.reductions import fold as make_fold
 from rarefy.algebra.reductions import presence
-from rarefy.algebra.support import fill, has_gaps, rule
+from rarefy.algebra.support import fill, has_gaps, leaves, rule, support
 from rarefy.formats.levels import family
 from rarefy.plan.blocks import without_unit_loops
 from rarefy.plan.copies import CopyPlanner
@@ -114,6 +115,9 @@ class Planner:
         # A sparse vector among the factors makes the result sparse too, and its pattern useful.
         if small and not any(len(access.axes) == 1 for access in carriers):
             levels = family("dense", dims)
+        sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+        if keeps_gaps and sparse and _splits_blocks(part, set(indices[sparse:])):
+            levels = family("csf", dims)
         target = whole_access(self.fresh(), levels, indices, gap)
         route = self._best(Assignment(target, part))
         self.estimates.record(target, route.stages[-1].candidate.entries)
@@ -139,6 +143,22 @@ def _natural_order(expr: Expr) -> list[Index]:
             for index in sorted(loops & expr.free):
                 ranks[index] = min(ranks.get(index, rank), rank)
     return sorted([*ranks, *sorted(expr.free - set(ranks))], key=lambda i: ranks.get(i, (1, -99)))
+
+
+def _splits_blocks(part: Expr, dense: set[Index]) -> bool:
+    """True if a range check or a gate can leave gaps in a dense block, which holds none."""
+    for leaf in leaves(support(part)):
+        if isinstance(leaf, Access):
+            deciding = (
+                s
+                for s, a in zip(leaf.loops, leaf.axes, strict=True)
+                if a.checked and a.level.kind.full
+            )
+            if any(not loops.isdisjoint(dense) for loops in deciding):
+                return True
+        elif isinstance(leaf, Gate) and not leaf.condition.free.isdisjoint(dense):
+            return True
+    return False
 
 
 def _gaps_matter(whole: Expr, part: Expr) -> bool:
