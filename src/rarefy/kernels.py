@@ -93,14 +93,14 @@ class Kernel:
         return f"<rarefy kernel: {self._program[-1].name}({', '.join(self._operands)})>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
-        self._sizes(sizes)
+        numbers = self._numbers(sizes, given)
         self._check_names(given)
         if any(type(value).__module__.startswith("dask.") for value in given.values()):
             from rarefy.dask.graph import lazy_call
 
             return lazy_call(self, self._sizes(sizes), given)
         taken = {name: operands.take(name, given[name]) for name in self._operands}
-        key = (None, *(each.signature for each in taken.values()), *self._numbers(sizes, given))
+        key = (None, *(each.signature for each in taken.values()), *numbers)
         binding = self._bindings.get(key)
         if binding is None:
             binding = self._bind(key, sizes, given | {n: each.source for n, each in taken.items()})

@@ -11,7 +11,17 @@ from functools import reduce
 import numpy as np
 
 from rarefy.algebra.evaluate import call
-from rarefy.algebra.expr import TRUE, Call, Const, Expr, Gate, Index, accesses, constant
+from rarefy.algebra.expr import (
+    TRUE,
+    Call,
+    Const,
+    Expr,
+    Gate,
+    Index,
+    accesses,
+    constant,
+    operands_of,
+)
 from rarefy.algebra.operators import ADD, MULTIPLY, OPERATORS
 from rarefy.algebra.reductions import reduction
 from rarefy.algebra.support import equals, fill
@@ -23,17 +33,16 @@ def split_sum(indices: tuple[Index, ...], body: Expr) -> Expr | None:
     """The sum as several cheaper ones, if there are such. It is the same only if it is finite."""
     if fill(body) is not None or not 1 < len(terms := _terms(body, indices)) <= _MOST_TERMS:
         return None
-    dense = (factor for term in terms if not equals(fill(term), 0) for factor in _factors(term))
+    dense = (
+        factor
+        for term in terms
+        if not equals(fill(term), 0)
+        for factor in operands_of(term, MULTIPLY)
+    )
     if any(factor.free == body.free for factor in dense):
         return None
     sums = (reduction(ADD, indices, term) for term in terms)
     return reduce(lambda a, b: call(body.dtype, ADD, a, b), sums)
-
-
-def _factors(expr: Expr) -> list[Expr]:
-    if isinstance(expr, Call) and expr.op is MULTIPLY:
-        return [factor for arg in expr.args for factor in _factors(arg)]
-    return [expr]
 
 
 def _terms(expr: Expr, indices: tuple[Index, ...]) -> list[Expr]:

@@ -262,6 +262,13 @@ def accesses(expr: Expr) -> list[Access]:
     return [node for node in walk(expr) if isinstance(node, Access)]
 
 
+def operands_of(expr: Expr, op: Operator) -> list[Expr]:
+    """The operands of a chain of one operator, such as the factors of a product."""
+    if isinstance(expr, Call) and expr.op is op:
+        return [operand for arg in expr.args for operand in operands_of(arg, op)]
+    return [expr]
+
+
 def outer_folds(expr: Expr) -> list[Fold]:
     return [n for n in walk(expr, lambda n: isinstance(n, Fold)) if isinstance(n, Fold)]
 

@@ -130,8 +130,9 @@ class Walk:
         if start is not None:
             self.seek(start)
 
-    def alive(self) -> Value:
-        return self.at < self.span.stop if self.reach.sign > 0 else self.at >= self.span.start
+    def alive(self, at: Value | None = None) -> Value:
+        at = self.at if at is None else at
+        return at < self.span.stop if self.reach.sign > 0 else at >= self.span.start
 
     def head(self, target: Value) -> Value:
         if self.steady:
@@ -186,7 +187,7 @@ class Walk:
 
     def _read(self, at: Value | None = None) -> Value:
         at = self.at if at is None else at
-        alive = at < self.span.stop if self.reach.sign > 0 else at >= self.span.start
+        alive = self.alive(at)
         return select(alive, index(load(self.coordinates, at, alive)) * self.reach.sign, END)
 
     def _first_from(self, target: Value) -> Value:

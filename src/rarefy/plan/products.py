@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 
-from rarefy.algebra.expr import Call, Expr, Fold, Index, is_empty, rewrite
+from rarefy.algebra.expr import Call, Expr, Fold, Index, is_empty, operands_of, rewrite
 from rarefy.algebra.operators import Operator
 from rarefy.algebra.support import equals, fill, is_uniform
 
@@ -19,12 +19,6 @@ def _distributes(times: Operator, fold: Fold) -> bool:
         and not is_empty(fold.indices)
         and not is_uniform(fold.body)
     )
-
-
-def _factors(expr: Expr, times: Operator) -> list[Expr]:
-    if isinstance(expr, Call) and expr.op is times:
-        return [factor for arg in expr.args for factor in _factors(arg, times)]
-    return [expr]
 
 
 def _product(factors: list[Expr], times: Operator) -> Expr:
@@ -74,7 +68,7 @@ def eliminations(fold: Fold) -> Iterator[tuple[Fold, Expr]]:
     """Ways to sum over some factors first. Each gives the inner fold, and the whole around it."""
     if (times := _semiring(fold)) is None:
         return
-    factors, seen = _factors(fold.body, times), set()
+    factors, seen = operands_of(fold.body, times), set()
     for index in fold.indices:
         inside = [factor for factor in factors if index in factor.free]
         outside = [factor for factor in factors if index not in factor.free]
@@ -95,7 +89,7 @@ def hoisted(op: Operator, indices: tuple[Index, ...], body: Expr, keep: int = 0)
     fold = Fold(body.dtype, op, indices, body)
     if (times := _semiring(fold)) is None:
         return fold
-    factors = _factors(body, times)
+    factors = operands_of(body, times)
     for start in range(keep, len(indices)):
         outside = [factor for factor in factors if factor.free.isdisjoint(indices[start:])]
         inside = [factor for factor in factors if factor not in outside]
