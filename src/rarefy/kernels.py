@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from rarefy import limits, operands
 from rarefy.algebra import syntax
 from rarefy.algebra.elaborate import Request
 from rarefy.bindings import Binding, Job
+from rarefy.caching import cached_property
 from rarefy.dtypes import Array, element_type
 from rarefy.errors import InvalidError, KindError
 from rarefy.formats.format import Spelling, as_format, identity

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copyreg
 import operator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rarefy import dtypes
 from rarefy.array.methods import ArrayMethods
+from rarefy.caching import cached_property
 from rarefy.dtypes import Array, DType
 from rarefy.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format, Spelling, is_dense

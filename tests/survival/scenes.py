@@ -1,7 +1,9 @@
 """What the scripts of these tests have in common."""
 
+import faulthandler
 import os
 import resource
+import signal
 import sys
 from functools import cache
 from pathlib import Path
@@ -39,6 +41,8 @@ def in_forked_child(work):
     if (pid := os.fork()) == 0:
         status = 1
         try:
+            faulthandler.register(signal.SIGALRM, chain=True)  # a deadlock then shows its place
+            signal.alarm(45)
             work()
             status = 0
         finally:

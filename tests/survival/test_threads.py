@@ -55,6 +55,58 @@ def test_fork_while_other_threads_compute_and_compile(run):
     """)
 
 
+def test_fork_while_another_thread_is_inside_a_cached_property(run):
+    """The test above meets such a moment by chance. This one stops a thread in each of them."""
+    run("""
+        def enclosing_property(frame):
+            while frame := frame.f_back:
+                if frame.f_code.co_name == "__get__" and "instance" in frame.f_locals:
+                    return frame.f_locals["self"]
+
+        def pause(frame, event, argument):
+            if event == "call" and (inside := enclosing_property(frame)) and inside not in seen:
+                seen.add(inside)
+                forking = threading.Thread(target=lambda: failures.append(fork()))
+                forking.start(), forking.join()
+
+        def fork():
+            try:
+                in_forked_child(lambda: shifted(2))
+            except AssertionError:
+                return True
+
+        def shifted(n):
+            A = rf.asarray(np.eye(5), "csr")
+            assert rf.compute(f"y[i] = A[i, j + {n}]", A=A).sum() == 5 - n
+
+        seen, failures = set(), []
+        shifted(0)
+        sys.setprofile(pause)
+        shifted(1)
+        sys.setprofile(None)
+        assert len(failures) >= 3 and not any(failures)
+    """)
+
+
+def test_llvm_is_used_only_under_the_lock_that_fork_waits_for(run, tmp_path):
+    script = """
+        import gc
+        from llvmlite.binding import ffi
+        from rarefy.runtime import host, jit
+
+        held = []
+        ffi.register_lock_callback(lambda: held.append(host.LOCK._is_owned()), lambda: None)
+        jit.LIBRARIES_PER_ENGINE = 2
+        for n in range(6):
+            kernel = rf.kernel(f"y[i] = x[i + {n}]")
+            kernel(x=np.arange(99)), kernel.emit("asm", x=np.arange(99))
+            gc.collect()
+        threaded_work()
+        assert held and all(held)
+    """
+    run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_multiprocessing_takes_kernels_and_tensors(run, method):
     run(f"""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from rarefy import dtypes
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.operators import CAST, Operator
+from rarefy.caching import cached_property
 from rarefy.dtypes import BOOL, INT64, DType
 from rarefy.formats.levels import Level
 

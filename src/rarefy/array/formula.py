@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from rarefy.algebra import syntax
 from rarefy.array.axes import Shape
+from rarefy.caching import cached_property
 from rarefy.formats.format import Format
 from rarefy.kernels import Kernel, build
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from numbers import Integral
 from typing import TypeAlias
 
+from rarefy.caching import cached_property
 from rarefy.errors import InvalidError, KindError
 from rarefy.formats import spelling as text
 from rarefy.formats.levels import Level, family

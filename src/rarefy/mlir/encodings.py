@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeAlias
 
+from rarefy.caching import cached_property
 from rarefy.errors import InvalidError
 from rarefy.formats.format import Format, at_rank
 from rarefy.mlir.maps import AffineMap, Expression, Part
