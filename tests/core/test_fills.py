@@ -81,3 +81,9 @@ def test_or_and_and_max_times_skip_gaps():
     assert reached.nnz == widest.nnz == np.count_nonzero(a @ a)
     same(reached, a @ a > 0)
     same(widest, (a[:, :, None] * a).max(1))
+
+
+def test_an_inner_reduction_over_dense_terms_is_not_a_gap_of_the_outer_one():
+    v, d = rf.from_coords([[1]], [2.0], (4,), "csf"), np.array([1.0, 2.0, 4.0])
+    assert rf.compute("s = max(-sum(maximum(v[j], d[q]), q), j)", v=v, d=d) == -7
+    assert rf.compute("s = sum(max(v[j] + d[q], q), j)", v=v, d=d) == 18

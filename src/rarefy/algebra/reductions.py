@@ -66,7 +66,7 @@ def _pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr]
     """
 
     def rests(node: Expr) -> bool:
-        return node.free.isdisjoint(indices)
+        return node.free <= body.free.difference(indices)  # an inner fold's index does not
 
     parts = [node for node in walk(body, rests) if rests(node) and not is_uniform(node)]
     stand_ins = {part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)}
