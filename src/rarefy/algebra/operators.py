@@ -14,6 +14,7 @@ import numpy as np
 from rarefy import dtypes
 from rarefy.dtypes import DType
 from rarefy.loops import complex_math as cm
+from rarefy.loops import elementary
 from rarefy.loops import real_math as rm
 from rarefy.loops.numbers import (
     Complex,
@@ -52,7 +53,7 @@ class Operator:
     repeated: str = ""  # the operator that applies this one n times
     distributes_over: str = ""
     on_bools: str = ""  # the operator that this one is for bools
-    heavy: bool = False  # a library call or a loop, which gains nothing from vectors
+    heavy: bool = False  # a library call, a loop or a polynomial
     public: bool = True
     half: Emit | None = None  # takes the dtype first; for where rounding `real` would be wrong
     signature: tuple[DType, ...] = ()  # of the arguments and the result, where no ufunc has it
@@ -61,6 +62,10 @@ class Operator:
     def ufunc(self) -> np.ufunc:
         ufunc: np.ufunc = getattr(np, self.typed_like or self.name)
         return ufunc
+
+    @property
+    def has_vectors(self) -> bool:
+        return not self.heavy or self.name in elementary.FUNCTIONS
 
     def __repr__(self) -> str:
         return self.name

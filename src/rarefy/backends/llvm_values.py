@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
+from rarefy.loops import elementary
 from rarefy.loops.statements import Function
 from rarefy.loops.types import BOOL, BYTES, Type
 from rarefy.loops.values import (
@@ -39,7 +40,7 @@ _BINARY = {
     "ne": ("icmp ne", "icmp ne", "fcmp une"),
     **{name: (name, name, "") for name in ("and", "or", "xor", "shl")},
 }
-_INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign")
+_INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmuladd")
 ZEROS = Symbol(BYTES, "rarefy_zeros")  # as long as the widest vector
 # A support function saves the registers that it uses, so the loops that call it spill none.
 SUPPORT = "preserve_mostcc "
@@ -210,6 +211,8 @@ class ValuePrinter:
         if name in _BINARY:
             instruction = _BINARY[name][{"int": 0, "float": 2}.get(first.type.kind, 1)]
             return self.emit(f"{instruction} {self.typed(first)}, {self.value(op.args[1])}")
+        if name in elementary.FUNCTIONS:
+            return self.value(elementary.FUNCTIONS[name](first))
         args = list(map(self.typed, op.args))
         match name:
             case "select":
