@@ -12,6 +12,7 @@ from rarefy.dtypes import Array
 from rarefy.formats.format import is_dense
 from rarefy.formats.storage import dense_view
 from rarefy.plan.steps import Options
+from rarefy.plan.twins import Pair
 from rarefy.runtime.program import Executable, GuardFailed, Planned, plan_program
 from rarefy.runtime.steps import TooManyEntries
 from rarefy.tensor import Tensor
@@ -27,11 +28,19 @@ class Job(NamedTuple):
     request: Request
     options: Options
     guarded: bool = True
+    compares: bool = True
 
     def plan(self, given: Mapping[str, Any]) -> Planned:
         taken = {name: operands.take(name, given[name]).operand() for name in self.operands}
         return plan_program(
-            self.program, taken, self.sizes, self.offsets, self.request, self.options, self.guarded
+            self.program,
+            taken,
+            self.sizes,
+            self.offsets,
+            self.request,
+            self.options,
+            self.guarded,
+            self.compares,
         )
 
 
@@ -47,8 +56,20 @@ class Binding:
             self._executable.shortcut(result.shape) if self._plain and result.shape else None
         )
         self._fallbacks: dict[type, Binding] = {}
+        self._by_twins: dict[tuple[Pair, ...], Binding] = {}
 
     def run(self, arrays: list[Array], given: Mapping[str, Any]) -> Any:
+        twins = self._executable.twins
+        if not twins.pairs or (found := twins.among(arrays)) == twins.found:
+            return self._run(arrays, given)
+        if found not in self._by_twins:
+            self._by_twins[found] = Binding(self._job, given)
+        return self._by_twins[found]._run(arrays, given)
+
+    def _run(self, arrays: list[Array], given: Mapping[str, Any]) -> Any:
+        old = self._executable.overwritten
+        if old is not None and not operands.may_overwrite(given[self._result.name], arrays, old):
+            arrays = [*arrays[:old], arrays[old].copy(), *arrays[old + 1 :]]
         try:
             buffers = self._executable.run(arrays)
         except (GuardFailed, TooManyEntries) as reason:

@@ -76,7 +76,9 @@ class Kernel:
             )
         job = self._job(sizes, operands)
         if language == "c":
-            job = job._replace(options=job.options._replace(threads=1, vector_width=1))
+            # The file is for any operands of these formats and shapes, twins or not.
+            scalar = job.options._replace(threads=1, vector_width=1)
+            job = job._replace(options=scalar, compares=False)
         return emit(job.plan(operands), language)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -42,6 +42,17 @@ def take(name: str, value: Any) -> Taken:
     return Taken(tensor, tensor._signature, tensor._arrays)
 
 
+def may_overwrite(target: Any, arrays: list[Array], own: int) -> bool:
+    """True if a kernel can write straight into `arrays[own]`, the values of an update's target."""
+    values = arrays[own]
+    # Another library's array may yet refuse the result, and must then be as it was.
+    return (
+        isinstance(target, np.ndarray | Tensor)
+        and values.flags.writeable
+        and not any(np.may_share_memory(values, a) for n, a in enumerate(arrays) if n != own)
+    )
+
+
 def update(target: Any, new: Storage) -> None:
     """Give `target` the new contents, in its own buffers if its pattern has not changed."""
     if isinstance(target, np.ndarray):
@@ -52,6 +63,8 @@ def update(target: Any, new: Storage) -> None:
     pairs = zip(old.arrays()[:-1], new.arrays(), strict=False)
     if all(a is b or np.array_equal(a, b) for a, b in pairs):
         _overwrite(old.values, new.values)
+        if new.fill.tobytes() == old.fill.tobytes():
+            return None
         new = old._replace(fill=new.fill)
     return target._become(new)
 

@@ -106,11 +106,11 @@ def test_random_kernels(seed, compiler, tmp_path):
             r"structured\[.*?]|loose_compressed", "compressed", str(case.options["format"])
         )
         case.options["format"] = rf.Format(spelling)
-    native = run(case)
     with strained(case.strain):
         kernel = rf.kernel(case.source, **case.options)
         text = kernel.emit("c", case.sizes, **case.operands)
-    inputs = [a for name in kernel._operands for a in take(name, case.operands[name]).arrays]
+    inputs = [a.copy() for n in kernel._operands for a in take(n, case.operands[n]).arrays]
+    native = run(case)
     outputs = run_as_c(text, inputs, compiler, tmp_path)
     if outputs is None:
         assert not all(np.isfinite(array).all() for array in inputs)

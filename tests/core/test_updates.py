@@ -89,3 +89,33 @@ def test_targets_that_cannot_be_updated():
         add(y=np.ones(3), x=x)
     with refused(ValueError, "fill value"):
         rf.compute("A[i,j] += 1", A=sp.csr_array(a))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("source", ["D[i,j] += A[i,j]", "D[i,j] += 2 * A[j,i] - A[i,j]"])
+def test_a_dense_target_is_touched_only_at_the_entries(source, dtype):
+    big = sample((400, 400), density=0.01)
+    D, A = np.ones(big.shape, dtype), tensor(big)
+    assert "over the values of D" in rf.kernel(source).explain(D=D, A=A)
+    assert "away from" not in rf.kernel(source).explain(D=D, A=A)
+    rf.compute(source, D=D, A=A)
+    same(D, 1 + (big if "-" not in source else 2 * big.T - big))
+
+
+def test_entries_that_read_the_target_elsewhere_see_its_old_values():
+    big, old = sample((400, 400), density=0.05), sample((400, 400), 1, 1)
+    same(rf.compute("D[i,j] += A[i,j] * D[j,i]", D=old.copy(), A=tensor(big)), old + big * old.T)
+    D = old.copy()
+    rf.compute("D[i,j] += A[i,j] * E[i,j]", D=D, E=D.T, A=tensor(big))
+    same(D, old + big * old.T)
+
+
+def test_a_refused_update_changes_nothing():
+    A = sp.csr_array(a)
+    with refused(ValueError, "fill value"):
+        rf.compute("A[i,j] += 1", A=A)
+    same(A.toarray(), a)
+    y = np.ones(6, "int8")
+    with refused(ValueError, "300"):
+        rf.compute("y[i] += n", y=y, n=300)
+    same(y, np.ones(6))

@@ -41,6 +41,9 @@ def run(case):
 def check(case):
     before = {name: _contents(operand) for name, operand in case.operands.items()}
     result = run(case)
+    if case.updated:
+        assert result is case.operands[case.updated]
+        del before[case.updated]
     assert all(_contents(case.operands[name]) == contents for name, contents in before.items())
     compare(case, result)
 

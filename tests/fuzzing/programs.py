@@ -11,7 +11,8 @@ from functools import reduce
 
 import numpy as np
 
-from fuzzing.tensors import COMMON, DTYPES, draw_format, draw_operand, draw_values
+import rarefy as rf
+from fuzzing.tensors import COMMON, DTYPES, draw_format, draw_operand, draw_twin, draw_values
 
 INDICES = "ijkpq"
 SYMBOLS = {
@@ -53,6 +54,7 @@ class Case:
     answer: Term
     exact_pattern: bool = False
     strain: dict = field(default_factory=dict)
+    updated: str | None = None
 
 
 class Unsuitable(Exception):
@@ -89,6 +91,7 @@ class Drawer:
             rng.choice(COMMON if plain or rng.random() < 0.4 else DTYPES) for _ in range(2)
         ]
         self.operands, self.stored, self.lines, self.used = {}, {}, [], set()
+        self.subscripts = []
 
     def grid(self, index):
         self.used.add(index)
@@ -128,12 +131,26 @@ class Drawer:
         parts = [self.subscript(scope) for _ in range(rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4]))]
         if rng.random() < 0.85:  # a repeated index is legal, but should not be the usual case
             parts = list({part[0]: part for part in parts}.values())
+        usable = [
+            earlier for earlier in self.subscripts if all(p[2] <= set(scope) for p in earlier)
+        ]
+        if usable and rng.random() < 0.2:  # operands that meet point by point
+            parts = rng.choice(usable)
+        return self.read(parts)
+
+    def read(self, parts):
+        rng = self.rng
+        self.subscripts.append(parts)
         texts, values, indices, shape = zip(*parts, strict=True)
         if np.prod(shape) > 6000:
             raise Unsuitable
         alike = [name for name, (dense, _, _) in self.stored.items() if dense.shape == shape]
         if alike and rng.random() < 0.4:
             name = rng.choice(alike)
+            if isinstance(self.operands[name], rf.Tensor) and rng.random() < 0.5:
+                twin = draw_twin(rng, self.operands[name], rng.choice(self.dtypes), self.plain)
+                name = f"T{len(self.operands)}"
+                self.operands[name], *self.stored[name] = twin
         else:
             name = f"T{len(self.operands)}"
             dtype = self.dtypes[rng.random() < 0.25]
@@ -314,6 +331,19 @@ class Drawer:
         named = Term(reference, term.value, term.free, term.doubt, term.error)
         return self.binary("+", named, named) if self.rng.random() < 0.4 else named
 
+    def update(self, left, term):
+        """The operator, the name of its target, and the right side with the target's new value."""
+        symbol = self.rng.choice("++*")
+        old = self.read([(i, self.grid(i), {i}, self.extents[i]) for i in left])
+        name, new = old.text.partition("[")[0], self.binary(symbol, old, term)
+        if new.value.dtype != old.value.dtype:
+            kinds = new.value.dtype.kind + old.value.dtype.kind
+            if kinds not in ("ff", "cc", "ii") or old.value.itemsize < 4:
+                raise Unsuitable
+            new = self.call("", lambda value: value.astype(old.value.dtype), [new])
+        new.text = term.text
+        return f"{symbol}=", name, new
+
     def sum_of_products(self, left):
         """With implicit sums."""
         terms = []
@@ -355,6 +385,9 @@ def _draw(rng):
     drawer = Drawer(rng, plain=products and rng.random() < 0.5)
     left = rng.sample("ijk", rng.choice([0, 1, 1, 2, 2, 2, 2, 3]))
     term = drawer.sum_of_products(left) if products else drawer.term(left, rng.choice([1, 2, 2, 3]))
+    assign, updated = "=", None
+    if left and rng.random() < 0.15:
+        assign, updated, term = drawer.update(left, term)
     shape = np.broadcast_shapes((1,) * len(INDICES), *(drawer.grid(index).shape for index in left))
     axes = [*map(INDICES.index, left), *(n for n, index in enumerate(INDICES) if index not in left)]
 
@@ -366,10 +399,15 @@ def _draw(rng):
     answer = Term("", arranged(term.value), doubt=arranged(term.doubt), error=term.error)
     answer.pattern = arranged(term.pattern) if drawer.plain else True
     options = {"threads": rng.choice([1, 2, 3])}
-    if left and rng.random() < 0.7:
+    if left and not updated and rng.random() < 0.7:
         options["format"] = draw_format(rng, len(left), not drawer.plain)
     source = "\n".join(
-        [*drawer.lines, f"R[{', '.join(left)}] = {term.text}" if left else f"R = {term.text}"]
+        [
+            *drawer.lines,
+            f"{updated or 'R'}[{', '.join(left)}] {assign} {term.text}"
+            if left
+            else f"R = {term.text}",
+        ]
     )
     words = set(re.findall(r"\w+", source))
     used = sorted(words & set(INDICES))
@@ -388,6 +426,7 @@ def _draw(rng):
         {
             "plan.threads._THREAD_WORK": 1,
             "plan.routes._STEP": 0.0,
+            "runtime.program._COMPARED_FROM": 0,
             "algebra.translate._SPLIT_FROM": 0,
         }
         if rng.random() < 0.7
@@ -396,4 +435,4 @@ def _draw(rng):
     if rng.random() < 0.25:
         strain["plan.estimates._NEVER_DENSE"] = 0
     exact = drawer.plain and "prune" not in options and all(drawer.extents.values())
-    return Case(source, operands, sizes, options, answer, exact, strain)
+    return Case(source, operands, sizes, options, answer, exact and not updated, strain, updated)

@@ -100,6 +100,16 @@ def draw_operand(rng, shape, dtype, plain):
     return tensor, np.where(kept, values, fill).astype(values.dtype), fill, stored
 
 
+def draw_twin(rng, tensor, dtype, plain):
+    """As `draw_operand`, but with the pattern of `tensor`."""
+    coords, _ = tensor.to_coords()
+    values = draw_values(rng, coords.shape[1], dtype, not plain and rng.random() < 0.15)
+    fill = values.dtype.type(not plain and rng.random() < 0.2)
+    twin = packed(coords, values, tensor.shape, tensor.format, fill)
+    dense, stored = densified(twin)
+    return twin, dense, fill, stored
+
+
 def packed(coords, values, shape, format, fill_value):
     """As `from_coords`, but with the buffers built here, which is quicker than compiling."""
     levels = format.levels

@@ -17,7 +17,10 @@ from rarefy.formats.levels import Level
 
 
 class Size(NamedTuple):
-    """A number given at each call by `symbol`, over `fixed` and rounded up. With none, `fixed`."""
+    """A number given at each call by `symbol`, over `fixed` and rounded up. With none, `fixed`.
+
+    A symbol that is a buffer's name stands for that buffer's length.
+    """
 
     symbol: str | None
     fixed: int = 1
@@ -143,7 +146,7 @@ class Access(Expr):
     tensor: str
     axes: tuple[Axis, ...]  # in storage order
     gap: Expr  # the fill value
-    raw: bool = False  # unsorted, and perhaps with duplicates
+    raw: bool = False  # walked entry by entry, as it may be unsorted or have duplicates
 
     @cached_property
     def free(self) -> frozenset[Index]:
@@ -161,6 +164,22 @@ class Access(Expr):
     def repeats(self, depth: int) -> bool:
         """True if this level may hold a run of equal coordinates."""
         return depth + 1 < len(self.axes) and self.axes[depth + 1].level.kind.continues
+
+
+@dataclass(frozen=True, eq=False)
+class Beside(Expr):
+    """The value of `tensor` at the position of `leader`, an access with the same pattern."""
+
+    leader: Expr
+    tensor: str
+    gap: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.leader,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Beside(self.dtype, children[0], self.tensor, self.gap)
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,6 +250,11 @@ class Assignment(NamedTuple):
 
 def constant(dtype: DType, value: Any) -> Const:
     return Const(dtype, np.asarray(dtypes.convert(value, dtype)).tobytes())
+
+
+def is_zero(expr: Expr) -> bool:
+    """True for a constant whose bits are all 0, as those of fresh memory are."""
+    return isinstance(expr, Const) and not any(expr.raw)
 
 
 def extent(size: Size) -> Expr:

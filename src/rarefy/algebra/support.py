@@ -15,6 +15,7 @@ from rarefy.algebra.evaluate import call
 from rarefy.algebra.expr import (
     FALSE,
     Access,
+    Beside,
     Call,
     Const,
     Coordinate,
@@ -129,6 +130,8 @@ def rule(expr: Expr) -> Rule:
     match expr:
         case Access(axes=axes):
             return Rule(expr, expr.gap) if any(a.partial for a in axes) else Rule(EVERYWHERE, None)
+        case Beside(leader=leader, gap=gap):
+            return Rule(leader, gap)
         case Call(op=op, args=(body,)) if op is MAKE_ENTRIES:
             return Rule(EVERYWHERE, None)
         case Call(op=op, args=args):

@@ -74,7 +74,8 @@ class _Printer(ValuePrinter):
                 self.value(value)
             case s.If(condition, then, otherwise, rare):
                 yes, no, after = self._labels("then", "else", "after")
-                weights = ", !prof !1" if rare else ""
+                # Otherwise LLVM makes `a | b` two branches, each harder to predict than the whole.
+                weights = ", !prof !1" if rare else ", !unpredictable !0"
                 self.line(f"br {self.typed(condition)}, label %{yes}, label %{no}{weights}")
                 for label, body in ((yes, then), (no, otherwise)):
                     self._begin(label)

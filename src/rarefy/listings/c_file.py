@@ -21,8 +21,8 @@ _INTRODUCTION = f"""\
 //     int rarefy_kernel(const rarefy_buffer *inputs, rarefy_buffer *outputs);
 //
 // Operands t0, t1, ... are numbered in order of first use. Their coordinates must be sorted,
-// unique and in range. A loose or structured level of the result comes as a compressed one,
-// and a leading sparse level of size 1 as a dense one. The caller frees the outputs' data.
+// unique and in range. A loose or structured level of the result comes as a compressed one.
+// The caller frees the outputs' data.
 // The result is 0 on success,
 // {slots.NO_MEMORY} if memory ran out, {slots.TOO_MANY_ENTRIES} if positions overflow, and \
 {_GUARD_FAILED} if a nan or an infinity
@@ -46,15 +46,15 @@ static inline bool duplicate(rarefy_buffer *copy, rarefy_buffer source, int64_t 
 
 
 def c_file(planned: Planned) -> str:
-    problem, steps, inputs = planned
+    problem, steps, inputs, _ = planned
     lowered = [lower(step.nest) for step in steps]
     types: dict[str, DType] = dict(inputs)
-    for step, each in zip(steps, lowered, strict=True):
+    for each in lowered:
         types |= {a.name: a.dtype for a in each.allocations}
         types |= {stream.name: stream.dtype for stream in each.streams}
-        types |= {ours: dict(step.nest.index_types)[ours] for ours, _ in each.aliases}
+        types |= {ours: types[theirs] for ours, theirs in each.aliases}
     levels = {
-        step.nest.target.tensor: [axis.level for axis in step.nest.target.axes] for step in steps
+        step.nest.target.tensor: [axis.level for axis in step.nest.result.axes] for step in steps
     }
     outputs = [name for o in problem.outputs for name in buffer_names(o.tensor, levels[o.tensor])]
     listed = [("inputs", [name for name, _ in inputs]), ("outputs", outputs)]
@@ -97,16 +97,15 @@ def _run(
 ) -> Iterator[str]:
     numbers = planned.problem.numbers
     for a in lowered.allocations:
-        length = str(a.length(numbers, step.chunks))
-        length += f" * b[{a.per_element_of.upper()}].length" if a.per_element_of else ""
+        count, per = a.length(numbers, step.chunks)
+        length = f"{count} * b[{per.upper()}].length" if per else count
         yield f"if (!allocate(&b[{a.name.upper()}], {length}, {a.dtype.itemsize})) goto done;"
     for ours, theirs in lowered.aliases:
         arguments = f"&b[{ours.upper()}], b[{theirs.upper()}], {types[ours].itemsize}"
         yield f"if (!duplicate({arguments})) goto done;"
-    header = {slots.CHUNKS: step.chunks, slots.MEMORY: 2**46}
-    header |= {
-        slots.NUMBERS + n: numbers[symbol] for n, symbol in enumerate(lowered.signature.numbers)
-    }
+    header: dict[int, object] = {slots.CHUNKS: step.chunks, slots.MEMORY: 2**46}
+    for n, symbol in enumerate(lowered.signature.numbers, slots.NUMBERS):
+        header[n] = numbers.get(symbol, f"b[{symbol.upper()}].length")
     words = ", ".join(f"[{at}] = {value}" for at, value in header.items())
     yield f"int64_t header[] = {{{words}}};"
     addresses = ["header", *(f"b[{name.upper()}].data" for name in lowered.signature.buffers)]

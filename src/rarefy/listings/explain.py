@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import (
     Access,
+    Beside,
     Call,
     Const,
     Coordinate,
@@ -36,7 +37,7 @@ _GENERATED = re.compile(r"\b([tirs]\d+)(?=[hlc]?(?:_\w+)?\b)([hlc]?)")
 
 
 def explain(planned: Planned) -> str:
-    problem, steps, _ = planned
+    problem, steps = planned.problem, planned.steps
     lines = []
     for number, step in enumerate(steps, 1):
         nest = step.nest
@@ -79,7 +80,12 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
         yield "loop order", f"{order}; estimated at {step.cost:.2g} cycles"
     for access in accesses(nest.body):
         yield "reads", f"{_spell(access)} as {_kinds(access)}"
-    yield "writes", f"{_kinds(nest.target) or 'a scalar'}; {_sink(nest)}"
+    for twin in (node for node in walk(nest.body) if isinstance(node, Beside)):
+        yield (
+            "reads",
+            f"{_spell(twin)} with no merge, as it has the pattern of {_spell(twin.leader)}",
+        )
+    yield "writes", f"{_kinds(nest.result) or 'a scalar'}; {_sink(nest)}"
     for access, depth in nest.tables:
         yield (
             "lookup",
@@ -95,6 +101,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
 
 def _sink(nest: Nest) -> str:
     match nest.sink:
+        case Store(over=str() as old):
+            return f"over the values of {old}"
         case Store(pattern=Access() as pattern):
             return f"it shares the pattern of {pattern.tensor}"
         case Store(partial=True):
@@ -139,6 +147,8 @@ def _spell(expr: Expr, outermost: bool = False) -> str:
                 zip(axes, _subscripts(expr), strict=True), key=lambda pair: pair[0].level.dim
             )
             return f"{tensor}[{','.join(text for _, text in by_dim)}]" if axes else tensor
+        case Beside(leader=Access() as leader, tensor=tensor):
+            return tensor + _spell(leader).removeprefix(leader.tensor)
         case Fold(op=op, indices=indices, body=body):
             arguments = ", ".join([_spell(body, True), *map(_name, indices)])
             return f"{_REDUCTION_NAMES.get(op.name, op.name)}({arguments})"

@@ -15,7 +15,7 @@ from rarefy.dtypes import INT64, DType
 from rarefy.formats.kinds import Span
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64, WORDS
-from rarefy.loops.values import ZERO, Value, Var, cast, index, least
+from rarefy.loops.values import TRUE, ZERO, Value, Var, cast, index, least
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import outbox as box
 
@@ -142,9 +142,9 @@ class Appender:
     def values(self) -> Value:
         return self.entries.pointers[-1]
 
-    def push(self, coords: Sequence[Value]) -> None:
+    def push(self, coords: Sequence[Value], kept: Value = TRUE) -> None:
         """Append an entry of the last group. There is room, and its value is in place."""
-        self._push(self.groups[-1], coords)
+        self._push(self.groups[-1], coords, kept)
 
     def finish(self, level: int, coords: Sequence[Value]) -> None:
         """Nothing more will come below the coordinates up to this level."""
@@ -173,10 +173,10 @@ class Appender:
     def post(self, chunk: Value) -> None:
         self.code.call(box.post(), self.phase.frame, self.board, self.outbox, chunk)
 
-    def _push(self, group: _Group, coords: Sequence[Value]) -> None:
+    def _push(self, group: _Group, coords: Sequence[Value], kept: Value = TRUE) -> None:
         for level, pointer in zip(group.sparse, group.entries.pointers, strict=False):
             self.code.store(pointer, group.entries.count, coords[level])
-        self.code.set(group.entries.count, group.entries.count + 1)
+        self.code.set(group.entries.count, group.entries.count + index(kept))
 
     def _end_segment(self, n: int, coords: Sequence[Value]) -> None:
         code, group = self.code, self.groups[n]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Access
+from rarefy.algebra.expr import Access, is_zero
 from rarefy.loops.values import FALSE, TRUE, Value, any_lane, index
 from rarefy.lower.appender import Appender
 from rarefy.lower.chunks import chunk_bounds
@@ -11,7 +11,6 @@ from rarefy.lower.elements import (
     copy_range,
     element_at,
     fill_range,
-    is_zero,
     put,
     target_coords,
     term,
@@ -36,6 +35,7 @@ class Assembler:
             self.workspace = ListWorkspace(phase, sides, self.appender.block, sink.packed, hashed)
         elif sink.workspace is not Workspace.NONE:
             self.workspace = DenseWorkspace(phase, sides, self.appender.block, sink.workspace)
+        self.direct = self.workspace is None and not self.blocked and bool(self.nest.order)
         # Summing into zeros needs no test for the first term, but would turn a lone -0.0 into 0.0.
         converts = isinstance(self.nest.body, Access) and self.nest.body.raw
         self.zeroed = (
@@ -53,8 +53,7 @@ class Assembler:
             self.appender.begin(chunk, bounds)
             self.touched = code.variable("touched", FALSE)
             with code.block("loops"):
-                direct = self.workspace is None and not self.blocked and bool(self.nest.order)
-                start = Scope({}, {}, {}, reserve=self._reserve if direct else None)
+                start = Scope({}, {}, {}, reserve=self._reserve if self.direct else None)
                 self.writer.run(start, self.nest.order, self.nest.body, self._write, self._after)
             self.appender.end(chunk)
         self.appender.post(index(-1))
@@ -68,15 +67,18 @@ class Assembler:
         code, appender, writer = self.code, self.appender, self.writer
         item, coords = writer.evaluate(scope, self.nest.body), target_coords(self.phase, scope)
         lanewise = item.present.type.lanes > 1
+        if self.direct and not scope.reserve:
+            # There is room for every trip, and writing a spare entry is cheaper than a branch.
+            put(writer, scope, appender.values, appender.entries.count, item.entry, TRUE)
+            return appender.push(coords, item.present)
         with code.when(any_lane(item.present & scope.tail) if lanewise else item.present):
             if self.workspace is not None:
                 values, slot, fresh = self.workspace.slot(coords[self.sink.prefix : self.depth])
                 fresh = FALSE if self.zeroed else fresh
             else:
                 fresh = code.let("fresh", ~self.touched) if self.blocked else TRUE
-                if self.blocked or scope.reserve or not self.nest.order:
-                    with code.when(fresh):
-                        self._reserve(index(1))
+                with code.when(fresh):
+                    self._reserve(index(1))
                 values, slot = appender.values, appender.entries.count
             if self.blocked:
                 with code.when(fresh):

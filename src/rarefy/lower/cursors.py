@@ -11,14 +11,21 @@ from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Index
 from rarefy.formats.kinds import Span
+from rarefy.loops.types import U32
 from rarefy.loops.values import (
     Value,
+    Var,
+    cast,
     ceil_divide,
     floor_divide,
     greatest,
     index,
+    intrinsic,
     is_const,
+    least,
     load,
+    packed,
+    ramp,
     select,
 )
 from rarefy.lower.phase import Phase
@@ -26,7 +33,8 @@ from rarefy.lower.routines.search import bisect, gallop
 from rarefy.lower.scope import Place, Scope
 
 END = index(2**63 - 1)
-_SHORT_RUN = 16  # equal coordinates that are stepped over before galloping
+_ROOT = Span(index(0), index(1))
+_RUN_LANES = 16
 
 
 class Reach(NamedTuple):
@@ -119,6 +127,7 @@ class Walk:
     ) -> None:
         """`start` is the first value of `i`, or None if no coordinate can lie before it."""
         self.code, self._place = phase.code, scope.place(access)
+        self._phase, self._access = phase, access
         self.reach = reach = reach_of(phase, scope, access, i)
         self.span = open_span(phase, access, self._place)
         self.coordinates = phase.coordinates(access, self._place.depth)
@@ -164,11 +173,9 @@ class Walk:
             return self._place._replace(present=found, window=window)
         self._next: Value = at + index(found) * self.reach.sign
         if self.runs:
-            self._next = after = code.variable("after", self._next)
-            with code.repeat(found & self._read(after).eq(self.key)):
-                code.set(after, after + self.reach.sign)
-                with code.when((after - at).eq(_SHORT_RUN * self.reach.sign), rare=True):
-                    code.set(after, self._first_from(self.key + 1))
+            after = code.variable("after", self._next)
+            with code.when(found), code.block("ended") as ended:
+                self._skip_run(after, ended)
             self._next = code.let("after", after)
             return self._place.below(
                 Span(at, self._next) if forward else Span(self._next + 1, at + 1), found
@@ -176,10 +183,30 @@ class Walk:
         return self._place.below(Span(at, at + 1), found)
 
     def advance(self, i: Value, found: Value) -> None:
-        if self.reach.exact:
+        if self.reach.exact and not self.runs and not is_const(found, True):
+            # Reading ahead does not wait for `found`, so two trips of a merge overlap.
+            self.code.set(self.key, select(found, self._read(self.at + self.reach.sign), self.key))
+            self.code.set(self.at, self._next)
+        elif self.reach.exact:
             self._move(self._next)
         if not self.steady:
             self.seek(i + 1)
+
+    def _skip_run(self, after: Var, ended: str) -> None:
+        """Move `after` past the coordinates that equal the key. A long run is galloped over."""
+        code, phase = self.code, self._phase
+        if self.reach.sign > 0 and phase.nest.vector_bytes:
+            with phase.prologue:
+                level = phase.descendants(self._access, 0, _ROOT, self._place.depth + 1)
+            with code.repeat(after + _RUN_LANES <= least(level.stop, self.at + 4 * _RUN_LANES)):
+                block = self.coordinates[ramp(after, 1, _RUN_LANES)]
+                others = cast(packed(block.ne(cast(self.key, block.type.scalar))), U32)
+                equal = code.let("equal", index(intrinsic("ctz", others | 1 << _RUN_LANES)))
+                code.set(after, least(after + equal, self.span.stop))
+                with code.when((equal < _RUN_LANES) | after.eq(self.span.stop)):
+                    code.leave(ended)
+        with code.when(self._read(after).eq(self.key)):
+            code.set(after, self._first_from(self.key + 1))
 
     def _move(self, to: Value) -> None:
         self.code.set(self.at, to)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Const, Expr
+from rarefy.algebra.expr import Expr, is_zero
 from rarefy.algebra.support import fill, identity
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number
@@ -19,10 +19,6 @@ def background(nest: Nest) -> Expr:
     if nest.combine is not None:
         return identity(nest.combine, nest.target.dtype)
     return fill(nest.body) or nest.target.gap
-
-
-def is_zero(expr: Expr) -> bool:
-    return isinstance(expr, Const) and not any(expr.raw)
 
 
 def target_coords(phase: Phase, scope: Scope) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Access
+from rarefy.algebra.expr import Access, Beside, walk
 from rarefy.formats.kinds import Span
 from rarefy.loops.types import I32, U32, Type
 from rarefy.loops.values import Value, bitcast, cast, index, least, select
@@ -24,6 +24,9 @@ class _Table:
         phase, self.loop, self.access = loop.phase, loop, access
         depth = loop.scope.place(access).depth
         addressed = isinstance(sink := phase.nest.sink, Store) and sink.pattern == access
+        addressed |= any(
+            isinstance(n, Beside) and n.leader == access for n in walk(phase.nest.body)
+        )
         self.of_values = (
             depth + 1 == len(access.axes) and access.dtype.char in "fd" and not addressed
         )

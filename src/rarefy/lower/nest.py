@@ -9,6 +9,7 @@ from functools import partial
 from rarefy import dtypes
 from rarefy.algebra.expr import (
     Access,
+    Beside,
     Call,
     Const,
     Coordinate,
@@ -19,6 +20,7 @@ from rarefy.algebra.expr import (
     Index,
     Present,
     Scalar,
+    is_zero,
     walk,
 )
 from rarefy.algebra.operators import ADD, Operator
@@ -191,11 +193,10 @@ class NestWriter:
                 place = scope.place(expr)
                 if place.entry is not None:
                     return self._item(expr, place.entry, place.present, natural=False)
-                at = place.parent.start
-                mask = place.present & scope.readable if at.type.lanes > 1 else place.present
-                loaded = numbers.read(phase.values(expr), dtype, at, mask)
-                zero_gap = isinstance(expr.gap, Const) and not any(expr.gap.raw)
-                return self._item(expr, loaded, place.present, natural=zero_gap)
+                return self._loaded(scope, expr, place.parent.start, place.present)
+            case Beside(leader=Access() as leader):
+                present = self._evaluate(scope, leader).present
+                return self._loaded(scope, expr, scope.place(leader).parent.start, present)
             case Fold():
                 total, found = fold_at(self, scope, expr)
                 return self._item(expr, total, found if has_gaps(expr) else TRUE)
@@ -222,6 +223,11 @@ class NestWriter:
             strong = ~items[expr.args[0]].present & items[expr.args[1]].present
             result = choose(strong, numbers.constant(dtype, 0), result)
         return self._item(expr, result, present, natural)
+
+    def _loaded(self, scope: Scope, source: Access | Beside, at: Value, present: Value) -> Item:
+        mask = present & scope.readable if at.type.lanes > 1 else present
+        loaded = numbers.read(self.phase.values(source), source.dtype, at, mask)
+        return self._item(source, loaded, present, natural=is_zero(source.gap))
 
     def _item(self, expr: Expr, entry: Number, present: Value, natural: bool = True) -> Item:
         entry, present = numbers.named(self.code, "value", entry), self.code.let("present", present)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rarefy.algebra.affine import Affine
-from rarefy.algebra.expr import Access, Index, Size
+from rarefy.algebra.expr import Access, Beside, Index, Size
 from rarefy.algebra.problem import buffer_name
 from rarefy.dtypes import DType
 from rarefy.formats.kinds import Span
@@ -18,7 +18,7 @@ from rarefy.loops.types import I64, WORDS, Type
 from rarefy.loops.values import TRUE, ZERO, Value, cast, ceil_divide, index
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import memory
-from rarefy.plan.steps import Nest
+from rarefy.plan.steps import Nest, Store
 
 
 @dataclass
@@ -37,6 +37,8 @@ class Phase:
         self.chunks = self.code.let("chunks", self.header[slots.CHUNKS])
         self.prologue = self.code.at_start()
         self._index_types = dict(nest.index_types)
+        over = nest.sink.over if isinstance(nest.sink, Store) else None
+        self._written = (f"{nest.target.tensor}_", *([buffer_name(over, "values")] if over else []))
         self._loaded: dict[object, Value] = {}
         self._scratch: list[Value] = []
         self._abort = ""
@@ -81,14 +83,14 @@ class Phase:
         return self._load(name, self.signature.buffers, table, memory_type(dtype).pointer())
 
     def _load(self, name: str, names: list[str], table: Value, type_: Type) -> Value:
-        if name not in self._loaded:
+        if (name, type_) not in self._loaded:
             if name not in names:
                 names.append(name)
             with self.prologue:
-                written = name.startswith(self.nest.target.tensor + "_") or type_ == I64
+                written = name.startswith(self._written) or type_ == I64
                 bind = self.code.let if written else self.code.input
-                self._loaded[name] = bind(name, cast(table[names.index(name)], type_))
-        return self._loaded[name]
+                self._loaded[name, type_] = bind(name, cast(table[names.index(name)], type_))
+        return self._loaded[name, type_]
 
     def size(self, size: Size) -> Value:
         if size.symbol is None:
@@ -121,7 +123,7 @@ class Phase:
             buffer_name(access.tensor, "crd", depth), self.index_type(access, "crd", depth)
         )
 
-    def values(self, access: Access) -> Value:
+    def values(self, access: Access | Beside) -> Value:
         return self.buffer(buffer_name(access.tensor, "values"), access.dtype)
 
     def children(self, access: Access, depth: int, parent: Span, present: Value = TRUE) -> Span:
@@ -131,9 +133,9 @@ class Phase:
             positions = self.buffer(name, self.index_type(access, "pos", depth))
         return axis.level.kind.children(positions, parent, self.size(axis.size), present)
 
-    def descendants(self, access: Access, depth: int, span: Span) -> Span:
-        """The positions of the last sparse level that lie below this span of a level's parents."""
-        for below in range(depth, access.sparse_depth):
+    def descendants(self, access: Access, depth: int, span: Span, stop: int = 0) -> Span:
+        """What lies below a span of a level's parents, just above `stop` or the dense levels."""
+        for below in range(depth, stop or access.sparse_depth):
             span = Span(
                 *(self.code.let("edge", edge) for edge in self.children(access, below, span))
             )

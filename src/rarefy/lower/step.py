@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rarefy.algebra.expr import Size
+from rarefy.algebra.expr import Size, is_zero
 from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT64, DType
 from rarefy.formats.kinds import Span
@@ -16,7 +16,7 @@ from rarefy.lower import buckets
 from rarefy.lower.appender import Stream, board_name, streams_of
 from rarefy.lower.assemble import Assembler
 from rarefy.lower.chunks import chunk_bounds, share
-from rarefy.lower.elements import background, element_at, fill_range, is_zero, put, term
+from rarefy.lower.elements import background, element_at, fill_range, put, term
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase, Signature
 from rarefy.lower.routines.outbox import board_words
@@ -32,13 +32,12 @@ class Allocation(NamedTuple):
     sizes: tuple[Size, ...]
     zeroed: bool
     per_chunk: bool = False
-    per_element_of: str | None = None
 
-    def length(self, numbers: dict[str, int], chunks: int) -> int:
-        """All but the factor that comes from `per_element_of`."""
-        return math.prod(size.value(numbers) for size in self.sizes) * (
-            chunks if self.per_chunk else 1
-        )
+    def length(self, numbers: dict[str, int], chunks: int) -> tuple[int, str | None]:
+        """A number, and the buffer whose length multiplies it, if there is one."""
+        known = [size for size in self.sizes if size.symbol is None or size.symbol in numbers]
+        count = math.prod(size.value(numbers) for size in known) * (chunks if self.per_chunk else 1)
+        return count, next((size.symbol for size in self.sizes if size not in known), None)
 
 
 class Lowered(NamedTuple):
@@ -87,7 +86,8 @@ def _stored(
     signature: Signature,
     build: Callable[[Callable[[Phase], object]], Function],
 ) -> Lowered:
-    target, pattern, depth = nest.target, sink.pattern, nest.target.sparse_depth
+    target, depth = nest.target, nest.target.sparse_depth
+    pattern = sink.pattern if depth else None
     skipped_by: set[object] = set()
 
     def compute(phase: Phase) -> None:
@@ -99,7 +99,10 @@ def _stored(
                 skipped_by.update(scope.skipped_by)
                 item = writer.evaluate(scope, nest.body)
                 anchor = scope.place(pattern).anchor if pattern else chunk if sink.partial else ZERO
-                skips = nest.combine is not None and item.present.type.lanes == 1
+                lanewise = item.present.type.lanes > 1
+                skips = bool(nest.combine or sink.over) and not lanewise
+                if sink.over and lanewise:
+                    scope = scope._replace(tail=scope.tail & item.present)
                 with phase.code.when(item.present if skips else TRUE):
                     value = item.entry if skips else term(writer, item)
                     put(
@@ -128,21 +131,23 @@ def _stored(
             fill_range(NestWriter(phase), phase.values(target), start, stop - start)
 
     phases = [build(compute)]
-    unwritten = not covered() and not sink.by_chunk
+    unwritten = not (covered() or sink.by_chunk or sink.over)
     zeroed = unwritten and is_zero(background(nest))
     if unwritten and not zeroed:
         phases.insert(0, build(prepare))
-    aliases: tuple[tuple[str, str], ...] = ()
+    aliases: list[tuple[str, str]] = []
+    if sink.pattern is not None:
+        levels = [axis.level for axis in nest.result.axes[: nest.result.sparse_depth]]
+        names = (buffer_names(access.tensor, levels)[:-1] for access in (target, sink.pattern))
+        aliases += zip(*names, strict=True)
+    name, sizes = buffer_name(target.tensor, "values"), [a.size for a in target.axes[depth:]]
     if pattern is not None:
-        levels = [axis.level for axis in target.axes[:depth]]
-        names = (buffer_names(access.tensor, levels)[:-1] for access in (target, pattern))
-        aliases = tuple(zip(*names, strict=True))
-    sizes = tuple(axis.size for axis in target.axes[depth:])
-    per = buffer_name(pattern.tensor, "crd", depth - 1) if pattern else None
-    values = Allocation(
-        buffer_name(target.tensor, "values"), target.dtype, sizes, zeroed, sink.partial, per
-    )
-    return Lowered(tuple((phase, True) for phase in phases), signature, (values,), (), aliases)
+        sizes.append(Size(buffer_name(pattern.tensor, "crd", depth - 1)))
+    allocations = [Allocation(name, target.dtype, tuple(sizes), zeroed, sink.partial)]
+    if sink.over:
+        allocations, aliases = [], [*aliases, (name, buffer_name(sink.over, "values"))]
+    shared = tuple((phase, True) for phase in phases)
+    return Lowered(shared, signature, tuple(allocations), (), tuple(aliases))
 
 
 def _own_part(phase: Phase, sink: Store, chunk: Value, bounds: Span | None) -> Span:

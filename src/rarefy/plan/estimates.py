@@ -36,6 +36,12 @@ class Estimates:
     # For each level, the length of the segment that a typical entry lies in, where that is known.
     typical: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
+    # For a tensor that has the levels and the entries of an earlier one, the first of those.
+    patterns: dict[str, str] = field(default_factory=dict)
+
+    # For the result of an update, the operand whose values it may write over.
+    replaces: dict[str, str] = field(default_factory=dict)
+
     def size(self, size: Size) -> float:
         return float(max(size.value(self.bounds), 1))
 
@@ -71,6 +77,11 @@ class Estimates:
     def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
         """How many coordinates the subscript spans as these indices run."""
         return 1 + sum(abs(subscript.coefficient(i)) * (self.extent(i) - 1) for i in over)
+
+    def share(self, target: Access, pattern: Access) -> None:
+        """Note that a tensor has the sparse levels of another."""
+        if [axis[1:3] for axis in target.axes] == [axis[1:3] for axis in pattern.axes]:
+            self.patterns[target.tensor] = self.patterns.get(pattern.tensor, pattern.tensor)
 
     def record(self, target: Access, entries: float) -> None:
         """Guess the counts of a tensor that is yet to be computed."""

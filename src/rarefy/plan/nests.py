@@ -22,11 +22,12 @@ from rarefy.algebra.expr import (
 from rarefy.algebra.operators import ADD, EVERYWHERE, OR, WHERE, Operator
 from rarefy.algebra.support import equals, fill, identity
 from rarefy.dtypes import BOOL
-from rarefy.plan import vectors
+from rarefy.plan import entries, vectors
 from rarefy.plan.ordering import Goal, Order, Search, Setting
 from rarefy.plan.products import hoisted
 from rarefy.plan.sinks import SinkChooser, shared_pattern
-from rarefy.plan.steps import Limit, Nest, Options
+from rarefy.plan.steps import Limit, Nest, Options, Store
+from rarefy.plan.twins import with_one_walk
 
 
 class Candidate(NamedTuple):
@@ -41,8 +42,28 @@ class Candidate(NamedTuple):
 
 
 def plan_nest(assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Candidate:
-    (target, body), options = assignment, setting.options
+    target, body = assignment.target, with_one_walk(assignment.body, setting.estimates)
     pattern = shared_pattern(target, body)
+    # The padding of blocks is among the values, and a forced order names the indices.
+    if not limits and not setting.options.order:
+        body = entries.with_listed_folds(body, setting.estimates)
+        if pattern and (
+            flat := entries.mapped(Assignment(target, body), pattern, setting.estimates)
+        ):
+            candidate = _plan(flat, flat, None, (), setting)
+            nest = candidate.nest._replace(sink=Store(pattern, whole=target))
+            return candidate._replace(source=assignment, nest=nest)
+    return _plan(assignment, Assignment(target, body), pattern, limits, setting)
+
+
+def _plan(
+    source: Assignment,
+    assignment: Assignment,
+    pattern: Access | None,
+    limits: tuple[Limit, ...],
+    setting: Setting,
+) -> Candidate:
+    (target, body), options = assignment, setting.options
     if not target.sparse_depth or pattern is not None:
         body = _sampled_inside(body)
     op: Operator | None = None
@@ -87,10 +108,10 @@ def plan_nest(assignment: Assignment, limits: tuple[Limit, ...], setting: Settin
         options.vector_bytes if options.vector_width != 1 else 0,
         options.reassociate,
     )
-    entries = chooser.writes(order) * math.prod(lanes.get(index, 1) for index in looped)
+    writes = chooser.writes(order) * math.prod(lanes.get(index, 1) for index in looped)
     costs = chooser.price(order), chooser.work(order), order.cost
     trips = order.counts[min(len(order.indices), 1)]
-    return Candidate(assignment, nest, *costs, entries, trips, chooser.owns(order.indices))
+    return Candidate(source, nest, *costs, writes, trips, chooser.owns(order.indices))
 
 
 def _inner_orders(order: Order) -> Iterator[tuple[Fold, Order]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 
 from rarefy.algebra.default_format import sparse_accesses, sparse_levels
 from rarefy.algebra.expr import (
@@ -29,9 +30,10 @@ from rarefy.formats.levels import family
 from rarefy.plan.blocks import without_unit_loops
 from rarefy.plan.copies import CopyPlanner
 from rarefy.plan.estimates import Estimates, affordable
+from rarefy.plan.patches import patched
 from rarefy.plan.products import eliminations, flattened
 from rarefy.plan.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest, overhead
-from rarefy.plan.steps import Options
+from rarefy.plan.steps import Options, Store
 
 _MOST_PARTS = 10  # that are tried as the next temporary
 
@@ -41,18 +43,33 @@ class Planner:
         self.estimates, self.options = estimates, options
         self._names = (f"w{n}" for n in itertools.count())
         self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
-        self._direct = CopyPlanner(estimates, options, self.fresh).plan
+        self._copying = CopyPlanner(estimates, options, self.fresh).plan
 
     def plan(self, assignment: Assignment) -> Route:
         target, body = without_unit_loops(assignment)
         route = self._best(
             Assignment(target, flattened(body) if self.options.reassociate else body)
         )
-        self.estimates.record(assignment.target, route.stages[-1].candidate.entries)
+        self._record(assignment.target, route)
         return route
 
     def fresh(self) -> str:
         return next(self._names)
+
+    def _record(self, target: Access, route: Route) -> None:
+        last = route.stages[-1].candidate
+        self.estimates.record(target, last.entries)
+        if isinstance(sink := last.nest.sink, Store) and sink.pattern is not None:
+            self.estimates.share(last.nest.result, sink.pattern)
+
+    def _direct(self, assignment: Assignment, width: int) -> Route:
+        """With no temporaries but copies of operands."""
+        route = self._copying(assignment, width)
+        if route.price < overhead(3):
+            return route
+        old = self.estimates.replaces.get(assignment.target.tensor)
+        other = patched(assignment, old, self.fresh(), partial(self._copying, width=width))
+        return cheapest(route, other or route)
 
     def _best(self, assignment: Assignment) -> Route:
         """One nest, or the best temporary followed by the best plan for what is left."""
@@ -87,7 +104,7 @@ class Planner:
             for fold, whole in eliminations(body):
                 yield fold, whole, "the product is factored, so that this part is summed only once"
         stored = [index for axis in target.axes for index in axis.subscript.indices]
-        transposable = target.sparse_depth > 1 and not self.options.order
+        transposable = target.sparse_depth != 1 and not self.options.order
         if isinstance(body, Fold) and transposable and _natural_order(body) != stored:
             yield body, body, "the result is computed in the operands' order, then transposed"
         for node in walk(inner, lambda node: isinstance(node, Fold)):
@@ -120,7 +137,7 @@ class Planner:
             levels = family("csf", dims)
         target = whole_access(self.fresh(), levels, indices, gap)
         route = self._best(Assignment(target, part))
-        self.estimates.record(target, route.stages[-1].candidate.entries)
+        self._record(target, route)
         if target.sparse_depth or not keeps_gaps:
             return route, target
         # A dense array cannot say where its gaps are, so a second one does.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Assignment, Fold, Index, accesses, walk
+from rarefy.algebra.expr import Assignment, Fold, Index, accesses, outer_folds, walk
 from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT32, INT64, DType
 from rarefy.formats.storage import index_type
 from rarefy.plan.estimates import Estimates
+from rarefy.plan.patches import in_place
 from rarefy.plan.planner import Planner
+from rarefy.plan.runs import without_runs
 from rarefy.plan.scatter import with_taps_inside
 from rarefy.plan.steps import Nest, Options, Step, Store
 from rarefy.plan.threads import divided
@@ -38,6 +40,11 @@ def plan_steps(
                 )
                 for step in divided(stage, planner, final):
                     nest = with_taps_inside(_typed(step.nest, types, estimates, options))
+                    # An update cannot be stopped halfway, so a long one is computed aside.
+                    old = estimates.replaces.get(nest.target.tensor)
+                    if old and (step.cost < _LONG_JOB or not outer_folds(nest.body)):
+                        nest = in_place(nest, old)
+                    nest = without_runs(nest, estimates)
                     large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)
                     streamed = tuple(a for a in large if a.sparse_depth and nest.lanes)
                     nest = nest._replace(
@@ -62,7 +69,7 @@ def _polled(nest: Nest, cost: float, estimates: Estimates) -> frozenset[Index]:
 
 
 def _typed(nest: Nest, types: dict[str, DType], estimates: Estimates, options: Options) -> Nest:
-    target = nest.target
+    target = nest.result
     pattern = nest.sink.pattern if isinstance(nest.sink, Store) else None
     for depth, axis in enumerate(target.axes):
         own = {

@@ -19,6 +19,8 @@ class Store:
     pattern: Access | None = None
     partial: bool = False  # each chunk has a copy of its own, and a later step combines them
     by_chunk: bool = False  # each chunk clears its own part, just before it writes there
+    over: str | None = None  # the tensor whose values it takes, and keeps where it has no entry
+    whole: Access | None = None  # the result, if the target is only the list of its values
 
 
 class Workspace(Enum):
@@ -77,6 +79,11 @@ class Nest(NamedTuple):
     fences: tuple[Limit, ...] = ()  # tested at each point, and against 0 as well
     streamed: tuple[Access, ...] = ()  # too large for the cache, so fetched ahead of a vector walk
     polled: frozenset[Index] = frozenset()  # loops that check on each trip whether to stop
+
+    @property
+    def result(self) -> Access:
+        """The tensor that this makes, with all its levels."""
+        return (self.sink.whole if isinstance(self.sink, Store) else None) or self.target
 
 
 class Step(NamedTuple):

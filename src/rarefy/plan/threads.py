@@ -28,7 +28,7 @@ def divided(stage: Stage, planner: Planner, final: bool) -> Iterator[Step]:
     size = estimates.volume(axis.size for axis in nest.target.axes)
     chunks = 1
     if isinstance(nest.sink, Assemble):
-        nest = nest._replace(target=_assembled(nest.target, final))
+        nest = nest._replace(target=_assembled(nest.target, final and threads > 1))
     if nest.split is None or not _can_seek(nest):
         pass
     elif isinstance(nest.sink, Bucket):  # each chunk counts into a histogram of its own

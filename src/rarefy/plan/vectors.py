@@ -7,7 +7,7 @@ inside it keeps a whole tile of accumulators in registers.
 from __future__ import annotations
 
 from rarefy.algebra.affine import Affine
-from rarefy.algebra.expr import Access, Call, Coordinate, Expr, Index, replaced, walk
+from rarefy.algebra.expr import Access, Beside, Call, Coordinate, Expr, Index, replaced, walk
 from rarefy.plan.loop_costs import Driver
 from rarefy.plan.steps import Options
 
@@ -25,7 +25,7 @@ def can_vectorize(expr: Expr, index: Index) -> bool:
     for node in walk(expr, lambda node: index not in node.free):
         if index not in node.free:
             continue
-        if node.dtype.kind == "c" or (isinstance(node, Call) and node.op.heavy):
+        if node.dtype.kind == "c" or (isinstance(node, Call) and not node.op.has_vectors):
             return False
         if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
             return False
@@ -101,9 +101,9 @@ def walk_lanes(
     }
     if not can_vectorize(replaced(expr, stand_ins), index):
         return 1
-    if (
-        tabled and tabled.access.dtype.char not in "fd"
-    ):  # only a float has a spare value to mark a gap with
+    # The table must hold the values, and only a float has a spare one to mark a gap with.
+    twinned = any(isinstance(node, Beside) for node in walk(expr))
+    if tabled and (twinned or tabled.access.dtype.char not in "fd"):
         return 1
     # Rows that are all five or six long would waste a third of two wide steps.
     return options.vector_width or (2 if walked.even and 4 < walked.length <= 6 else 4)

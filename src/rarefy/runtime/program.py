@@ -20,10 +20,13 @@ from rarefy.formats.format import Format
 from rarefy.formats.storage import Storage
 from rarefy.plan.estimates import Estimates, rounded
 from rarefy.plan.schedule import plan_steps
-from rarefy.plan.steps import Options, Step
+from rarefy.plan.steps import Options, Step, Store
+from rarefy.plan.twins import Pair, merged_pairs
 from rarefy.runtime.results import Collector
 from rarefy.runtime.steps import Buffers, Runnable
+from rarefy.runtime.twins import Twins
 
+_COMPARED_FROM = 1 << 12  # entries; below this, a second plan would never pay for its compilation
 _SAMPLED_FROM = 1 << 14  # entries
 _SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)  # evenly spread, but with no period
 
@@ -36,6 +39,7 @@ class Planned(NamedTuple):
     problem: Problem
     steps: tuple[Step, ...]
     inputs: tuple[tuple[str, DType], ...]  # the operands' buffers, in the order of `input_arrays`
+    twins: Twins
 
 
 def input_arrays(storage: Storage) -> tuple[Array, ...]:
@@ -86,7 +90,9 @@ def plan_program(
     request: Request,
     options: Options,
     guarded: bool,
+    compares: bool,
 ) -> Planned:
+    """If it `compares`, the plan may hold only for operands that are twins as these are."""
     problem = elaborate(
         program,
         operands,
@@ -110,16 +116,24 @@ def plan_program(
     multiples = frozenset(
         (symbol, b) for symbol, number in numbers for b in blocks if number % b == 0
     )
+    large = {tensor for tensor, levels in counts if levels and levels[-1] >= _COMPARED_FROM}
+    pairs = merged_pairs(problem.assignments, large) if compares else ()
+    arrays = [array for storage, _ in operands.values() for array in input_arrays(storage)]
+    twins = Twins(pairs, inputs, arrays)
+    result = problem.outputs[-1]
+    updated = result.updates and result.name in operands
     steps = _plan(
         problem.assignments,
         bounds,
         multiples,
         tuple(counts),
         tuple(typical),
+        twins.found,
+        ((result.tensor, operand_tensor([*operands].index(result.name))),) if updated else (),
         tuple(inputs),
         options,
     )
-    return Planned(problem, steps, tuple(inputs))
+    return Planned(problem, steps, tuple(inputs), twins)
 
 
 @lru_cache(maxsize=1024)
@@ -129,12 +143,16 @@ def _plan(
     multiples: frozenset[tuple[str, int]],
     counts: tuple[tuple[str, tuple[float, ...]], ...],
     typical: tuple[tuple[str, tuple[int, ...]], ...],
+    patterns: tuple[Pair, ...],
+    replaces: tuple[Pair, ...],
     inputs: tuple[tuple[str, DType], ...],
     options: Options,
 ) -> tuple[Step, ...]:
     return plan_steps(
         assignments,
-        Estimates(dict(bounds), multiples, dict(counts), dict(typical)),
+        Estimates(
+            dict(bounds), multiples, dict(counts), dict(typical), dict(patterns), dict(replaces)
+        ),
         dict(inputs),
         options,
     )
@@ -144,7 +162,7 @@ class Executable:
     """A plan's machine code, for operands of one signature."""
 
     def __init__(self, planned: Planned) -> None:
-        self.problem, steps, inputs = planned
+        self.problem, steps, inputs, self.twins = planned
         self._names = [name for name, _ in inputs]
         guards = self.problem.guards
         self._steps = [
@@ -153,25 +171,28 @@ class Executable:
             for name in [buffer_name(step.nest.target.tensor, "values")]
         ]
         built = {
-            step.nest.target.tensor: [axis.level.kind for axis in step.nest.target.axes]
+            step.nest.target.tensor: [axis.level.kind for axis in step.nest.result.axes]
             for step in steps
         }
+        sink = steps[-1].nest.sink
+        old = buffer_name(sink.over, "values") if isinstance(sink, Store) and sink.over else None
+        self.overwritten = self._names.index(old) if old in self._names else None  # of the inputs
         self.collectors = [
             Collector(output, built[output.tensor]) for output in self.problem.outputs
         ]
 
     def run(self, arrays: list[Array]) -> Buffers:
         buffers = dict(zip(self._names, arrays, strict=False))
+        for expr, dtype in self.problem.narrowed:
+            check_fits(evaluate(expr, buffers, self.problem.numbers), dtype)
         for step, guard in self._steps:
             step(buffers)
             if guard and buffers[guard][0]:
                 raise GuardFailed
-        for expr, dtype in self.problem.narrowed:
-            check_fits(evaluate(expr, buffers, self.problem.numbers), dtype)
         return buffers
 
     def shortcut(self, shape: tuple[int, ...]) -> Callable[[list[Array]], Array] | None:
-        if len(self._steps) > 1 or self.problem.narrowed:
+        if len(self._steps) > 1 or self.problem.narrowed or self.twins.pairs:
             return None
         return self._steps[0][0].shortcut(self._names, shape)
 

@@ -16,7 +16,7 @@ from rarefy.dtypes import Array, DType
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import outbox as box
 from rarefy.lower.step import Lowered, lower
-from rarefy.plan.steps import Nest, Step
+from rarefy.plan.steps import Nest, Step, Store
 from rarefy.runtime import host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
@@ -54,19 +54,23 @@ class Runnable:
         self._call, self._threads = native_call(), step.threads
         self._brief = step.cost < _RELEASE_GIL_FROM and step.threads == 1
         runner = 0 if self._brief else pool.runner()
-        rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM]
-        rest += [numbers[symbol] for symbol in lowered.signature.numbers]
-        self._headers = [
-            array("q", [native.address, step.threads if shared else 1, *rest]).tobytes()
-            for native, shared in phases
+        # A step that writes over its input could not be run again after an interruption.
+        over = isinstance(step.nest.sink, Store) and step.nest.sink.over
+        rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM and not over]
+        symbols = lowered.signature.numbers
+        self._words = [
+            [native.address, step.threads if shared else 1, *rest] for native, shared in phases
         ]
+        self._numbers = [numbers.get(symbol, symbol) for symbol in symbols]
+        # Unless they hold the length of a buffer, the headers are the same for every call.
+        self._headers = self._packed({}) if numbers.keys() >= set(symbols) else []
         names = lowered.signature.buffers
         self._arguments: Callable[[Buffers], Any] = (
             itemgetter(*names)
             if len(names) > 1
             else lambda buffers: [buffers[name] for name in names]
         )
-        self._allocations = [(a, a.length(numbers, step.chunks)) for a in lowered.allocations]
+        self._allocations = [(a, *a.length(numbers, step.chunks)) for a in lowered.allocations]
         self._blocks = [math.prod(size.value(numbers) for size in s.block) for s in lowered.streams]
         for block, stream in zip(self._blocks, lowered.streams, strict=True):
             if block * stream.dtype.itemsize > host.memory():
@@ -76,7 +80,9 @@ class Runnable:
         self._repeated = False
 
     def __call__(self, buffers: Buffers) -> None:
-        for (name, dtype, _, zeroed, _, per), length in self._allocations:
+        for ours, theirs in self._aliases:
+            buffers[ours] = buffers[theirs]
+        for (name, dtype, _, zeroed, _), length, per in self._allocations:
             count = length if per is None else length * len(buffers[per])
             if count < _SMALL:
                 buffers[name] = np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
@@ -89,8 +95,6 @@ class Runnable:
             return self(buffers)
         if status:
             raise TooManyEntries if status == slots.TOO_MANY_ENTRIES else too_large()
-        for ours, theirs in self._aliases:
-            buffers[ours] = buffers[theirs]
         self._repeated = True
 
     def shortcut(
@@ -98,9 +102,9 @@ class Runnable:
     ) -> Callable[[list[Array]], Array] | None:
         """For a brief step with a dense result: the same call with the least Python around it."""
         lowered = self._compiled.lowered
-        if not self._brief or len(self._headers) > 1 or lowered.streams or lowered.aliases:
+        if not self._brief or len(self._headers) != 1 or lowered.streams or lowered.aliases:
             return None
-        ((allocation, length),) = self._allocations
+        ((allocation, length, _),) = self._allocations
         names = [*inputs, allocation.name]
         if length >= _SMALL or len(lowered.signature.buffers) < 2:
             return None
@@ -116,6 +120,10 @@ class Runnable:
 
         return run
 
+    def _packed(self, buffers: Buffers) -> list[bytes]:
+        numbers = [len(buffers[n]) if isinstance(n, str) else n for n in self._numbers]
+        return [array("q", words + numbers).tobytes() for words in self._words]
+
     def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
         size = count * dtype.itemsize
         # Past the cap, NumPy might grant the memory and the system kill the process later.
@@ -127,7 +135,7 @@ class Runnable:
         raise too_large(size)
 
     def _run(self, buffers: Buffers) -> int:
-        for header in self._headers:
+        for header in self._headers or self._packed(buffers):
             if status := self._call(header, *self._arguments(buffers)):
                 return status
         return slots.RUNNING

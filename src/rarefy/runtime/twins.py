@@ -1,0 +1,39 @@
+"""Finds out which operands have the same pattern, among those that would be merged."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+
+from rarefy.dtypes import Array, DType
+from rarefy.plan.twins import Pair
+
+_memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.CDLL(None))
+)
+
+
+class Twins:
+    def __init__(
+        self, pairs: Sequence[Pair], inputs: Sequence[tuple[str, DType]], arrays: Sequence[Array]
+    ) -> None:
+        def index_buffers(tensor: str) -> list[int]:
+            prefixes = f"{tensor}_pos", f"{tensor}_crd"
+            return [n for n, (name, _) in enumerate(inputs) if name.startswith(prefixes)]
+
+        self.pairs = {pair: list(zip(*map(index_buffers, pair), strict=True)) for pair in pairs}
+        self.found = self.among(arrays)
+
+    def among(self, arrays: Sequence[Array]) -> tuple[Pair, ...]:
+        """By contents, not by identity, so that equal operands always give the same bits."""
+        return tuple(
+            pair
+            for pair, buffers in self.pairs.items()
+            if all(len(arrays[a]) == len(arrays[b]) for a, b in buffers)
+            and all(_equal(arrays[a], arrays[b]) for a, b in buffers)
+        )
+
+
+def _equal(a: Array, b: Array) -> bool:
+    # Unlike NumPy's comparison, this stops at the first difference.
+    return a is b or (a.dtype == b.dtype and not _memcmp(a.ctypes.data, b.ctypes.data, a.nbytes))
