@@ -63,8 +63,10 @@ class Operator:
         ufunc: np.ufunc = getattr(np, self.typed_like or self.name)
         return ufunc
 
-    @property
-    def has_vectors(self) -> bool:
+    def has_vectors(self, of_complex: bool) -> bool:
+        """False where each lane would be a library call of its own."""
+        if of_complex:
+            return not self.heavy and self.name not in ("absolute", "sign", "sqrt")
         return not self.heavy or self.name in elementary.FUNCTIONS
 
     def __repr__(self) -> str:

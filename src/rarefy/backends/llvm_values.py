@@ -234,10 +234,13 @@ class ValuePrinter:
                 return self.emit(f"shufflevector {type_} {one}, {type_} poison, {everywhere}")
             case "slice" if op.type.lanes == 1:
                 return self.emit(f"extractelement {', '.join(args)}")
-            case "slice":
-                start = int(self.value(op.args[1]))
-                picked = _sequence("i32", range(start, start + op.type.lanes))
+            case "slice" | "every_other":
+                start, step = int(self.value(op.args[1])), 1 if name == "slice" else 2
+                picked = _sequence("i32", range(start, start + op.type.lanes * step, step))
                 return self.emit(f"shufflevector {args[0]}, {spell(first.type)} poison, {picked}")
+            case "interleaved":
+                order = [n // 2 + n % 2 * first.type.lanes for n in range(op.type.lanes)]
+                return self.emit(f"shufflevector {', '.join(args)}, {_sequence('i32', order)}")
             case "atomic_load":
                 return self.emit(f"load atomic {type_}, {args[0]} seq_cst, align 8")
             case "atomic_add" | "atomic_exchange":

@@ -76,7 +76,18 @@ def assign(code: Builder, variable: Number, number: Number) -> None:
         code.set(target, part)
 
 
+def _pairs(at: Value, mask: Value) -> tuple[Value, Value] | None:
+    """The positions and the mask of both parts, for complex numbers that lie side by side."""
+    if not isinstance(at, v.Ramp) or not v.is_const(at.step, 1):
+        return None
+    both = mask if mask.type.lanes == 1 else v.interleaved(mask, mask)
+    return v.ramp(at.base * 2, 1, at.type.lanes * 2), both
+
+
 def read(pointer: Value, dtype: DType, at: Value, mask: Value = TRUE) -> Number:
+    if dtype.kind == "c" and (pairs := _pairs(at, mask)):
+        loaded = v.load(pointer, *pairs)
+        return Complex(v.every_other(loaded, 0), v.every_other(loaded, 1))
     if dtype.kind == "c":
         return Complex(v.load(pointer, at * 2, mask), v.load(pointer, at * 2 + 1, mask))
     loaded = v.load(pointer, at, mask)
@@ -86,7 +97,10 @@ def read(pointer: Value, dtype: DType, at: Value, mask: Value = TRUE) -> Number:
 def write(
     code: Builder, pointer: Value, dtype: DType, at: Value, number: Number, mask: Value = TRUE
 ) -> None:
-    if isinstance(number, Complex):
+    if isinstance(number, Complex) and (pairs := _pairs(at, mask)):
+        both = v.interleaved(*(v.splat(part, at.type.lanes) for part in number))
+        code.store(pointer, pairs[0], both, pairs[1])
+    elif isinstance(number, Complex):
         for offset, part in enumerate(parts(named(code, "part", number))):
             code.store(pointer, at * 2 + offset, part, mask)
     else:

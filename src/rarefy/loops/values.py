@@ -332,6 +332,14 @@ def lanes_of(vector: Value, start: int, count: int) -> Value:
     return Op(vector.type.widened(count), "slice", (vector, index(start)))
 
 
+def every_other(vector: Value, start: int) -> Value:
+    return Op(vector.type.widened(vector.type.lanes // 2), "every_other", (vector, index(start)))
+
+
+def interleaved(even: Value, odd: Value) -> Value:
+    return Op(even.type.widened(even.type.lanes * 2), "interleaved", (even, odd))
+
+
 def floor_divide(value: Value, divisor: int) -> Value:
     if isinstance(value, Const):
         return const(value.type, value.value // divisor)

@@ -10,6 +10,7 @@ from rarefy.loops.values import ZERO, Value, floor_divide, greatest, index, leas
 from rarefy.lower.cursors import open_span
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase
+from rarefy.lower.routines.search import bisect
 from rarefy.lower.scope import Scope
 
 
@@ -33,6 +34,16 @@ def chunk_bounds(phase: Phase, chunk: Value) -> Span | None:
             code.set(edge, floor_divide(edge, lanes) * lanes)
         code.store(edges, side, edge)
     return Span(code.let("first", edges[0]), code.let("last", edges[1]))
+
+
+def entries_before(phase: Phase, access: Access, bounds: Span | None) -> Value:
+    """The number of entries up to the end of this chunk of the access's first level."""
+    top = phase.children(access, 0, Span(ZERO, index(1)))
+    if bounds is not None:
+        full = access.axes[0].level.kind.full
+        stop = bounds.stop if full else bisect(phase.coordinates(access, 0), *top, bounds.stop)
+        top = Span(top.start, phase.code.let("stop", stop))
+    return phase.descendants(access, 1, top).stop
 
 
 def _weighed_edge(phase: Phase, i: Index, part: Value) -> Value | None:

@@ -75,7 +75,6 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
         writer.run(scope, fold.indices, fold.body, visit, guarded=False)
     result = reduce(partial(apply, op, dtype), turns, rest)
     if True in used:
-        assert isinstance(total, Value)
         result = _across_lanes(code, op, dtype, total)
         result = apply(op, dtype, result, rest) if False in used else result
     return result, found
@@ -85,12 +84,13 @@ def _accumulators(nest: Nest, fold: Fold, lanes: int) -> int:
     """A narrow tile would wait on its own additions, so several take turns."""
     if lanes == 1 or not nest.reassociate or (fold.indices[-1].extent.constant or 0) < 8:
         return 1
-    registers = -(-lanes * numbers.register_type(fold.dtype).bits // (8 * nest.vector_bytes))
+    bits = max(numbers.register_type(fold.dtype).bits, 8 * fold.dtype.itemsize)
+    registers = -(-lanes * bits // (8 * nest.vector_bytes))
     return max(8 // registers, 1)
 
 
-def _across_lanes(code: Builder, op: Operator, dtype: DType, vector: Value) -> Number:
-    while half := vector.type.lanes // 2:
-        halves = lanes_of(vector, 0, half), lanes_of(vector, half, half)
-        (vector,) = numbers.parts(numbers.named(code, "total", apply(op, dtype, *halves)))
+def _across_lanes(code: Builder, op: Operator, dtype: DType, vector: Number) -> Number:
+    while half := numbers.parts(vector)[0].type.lanes // 2:
+        halves = (by_parts(partial(lanes_of, start=n, count=half), vector) for n in (0, half))
+        vector = numbers.named(code, "total", apply(op, dtype, *halves))
     return vector

@@ -44,6 +44,9 @@ class Scope(NamedTuple):
     readable: Value = TRUE  # the lanes that may touch memory
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
 
+    # Where this chunk's results end, if a vector may write past the end of a segment.
+    room: Value = ZERO
+
     # Makes room for this many results ahead of the innermost loop. None once that is done.
     reserve: Callable[[Value], None] | None = None
 

@@ -15,7 +15,7 @@ from rarefy.loops.values import TRUE, ZERO, Value, index, least
 from rarefy.lower import buckets
 from rarefy.lower.appender import Stream, board_name, streams_of
 from rarefy.lower.assemble import Assembler
-from rarefy.lower.chunks import chunk_bounds, share
+from rarefy.lower.chunks import chunk_bounds, entries_before, share
 from rarefy.lower.elements import background, element_at, fill_range, put, term
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase, Signature
@@ -109,8 +109,12 @@ def _stored(
                         writer, scope, phase.values(target), element_at(phase, scope, anchor), value
                     )
 
+            # An update's next segment holds values that are still to be read.
+            room = ZERO
+            if pattern and pattern.loops[-1] & dict(nest.lanes).keys() and not sink.over:
+                room = entries_before(phase, pattern, writer.chunk)
             with phase.code.block("loops"):
-                writer.run(Scope({}, {}, {}), nest.order, nest.body, write)
+                writer.run(Scope({}, {}, {}, room=room), nest.order, nest.body, write)
             if sink.by_chunk and not covered():
                 with start:
                     first, last = _own_part(phase, sink, chunk, writer.chunk)

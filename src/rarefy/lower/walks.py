@@ -74,8 +74,11 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
     and cheaper to ignore afterward than to mask.
     """
     phase, code, lanes, coordinates = loop.phase, loop.code, loop.lanes, loop.coordinates(access)
-    with phase.prologue:
-        last = code.let("last", phase.descendants(access, 0, Span(ZERO, index(1))).stop - lanes)
+    stores, end = loop.i in phase.nest.order, loop.scope.room
+    if not stores:
+        with phase.prologue:
+            end = phase.descendants(access, 0, Span(ZERO, index(1))).stop
+    last = code.let("last", end - lanes)
 
     def step(start: Value, tail: Value) -> None:
         value = code.let(
@@ -91,6 +94,6 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
         step(code.let("p", start), TRUE)
         code.set(start, start + lanes)
     with code.when(start <= last):
-        step(code.let("p", start), loop.tail(span.stop - start, lanes))
+        step(code.let("p", start), TRUE if stores else loop.tail(span.stop - start, lanes))
         code.set(start, span.stop)
     return start

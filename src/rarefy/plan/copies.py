@@ -14,6 +14,7 @@ from rarefy.plan.nests import plan_nest
 from rarefy.plan.ordering import Setting
 from rarefy.plan.routes import NARROW_BEAM, Route, Stage, cheapest, overhead
 from rarefy.plan.steps import Limit, Options
+from rarefy.plan.strips import in_strips
 
 _MARGIN = 0.7  # estimates are rough, so a plan with copies must promise to be clearly better
 _LEAST_COPY = 10  # cycles for each entry
@@ -96,6 +97,6 @@ class CopyPlanner:
         return self._copies[access, order]
 
     def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Route:
-        candidate = plan_nest(assignment, limits, setting)
+        candidate = in_strips(plan_nest(assignment, limits, setting), self.estimates)
         route = Route((Stage(candidate),))
         return cheapest(route, bucketed(candidate, self.fresh(), self._for_copies) or route)

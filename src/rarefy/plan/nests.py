@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -75,7 +74,7 @@ def _plan(
         options = options._replace(order=tuple(str(axis.subscript) for axis in body.axes))
         op = OR if body.dtype == BOOL else ADD
     chooser = SinkChooser(target, body, pattern, setting.estimates, options)
-    goal = Goal(target, chooser.state, chooser.price)
+    goal = Goal(target, None if limits else pattern, chooser.state, chooser.price)
     order = Search(setting._replace(options=options), body, indices, goal).best()
 
     looped = order.indices[: chooser.looped(order.indices)]
@@ -108,7 +107,7 @@ def _plan(
         options.vector_bytes if options.vector_width != 1 else 0,
         options.reassociate,
     )
-    writes = chooser.writes(order) * math.prod(lanes.get(index, 1) for index in looped)
+    writes = chooser.writes(order) * (lanes.get(order.vector, 1) if order.vector in looped else 1)
     costs = chooser.price(order), chooser.work(order), order.cost
     trips = order.counts[min(len(order.indices), 1)]
     return Candidate(source, nest, *costs, writes, trips, chooser.owns(order.indices))

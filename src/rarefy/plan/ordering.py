@@ -32,6 +32,7 @@ class Goal(NamedTuple):
     """What the search needs to know of the place where results go."""
 
     target: Access
+    pattern: Access | None  # the operand whose entries the results are stored beside
     state: Callable[[tuple[Index, ...]], object]  # orders that agree on this are priced alike
     price: Callable[[Order], float]  # of a complete order
 
@@ -123,6 +124,8 @@ class Search:
                 trips, vector = math.ceil(trips / lanes) + 1, index
             elif len(walked := [d for d in loop.drivers if d != loop.tabled]) == 1:
                 walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
+        elif last and not ready and self.goal and self.goal.pattern and len(loop.drivers) == 1:
+            walk_lanes = vectors.entry_lanes(expr, loops, self.goal.pattern, options)
         if last:
             each += operations(expr, bound) * vectors.instructions(
                 expr, vector, options, vector != index

@@ -11,6 +11,8 @@ from rarefy.plan.estimates import Estimates, affordable
 from rarefy.plan.ordering import MOST_SPEEDUP, Order
 from rarefy.plan.steps import Assemble, Options, Sink, Store, Workspace
 
+_SLOTS_PER_WRITE, _CACHED_SLOTS = 64, 1 << 22
+
 
 def shared_pattern(target: Access, body: Expr) -> Access | None:
     """The operand whose sparse levels the result can use as its own."""
@@ -82,14 +84,11 @@ class SinkChooser:
         target, prefix = self.target, self.prefix(order.indices)
         if prefix == target.sparse_depth:
             return Assemble(prefix, Workspace.NONE)
-        sides = [
-            self.estimates.size(axis.size) for axis in target.axes[prefix : target.sparse_depth]
-        ]
-        bits = sum((int(side) - 1).bit_length() for side in sides)
         block = self.estimates.volume(axis.size for axis in target.axes[target.sparse_depth :])
-        # The fields of a key are whole bits, so all but the first are padded to a power of two.
-        slots = sides[0] * 2.0 ** (bits - (int(sides[0]) - 1).bit_length())
-        if affordable(slots * block, order.cost / 2):
+        slots = self._slots(prefix)
+        # Hashing and sorting cost so much more than a slot that a modest array pays very soon.
+        hashing = min(_SLOTS_PER_WRITE * self.writes(order), _CACHED_SLOTS)
+        if affordable(slots * block, max(order.cost, hashing) / 2):
             # Scanning takes a step for 64 flags, or for 64 groups of them. A list takes none, but
             # it costs more for each write.
             room = self._batch(order, prefix) * 64 / slots if self.options.vector_width != 1 else 0
@@ -103,7 +102,13 @@ class SinkChooser:
             return Assemble(prefix, kind)
         looped = order.indices[: self.looped(order.indices)]
         repeats = self.raw or block > 1 or not target.free.issuperset(looped)
-        return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, bits < 63)
+        return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, slots <= 2**62)
+
+    def _slots(self, prefix: int) -> float:
+        """The number of keys. Their fields are whole bits, so the later sides are padded."""
+        inner = self.target.axes[prefix : self.target.sparse_depth]
+        first, *rest = (self.estimates.size(axis.size) for axis in inner)
+        return first * 2.0 ** min(sum((int(side) - 1).bit_length() for side in rest), 256)
 
     def writes(self, order: Order) -> float:
         return order.counts[self.looped(order.indices)]
@@ -127,6 +132,9 @@ class SinkChooser:
             each += (
                 sorting if sink.workspace.grows else 3 if sink.workspace is Workspace.NONE else 8
             )
+            if sink.workspace is not Workspace.NONE and not sink.workspace.grows:
+                # Past the cache, writes miss it and fresh pages have to be cleared.
+                each += 8 * (self._slots(sink.prefix) > _CACHED_SLOTS)
         return order.cost + writes * each
 
     def price(self, order: Order) -> float:

@@ -17,7 +17,12 @@ _TILE_REGISTERS = 8  # leaves half of the smallest register file for operands
 def register_lanes(expr: Expr, options: Options) -> int:
     if options.vector_width:
         return options.vector_width
-    return max(options.vector_bytes // max(expr.dtype.itemsize, 4), 1)
+    return max(options.vector_bytes // max(expr.dtype.itemsize >> _is_complex(expr), 4), 1)
+
+
+def _is_complex(expr: Expr) -> bool:
+    """Then a vector is two registers, one for each part."""
+    return expr.dtype.kind == "c"
 
 
 def can_vectorize(expr: Expr, index: Index) -> bool:
@@ -25,7 +30,7 @@ def can_vectorize(expr: Expr, index: Index) -> bool:
     for node in walk(expr, lambda node: index not in node.free):
         if index not in node.free:
             continue
-        if node.dtype.kind == "c" or (isinstance(node, Call) and not node.op.has_vectors):
+        if isinstance(node, Call) and not node.op.has_vectors(_is_complex(node.args[0])):
             return False
         if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
             return False
@@ -55,7 +60,7 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
     register = register_lanes(expr, options)
     if options.vector_width or register == 1:
         return register
-    most = register * (_TILE_REGISTERS if holds_loops else 2)
+    most = register * (_TILE_REGISTERS if holds_loops else 2) >> _is_complex(expr)
     if (extent := index.extent.constant) is None:
         return most // 2 if holds_loops else most
     return min(1 << max(extent - 1, 0).bit_length(), most)
@@ -63,7 +68,7 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
 
 def tile_index(expr: Expr, target: Access, options: Options) -> Index | None:
     """The index of the result that can be a vector loop."""
-    if register_lanes(expr, options) == 1 or expr.dtype.kind == "c":
+    if register_lanes(expr, options) == 1:
         return None
     for index in sorted(target.free):
         if adjacent(target, index) and can_vectorize(target, index) and can_vectorize(expr, index):
@@ -80,7 +85,7 @@ def fold_lanes(expr: Expr, index: Index, options: Options) -> int:
         return register
     if extent is not None and extent < 4 * register:
         return 1 if extent < 4 else min(register, 1 << extent.bit_length() - 1)
-    return 2 * register
+    return 2 * register >> _is_complex(expr)
 
 
 def walk_lanes(
@@ -107,6 +112,21 @@ def walk_lanes(
         return 1
     # Rows that are all five or six long would waste a third of two wide steps.
     return options.vector_width or (2 if walked.even and 4 < walked.length <= 6 else 4)
+
+
+def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: Options) -> int:
+    """Lanes for results that are stored beside the entries of `pattern`, in their order.
+
+    A segment's last vector runs on into the next segment, whose own results then replace those.
+    """
+    if loops != tuple(axis.subscript.bare for axis in pattern.axes) or len(loops) < 2:
+        return 1
+    kind, register = pattern.axes[-1].level.kind, register_lanes(expr, options)
+    rest = replaced(expr, {pattern: Coordinate(pattern.dtype, Affine.of(loops[-1]))})
+    if kind.full or kind.continues or register == 1 or not can_vectorize(rest, loops[-1]):
+        return 1
+    gathered = any(isinstance(node, Access) and loops[-1] in node.free for node in walk(rest))
+    return options.vector_width or (4 if gathered else 8)
 
 
 def instructions(expr: Expr, vector: Index | None, options: Options, holds_loops: bool) -> float:

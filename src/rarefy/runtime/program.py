@@ -65,20 +65,20 @@ def _spelling(format: Format) -> str:
 
 def _typical_lengths(storage: Storage) -> tuple[int, ...]:
     """From a sample, to the nearest power of two. It is 0 for a level that is not worth one."""
-    lengths = [0] * len(storage.levels)
+    lengths, first = [0] * len(storage.levels), storage.levels[0][1] if storage.levels else None
     for n, (positions, coordinates) in enumerate(storage.levels):
-        if (
-            n
-            and positions is not None
-            and coordinates is not None
-            and len(coordinates) > _SAMPLED_FROM
-        ):
-            ends = positions.searchsorted(
-                (_SAMPLE * len(coordinates)).astype(positions.dtype), "right"
-            )
-            lengths[n] = 1 << round(
-                math.log2((positions[ends] - positions[ends - 1]).sum() / len(ends))
-            )
+        if not n or coordinates is None or len(coordinates) <= _SAMPLED_FROM or storage.raw:
+            continue
+        sample = _SAMPLE * len(coordinates)
+        if positions is not None:
+            ends = positions.searchsorted(sample.astype(positions.dtype), "right")
+            sampled = positions[ends] - positions[ends - 1]
+        elif n == 1 and first is not None and storage.format.levels[n].kind.continues:
+            rows = first[sample.astype(int)]
+            sampled = first.searchsorted(rows, "right") - first.searchsorted(rows)
+        else:
+            continue
+        lengths[n] = 1 << round(math.log2(sampled.sum() / len(sampled)))
     return tuple(lengths)
 
 

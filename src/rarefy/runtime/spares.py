@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from rarefy.runtime import host
 
-FROM = 4 << 20  # bytes; malloc itself reuses smaller blocks well
+FROM = 1 << 18  # bytes; malloc itself reuses smaller blocks well
+_MOST = 32  # blocks
 _SHARE_OF_MEMORY = 32
 _HUGE_PAGE = 2 << 20
 
@@ -42,7 +43,7 @@ def take(size: int) -> Block:
                 return block
     if not (address := realloc(None, size)):
         raise MemoryError
-    if hasattr(mmap, "MADV_HUGEPAGE"):
+    if size >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
         _madvise(
             address - address % mmap.PAGESIZE, size + address % mmap.PAGESIZE, mmap.MADV_HUGEPAGE
         )
@@ -52,10 +53,12 @@ def take(size: int) -> Block:
 def keep(block: Block) -> None:
     # Whole huge pages only: giving up part of one would split it.
     start, stop = block.address + -block.address % _HUGE_PAGE, block.address + block.capacity
-    _madvise(start, max(stop - start, 0) // _HUGE_PAGE * _HUGE_PAGE, mmap.MADV_FREE)
+    if stop - start >= _HUGE_PAGE:
+        _madvise(start, (stop - start) // _HUGE_PAGE * _HUGE_PAGE, mmap.MADV_FREE)
     _spares.append(block)
     with suppress(IndexError):
-        while sum(spare.capacity for spare in _spares.copy()) > host.memory() // _SHARE_OF_MEMORY:
+        most = host.memory() // _SHARE_OF_MEMORY
+        while len(_spares) > _MOST or sum(spare.capacity for spare in _spares.copy()) > most:
             free(_spares.popleft().address)
 
 
