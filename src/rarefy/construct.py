@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence, Sized
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -19,8 +20,9 @@ from rarefy.formats.checks import (
     checked_shape,
     checked_storage,
     index_buffer,
+    is_readable,
 )
-from rarefy.formats.format import Spelling, at_rank, from_levels
+from rarefy.formats.format import Format, Spelling, at_rank, from_levels
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family
 from rarefy.formats.storage import (
@@ -105,10 +107,10 @@ def over_coords(
                 f"dimension {dim} has {len(row)} coordinates, but values has shape {data.shape}"
             )
         check_range(row, side, f"dimension {dim}")
-    fill = checked_fill(fill_value, data.dtype)
+    fill = _fill(fill_value, data.dtype)
     if not sides:
         return asarray(data.sum(dtype=data.dtype) if data.size else fill, fill_value=fill)
-    return reformat(Tensor._wrap(_listed(rows, readable(data), sides, fill)), wanted)
+    return reformat(Tensor._wrap(_listed(rows, _flat(data), sides, fill)), wanted)
 
 
 def _listed(rows: list[Array], values: Array, shape: tuple[int, ...], fill: Any) -> Storage:
@@ -117,15 +119,18 @@ def _listed(rows: list[Array], values: Array, shape: tuple[int, ...], fill: Any)
     forward = range(len(shape))
     for dims in (forward, forward[::-1]):
         head = rows[dims[0]][:1000]
-        if (head[:-1] <= head[1:]).all():
+        if not np.count_nonzero(head[:-1] > head[1:]):
             buffers = [root, *(rows[dim] for dim in dims)]
-            storage, tidy = checked_storage(
-                from_levels(family("coo", dims)), shape, buffers, values, fill
-            )
+            storage, tidy = checked_storage(_coo(dims), shape, buffers, values, fill)
             if tidy:
                 return storage
     levels = (Buffers(root, rows[0]), *(Buffers(None, row) for row in rows[1:]))
     return Storage(at_rank("coo", len(shape)), shape, levels, values, fill, raw=True)
+
+
+@cache
+def _coo(dims: range) -> Format:
+    return from_levels(family("coo", dims))
 
 
 def from_buffers(
@@ -144,8 +149,8 @@ def from_buffers(
     wanted = at_rank(format, len(sides))
     if not isinstance(buffers, Sequence | np.ndarray):
         raise KindError(f"buffers is a sequence of arrays, not {type(buffers).__name__}")
-    data = readable(_elements(values, None)).reshape(-1)
-    fill = checked_fill(fill_value, data.dtype)
+    data = _flat(_elements(values, None))
+    fill = _fill(fill_value, data.dtype)
     storage, tidy = checked_storage(wanted, sides, buffers, data, fill)
     if tidy:
         return Tensor._wrap(with_widths(storage, wanted))
@@ -200,6 +205,14 @@ def random(
     return from_coords(coords, values, sides, format, dtype=element)
 
 
+def _fill(value: Any, dtype: dtypes.DType) -> Any:
+    return dtype.type(0) if type(value) is int and not value else checked_fill(value, dtype)
+
+
+def _flat(array: Array) -> Array:
+    return (array if is_readable(array) else readable(array)).reshape(-1)
+
+
 def _elements(data: Any, dtype: dtypes.DType | None) -> Array:
     array = as_array(data, "the values")
     if array.dtype.kind == "O" or isinstance(data, np.ma.MaskedArray):
@@ -208,5 +221,7 @@ def _elements(data: Any, dtype: dtypes.DType | None) -> Array:
         array = array.real
     if dtype is None or array.dtype.kind not in "biufcV":
         dtype = element_type(array.dtype)
+    if array.dtype is dtype:
+        return array
     with np.errstate(all="ignore"):
         return array.astype(dtype, copy=False)

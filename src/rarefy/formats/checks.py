@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, readable
 
+# A SciPy operand is checked at every call, so these checks avoid NumPy's slower entry points:
+# `argmax` and `count_nonzero` cost a small array a fraction of what `max` and `any` do.
+_INDEX_TYPES = {INT32, INT64, np.dtype("uint8"), np.dtype("uint16")}
+_SMALL = 4096
+
 
 def checked_shape(shape: Any) -> tuple[int, ...]:
     try:
@@ -23,7 +28,7 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
         raise KindError(f"a shape is a tuple of integers, not {shape!r}") from None
     if len(sides) > limits.RANK:
         raise InvalidError(f"a tensor has at most {limits.RANK} dimensions, not {len(sides)}")
-    if not all(0 <= side <= limits.SIDE for side in sides):
+    if sides and not 0 <= min(sides) <= max(sides) <= limits.SIDE:
         raise InvalidError(f"each side of a shape lies between 0 and 2**62, unlike in {sides}")
     return sides
 
@@ -35,8 +40,14 @@ def as_array(data: Any, what: str) -> Array:
         raise InvalidError(f"cannot make an array of {what}: {error}") from None
 
 
+def is_readable(data: Any) -> TypeGuard[Array]:
+    return type(data) is np.ndarray and data.flags.c_contiguous and data.flags.aligned
+
+
 def index_buffer(data: Any, what: str) -> Array:
     """A one-dimensional array of a type that kernels read, shared with `data` if it is one."""
+    if is_readable(data) and data.ndim == 1 and data.dtype in _INDEX_TYPES:
+        return data
     array = as_array(data, f"the {what}")
     if array.ndim != 1:
         raise InvalidError(f"the {what} must be one-dimensional, not of shape {array.shape}")
@@ -44,19 +55,24 @@ def index_buffer(data: Any, what: str) -> Array:
         raise KindError(f"the {what} must be integers, not {array.dtype}")
     if array.dtype == np.uint64 and (largest := int(array.max(initial=0))) > limits.SIDE:
         raise RangeError(f"the {what} hold {largest}, but no side is longer than 2**62")
-    usable = array.dtype in (INT32, INT64, np.uint8, np.uint16)
-    return readable(array if usable else array.astype(INT64))
+    return readable(array if array.dtype in _INDEX_TYPES else array.astype(INT64))
 
 
 def check_range(coordinates: Array, size: int, where: str) -> None:
-    # Seen as unsigned, a negative number is huge, so one pass finds both faults.
-    limit = min(size, np.iinfo(coordinates.dtype).max + 1)
-    if coordinates.size and int(coordinates.view(f"u{coordinates.itemsize}").max()) >= limit:
+    if coordinates.size and (_least(coordinates) < 0 or _greatest(coordinates) >= size):
         at = np.argmax((coordinates < 0) | (coordinates >= size))
         raise RangeError(
             f"coordinate {coordinates[at]} at entry {at} is out of range "
             f"for {where}, whose length is {size}"
         )
+
+
+def _least(numbers: Array) -> int:
+    return int(numbers[numbers.argmin()] if len(numbers) < _SMALL else numbers.min())
+
+
+def _greatest(numbers: Array) -> int:
+    return int(numbers[numbers.argmax()] if len(numbers) < _SMALL else numbers.max())
 
 
 def checked_storage(
@@ -70,7 +86,7 @@ def checked_storage(
             "for each level its positions, then its coordinates, where it has them"
         )
     pending, levels, parents, tidy = list(buffers), [], 1, True
-    tied: Array = np.zeros(0, bool)  # neighbours that only a later level can put in order
+    apart: Array  # for each entry, whether earlier levels already put it after the one before
     for n, level in enumerate(format.levels):
         kind, size = level.kind, level.size(shape)
         if kind.full:
@@ -86,20 +102,18 @@ def checked_storage(
             _check_length(coordinates, parents * kind.fanout, f"level {n}", "coordinates")
         if not kind.continues:
             starts, stops = kind.segments(positions, parents, size)
-            packed = _check_segments(starts, stops, len(coordinates), n)
-            tidy &= packed
-            tied = np.ones(len(coordinates) + 1, bool)
-            tied[starts] = False
-            tied = tied[1:-1]
+            tidy &= _check_segments(starts, stops, len(coordinates), n)
+            apart = np.zeros(len(coordinates) + 1, bool)
+            apart.put(starts, True)
+            apart = apart[1:-1]
         if tidy:
             check_range(
                 coordinates, size, f"level {n}" if level.block else f"dimension {level.dim}"
             )
-            last = n + 1 == len(format.levels) or not format.levels[n + 1].kind.continues
-            wrong = (np.less_equal if last else np.less)(coordinates[1:], coordinates[:-1])
-            tidy = not (wrong & tied).any()
-            if not last:
-                tied &= coordinates[1:] == coordinates[:-1]
+            later, earlier = coordinates[1:], coordinates[:-1]
+            apart |= later > earlier
+            shared = n + 1 < len(format.levels) and format.levels[n + 1].kind.continues
+            tidy = np.count_nonzero(apart | (later == earlier) if shared else apart) == len(apart)
         levels.append(Buffers(positions, coordinates))
         parents = len(coordinates)
     _check_length(values, parents, "the last level", "values")
@@ -115,14 +129,20 @@ def _check_segments(starts: Array, stops: Array, count: int, n: int) -> bool:
     """True if the segments follow one another and cover all `count` coordinates."""
     if not len(starts):
         return count == 0
-    if (falling := stops < starts).any():
+    if np.count_nonzero(falling := stops < starts):
         at = falling.argmax()
         raise InvalidError(
             f"the positions of level {n} fall from {starts[at]} to {stops[at]} at entry {at}"
         )
+    if (
+        starts[0] == 0
+        and int(stops[-1]) == count
+        and not np.count_nonzero(starts[1:] != stops[:-1])
+    ):
+        return True
     if starts.min() < 0 or int(stops.max()) > count:
         raise RangeError(
             f"the positions of level {n} run from {starts.min()} to {stops.max()}, "
             f"but it has {count} coordinates"
         )
-    return bool(starts[0] == 0 and int(stops[-1]) == count and (starts[1:] == stops[:-1]).all())
+    return False

@@ -27,9 +27,8 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
         else as_format(array.format if array.ndim == 2 else "csf")
     )
     values = array.data if dtype is None else array.data.astype(dtype, copy=False)
-    used = (
-        max(int(array.indptr[-1]), 0) if len(array.indptr) else 0
-    )  # SciPy allows spare room at the end
+    # SciPy allows spare room at the end.
+    used = max(int(array.indptr[-1]), 0) if len(array.indptr) else 0
     return from_buffers(format, array.shape, [array.indptr, array.indices[:used]], values[:used])
 
 
