@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from rarefy import dtypes
-from rarefy.algebra.syntax import Keep, Literal, Node, Reduction, Statement, Stored, apply
+from rarefy.algebra.syntax import Keep, Literal, Node, Reduction, Statement, Stored, apply, ref
 from rarefy.construct import asarray
-from rarefy.formats.format import Spelling
-from rarefy.kernels import build
+from rarefy.formats.format import Spelling, is_dense
+from rarefy.kernels import Kernel, build
 from rarefy.nn._windows import Numbers, Window, window_over
 
 
@@ -86,12 +86,28 @@ def _pool(
     window = window_over(
         tensor.shape, extent, extent if stride is None else stride, padding, dilation
     )
-    body = (_total if kind in ("sum", "avg") else _extreme)(
-        kind, window, tensor.fill_value, stored_only
-    )
-    return build((Statement("y", ("n", *window.sites, "c"), body),), format=format)(
-        window.sizes, x=tensor
-    )
+    fill = tensor.fill_value
+
+    def pooled(body: Node, format: Spelling | None = None) -> Any:
+        return _per_site(window, body, format)(window.sizes, x=tensor)
+
+    if kind in ("sum", "avg"):
+        return pooled(_total(kind, window, fill, stored_only), format)
+    neutral = (dtypes.lowest if kind == "max" else dtypes.highest)(fill.dtype)
+    over_entries = _over_entries(kind, window, dtypes.convert(neutral, fill.dtype))
+    best = Keep(Literal(True), over_entries, Literal(fill))
+    dense = is_dense(tensor.format)
+    if stored_only or (dense and window.padded):
+        return pooled(best, format)
+    if dense:
+        return pooled(Reduction(kind, window.taps, window.read("c")), format)
+    # Three small kernels compile several times sooner than one that holds both reductions.
+    finish = _per_site(window, _with_gaps(kind, window, fill), format)
+    return finish(best=pooled(best), count=pooled(_count(window)))
+
+
+def _per_site(window: Window, body: Node, format: Spelling | None) -> Kernel:
+    return build((Statement("y", ("n", *window.sites, "c"), body),), format=format)
 
 
 def _over_entries(function: str, window: Window, neutral: Any) -> Node:
@@ -118,14 +134,9 @@ def _total(kind: str, window: Window, fill: Any, stored_only: bool) -> Node:
     return total if fill == 0 and kind == "sum" else Keep(Literal(True), total, Literal(fill))
 
 
-def _extreme(kind: str, window: Window, fill: Any, stored_only: bool) -> Node:
-    if not stored_only and not window.padded:
-        return Reduction(kind, window.taps, window.read("c"))
-    neutral = (dtypes.lowest if kind == "max" else dtypes.highest)(fill.dtype)
-    best = _over_entries(kind, window, dtypes.convert(neutral, fill.dtype))
-    if stored_only:
-        return Keep(Literal(True), best, Literal(fill))
-    # A gap counts, but padding does not, though both read as the fill value.
-    has_gap = apply("less", _count(window), window.taps_inside())
+def _with_gaps(kind: str, window: Window, fill: Any) -> Node:
+    """A gap counts, but padding does not, though both read as the fill value."""
+    best, count = (ref(name, "n", *window.sites, "c") for name in ("best", "count"))
+    has_gap = apply("less", count, window.taps_inside())
     value = apply("where", has_gap, apply(f"{kind}imum", best, Literal(fill)), best)
     return Keep(Stored(best), value, Literal(fill))
