@@ -26,6 +26,7 @@ ELEMENTWISE = [
     ("np.add.outer(a, b)", NUMBERS, V, (3,)),
     ("np.where(a, b, 3)", REAL, M, M),
     ("np.clip(a, 1, 3)", "fni", M),
+    ("np.clip(a, -300, 300)", "i", V),
     ("np.round(a / 7, 2)", "fni", V),
     ("a.conj().imag + a.real", "fc", V),
     ("np.isclose(a, b, equal_nan=True)", REAL, M, M),
@@ -57,6 +58,7 @@ REDUCTIONS = [
     ("np.bitwise_xor.reduce(a)", "i", M),
     ("np.linalg.norm(a, axis=1)", FINITE, M),
     ("np.linalg.norm(a, np.inf)", FINITE, M),
+    ("np.linalg.norm(a, -1, (2, 0), True)", FINITE, T),
     ("np.trace(a, 1)", ANY, M),
 ]
 PRODUCTS = [
@@ -83,6 +85,8 @@ INDEXING = [
     ("a[1:, [5, 1, 1]]", ANY, M),
     ("a[[0, 3, 3], [1, 5, 2]]", ANY, M),
     ("a[np.ix_([2, 0], [1, 5, 4])]", ANY, M),
+    ("a[np.array([[3, 1]]), :, np.array([[5], [0], [5]])]", ANY, (4, 2, 6)),
+    ("a[[2, 0, 2], [1, 3, 1]]", ANY, T),
     ("a[1, :, [4, 0]]", ANY, T),
     ("a[:, [[1], [3]], ..., [0, 2]]", ANY, T),
     ("a[:, np.arange(6) % 2 == 0]", ANY, M),
@@ -114,7 +118,7 @@ SHAPES = [
     ("np.roll(a, 2, 1)", ANY, M),
     ("np.pad(a, ((1, 0), (2, 3)))", ANY, M),
     ("np.pad(a, (1, 2), constant_values=(1, 0))", ANY, V),
-    ("np.pad(a, 2, 'reflect')", ANY, V),
+    ("[np.pad(a, (2, 13), m) for m in ('reflect', 'symmetric', 'wrap', 'edge')]", ANY, V),
 ]
 FUSED = [
     ("a * (b @ c.T)", FINITE, M, (4, 3), (6, 3)),

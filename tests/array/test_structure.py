@@ -9,6 +9,8 @@ import pytest
 import rarefy as rf
 
 H = 2**40
+STRUCTURED = "(i, j) -> (i: dense, j floordiv 4: dense, j mod 4: structured[2, 4])"
+NARROW = rf.Format("csr", pos_width=8, crd_width=8)
 DENSE = np.array([[0, 2, 0], [3, 0, 4]], float)
 
 
@@ -42,6 +44,52 @@ def test_huge_sides_cost_nothing():
     assert entries(np.vstack([G, G]))[2 * H - 1, 5] == 3
     assert entries(rf.nn.softmax(G)) == {(0, H - 1): 1, (H - 1, 5): 1}
     assert G.mean() == 5 / H**2 and G.size == H**2
+
+
+def test_a_huge_side_gets_no_dense_level_and_no_list_of_picks():
+    W = rf.from_coords([[0, 2], [H - 1, 1]], [2.0, 3.0], (3, H), "csr")
+    assert entries(W.reshape(H, 3)) == {divmod(H - 1, 3): 2, divmod(2 * H + 1, 3): 3}
+    assert entries(np.pad(W, ((H, 0), (0, 0)))) == {(H, H - 1): 2, (H + 2, 1): 3}
+    assert entries(np.pad(W[0], 1, "wrap")) == {(0,): 2, (H,): 2}
+    assert entries(np.repeat(W[2], 2)) == {(2,): 3, (3,): 3}
+    assert np.linalg.norm(W, 1) == 3
+
+
+def test_picks_from_ix_are_not_paired():
+    picks = np.arange(10**6)[::-1]  # there are 10**12 pairs
+    G = rf.from_coords([[0, 7], [5, H - 1]], [2.0, 3.0], (H, H), "dcsr")
+    assert entries(G[np.ix_(picks, picks)]) == {(10**6 - 1, 10**6 - 6): 2}
+
+
+@pytest.mark.parametrize("format", ["csr", "dcsc", "coo", rf.bsr(2, 3), STRUCTURED, NARROW])
+def test_elements_are_found_with_no_plan(format, monkeypatch):
+    dense = np.array([[0, 2, 0, 1, 0], [3, 0, 4, 0, 5], [0, 0, 0, 0, 0]], float)
+    tensor = rf.asarray(dense, format)
+    monkeypatch.setattr("rarefy.bindings.plan_program", None)
+    assert [[tensor[i, j - 5] for j in range(5)] for i in range(3)] == dense.tolist()
+
+
+@pytest.mark.parametrize("format", ["csr", "dcsr", NARROW])
+def test_rows_are_cut_and_joined_as_kernels_would(format, oracle, monkeypatch):
+    dense = np.array([[0, 2, 0], [0, 0, 0], [3, 0, 4], [0, 5, 0]], float)
+    tensor = rf.asarray(dense, format)
+    for key in (2, slice(1, 3)):
+        assert tensor[key].format == rf.jit(lambda a, key=key: a[key])(tensor).format
+    with monkeypatch.context() as patch:
+        patch.setattr("rarefy.bindings.plan_program", None)
+        rows, parts = list(tensor), [tensor[:1], tensor[1:1], tensor[1:2], tensor[2:]]
+    oracle.same(rows, list(dense))
+    oracle.same(np.vstack(parts[::-1]), dense[[2, 3, 1, 0]])
+    assert not np.shares_memory(parts[0].values, tensor.values)
+
+
+def test_flatten_copies_a_vector(A):
+    vector = A[1]
+    assert not np.shares_memory(vector.flatten().values, vector.values)
+
+
+def test_the_norm_of_no_elements_is_zero(A):
+    assert np.linalg.norm(A[:0], np.inf) == 0
 
 
 def test_picks_keep_every_value_and_the_fill():

@@ -48,6 +48,10 @@ def some_axes(axes: Any, ndim: int) -> tuple[int, ...]:
     return chosen
 
 
+def with_side(shape: Shape, dim: int, side: int) -> Shape:
+    return (*shape[:dim], side, *shape[dim + 1 :])
+
+
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
     """`np.broadcast_shapes`, which itself refuses more than 2**63 elements."""
     rank = max(map(len, shapes), default=0)

@@ -122,6 +122,10 @@ def conj(x: Any) -> Any:
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if as_array(a).dtype.kind in "iu":  # as in NumPy, a bound that the type cannot pass is none
+        limits = np.iinfo(as_array(a).dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
     if low is None:
         return pointwise("positive", a) if high is None else pointwise("minimum", a, high)
     return pointwise("maximum", a, low) if high is None else pointwise("clip", a, low, high)

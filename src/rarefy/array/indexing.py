@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from rarefy.algebra.affine import Affine
+from rarefy.array import spans
 from rarefy.array.axes import Shape, integer
 from rarefy.array.formula import Formula, read
+from rarefy.array.layouts import compressed, storage_order
 from rarefy.array.selection import nonzero, select
 from rarefy.array.tracing import Traced, as_array, direct, is_array_like, perform, to_numpy
 from rarefy.errors import InvalidError, RangeError, RarefyError
+from rarefy.formats.format import Format
+from rarefy.tensor import Tensor
 
 _ALL = slice(None)
 
@@ -23,16 +27,14 @@ class IndexKindError(RarefyError, IndexError, TypeError):
 
 def getitem(array: Any, key: Any) -> Any:
     parts = [_checked(part) for part in (key if isinstance(key, tuple) else (key,))]
-    has_arrays = any(map(_is_array, parts))
+    if not any(map(_is_array, parts)):
+        return _sliced(array, _expanded(parts, array.shape))
     # Among arrays an integer is one too. If they are apart, their dimensions go first.
     places = [n for n, part in enumerate(parts) if _is_array(part) or type(part) is int]
-    adjacent = not places or places[-1] - places[0] < len(places)
-    parts = _expanded(parts, array.shape)
-    if not has_arrays:
-        return _sliced(array, parts)
+    adjacent = places[-1] - places[0] < len(places)
     plain: list[Any] = []
     picks: dict[int, Any] = {}  # by dimension, once the plain part is applied
-    for part in parts:
+    for part in _expanded(parts, array.shape):
         dim = sum(type(earlier) is not int for earlier in plain)
         if not _is_array(part):
             plain.append(part)
@@ -49,13 +51,15 @@ def getitem(array: Any, key: Any) -> Any:
 
 
 def _is_array(part: Any) -> bool:
-    return hasattr(part, "shape")
+    return type(part) is not int and hasattr(part, "shape")
 
 
 def _checked(part: Any) -> Any:
     """An int, a slice, None, an ellipsis, or an array of integers or booleans."""
     if part is None or part is ... or type(part) in (int, slice):
         return part
+    if isinstance(part, np.integer):
+        return int(part)
     if isinstance(part, range) or (isinstance(part, list | tuple) and not part):
         return np.array(part, np.int64)
     if is_array_like(part):
@@ -100,6 +104,8 @@ def _expanded(parts: list[Any], shape: Shape) -> list[Any]:
 
 
 def _sliced(array: Any, parts: list[Any]) -> Any:
+    if type(array) is Tensor and None not in parts and (part := _span(array, parts)) is not None:
+        return part
     indices: list[str] = []
     subscripts: list[Affine[str]] = []
     sizes: list[tuple[str, int]] = []
@@ -124,6 +130,31 @@ def _sliced(array: Any, parts: list[Any]) -> Any:
             offsets.append((f"start{dim}", chosen.start))
     formula = Formula(tuple(indices), read(0, *subscripts), tuple(sizes), tuple(offsets))
     return perform(formula, array)
+
+
+def _span(tensor: Tensor, parts: list[Any]) -> Any:
+    """What the key picks, if that lies in one piece in the buffers."""
+    shape = tensor.shape
+    if slice not in map(type, parts):
+        return spans.element(tensor, [at % side for at, side in zip(parts, shape, strict=True)])
+    dim = spans.leading(tensor.format)
+    if dim is None or any(part != _ALL for part in parts[:dim] + parts[dim + 1 :]):
+        return None
+    if type(parts[dim]) is int:
+        is_row = len(shape) == 2 and not tensor.format.levels[1].kind.full
+        return spans.row(tensor, parts[dim] % shape[dim]) if is_row else None
+    chosen = _chosen(parts[dim], shape[dim])
+    if chosen.step != 1 or len(chosen) == shape[dim] or not _kept_by_slices(tensor.format):
+        return None
+    return spans.cut(tensor, chosen.start, chosen.stop)
+
+
+@lru_cache(maxsize=256)
+def _kept_by_slices(format: Format) -> bool:
+    """True if a kernel, as under `jit`, would give a slice these same levels."""
+    order = storage_order(format)
+    plain = compressed(order, format.levels[0].kind.full)
+    return format.levels == plain.levels and (len(order) == 2 or order == sorted(order))
 
 
 def _chosen(part: slice, side: int) -> range:

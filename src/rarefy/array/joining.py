@@ -11,10 +11,11 @@ import numpy as np
 from rarefy import dtypes
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.syntax import Stored, apply
-from rarefy.array.axes import Shape, integers, one_axis
+from rarefy.array import spans
+from rarefy.array.axes import Shape, integers, one_axis, with_side
 from rarefy.array.elementwise import cast
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import adaptable, compressed, same_number, storage_order
+from rarefy.array.layouts import adaptable, compressed, pays_for, same_number, storage_order
 from rarefy.array.rearranging import along, expand_dims
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import as_array, direct, is_sparse, to_numpy
@@ -59,12 +60,14 @@ def _concatenated(*parts: Any, dim: int) -> Any:
     if model is None:
         return np.concatenate(list(map(to_numpy, parts)), dim)
     format, fill = adaptable(model.format), model.fill_value
-    first = format.levels[0]
-    if first.kind.full and first.dim == dim and not all(_pays_for(p, dim) for p in parts):
-        format = compressed(storage_order(format), False)
+    shape = checked_shape(with_side(model.shape, dim, sum(part.shape[dim] for part in parts)))
+    if not all(pays_for(part, part.shape[dim]) for part in parts if is_sparse(part)):
+        format = _sparse_along(format, dim)
     pieces = [_entries(part, format, fill) for part in parts]
     if len(pieces) == 1:
         return pieces[0].copy()
+    if spans.leading(format) == dim:
+        return spans.joined([piece.asformat(format) for piece in pieces], format, shape)
     # In pairs, so that one kernel serves any number of arrays.
     while len(pieces) > 1:
         pairs = zip(pieces[::2], pieces[1::2], strict=False)
@@ -72,11 +75,12 @@ def _concatenated(*parts: Any, dim: int) -> Any:
     return pieces[0]
 
 
-def _pays_for(part: Any, dim: int) -> bool:
-    """True if a dense level over `dim` costs about what the part already does, or little."""
-    if not is_sparse(part) or part.shape[dim] <= max(4 * part.nnz, 1 << 20):
-        return True
-    return bool(part.format.levels[0].kind.full and part.format.levels[0].dim == dim)
+def _sparse_along(format: Format, dim: int) -> Format:
+    """Without a first level that is dense over `dim`."""
+    first = format.levels[0]
+    return (
+        compressed(storage_order(format), False) if first.kind.full and first.dim == dim else format
+    )
 
 
 def _entries(part: Any, format: Format, fill: Any) -> Tensor:
@@ -90,7 +94,7 @@ def _pair(first: Tensor, second: Tensor, dim: int, format: Format) -> Any:
     if not first.shape[dim] or not second.shape[dim]:
         return (first if first.shape[dim] else second).asformat(format).copy()
     indices = names(first.ndim)
-    (length,) = checked_shape([first.shape[dim] + second.shape[dim]])
+    length = first.shape[dim] + second.shape[dim]
     shifted = Affine.sum([(indices[dim], 1), ("start", -1)])
     early, late = read(0, *indices), read(1, *indices[:dim], shifted, *indices[dim + 1 :])
     sizes, offsets = ((indices[dim], length),), (("start", first.shape[dim]),)
@@ -163,9 +167,21 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         if any(pair) and not source.shape[dim]:
             raise InvalidError(f"axis {dim} is empty, so mode {mode} has nothing to pad it with")
         if any(pair):
-            picks = np.pad(np.arange(source.shape[dim]), pair, mode)  # type: ignore[call-overload]
-            source = along(source, dim, picks)
-    return source
+            side = source.shape[dim]
+            ends = np.arange(-pair[0], 0), np.arange(side, side + pair[1])
+            before, after = (along(source, dim, _mirrored(end, side, mode)) for end in ends)
+            source = concatenate([before, source, after], dim)
+    return source if any(map(any, widths)) else source.copy()
+
+
+def _mirrored(places: dtypes.Array, side: int, mode: str) -> dtypes.Array:
+    """For places out of range, those whose elements a copying mode puts there."""
+    if mode == "edge" or side == 1:
+        return places.clip(0, side - 1)
+    if mode == "wrap":
+        return places % side
+    laps, rest = np.divmod(places, side - (mode == "reflect"))
+    return np.where(laps % 2, side - 1 - rest, rest)
 
 
 def _pairs(given: Any, rank: int, what: str) -> list[Any]:
@@ -194,11 +210,14 @@ def _shifted(tensor: Tensor, starts: list[int], shape: Shape) -> Any:
     indices, offsets = names(len(shape)), names(len(shape), "start")
     subscripts = (Affine.sum([(i, 1), (o, -1)]) for i, o in zip(indices, offsets, strict=True))
     sizes, given = tuple(zip(indices, shape, strict=True)), tuple(zip(offsets, starts, strict=True))
-    return Formula(indices, read(0, *subscripts), sizes, given, adaptable(tensor.format))(tensor)
+    format = adaptable(tensor.format)
+    if not pays_for(tensor, shape[dim := format.levels[0].dim]):
+        format = _sparse_along(format, dim)
+    return Formula(indices, read(0, *subscripts), sizes, given, format)(tensor)
 
 
 def _border(tensor: Tensor, dim: int, width: int, value: Any) -> Tensor:
-    shape = (*tensor.shape[:dim], width, *tensor.shape[dim + 1 :])
+    shape = with_side(tensor.shape, dim, width)
     format, fill = adaptable(tensor.format), tensor.fill_value
     if width and not same_number(value, fill):
         gaps = from_coords([], [], shape, dtype=tensor.dtype, fill_value=value)

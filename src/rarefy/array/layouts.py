@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from rarefy.array.axes import Shape
@@ -28,6 +29,12 @@ def compressed(dims: Sequence[int], dense_first: bool) -> Format:
     return from_levels(tuple(Level(COMPRESSED if n else first, d) for n, d in enumerate(dims)))
 
 
+def pays_for(tensor: Tensor, length: int) -> bool:
+    """True if a dense level this long costs about what the tensor already does, or little."""
+    return length <= max(4 * max(tensor._storage.counts()), 1 << 20)
+
+
+@lru_cache(maxsize=256)
 def adaptable(format: Format) -> Format:
     """The nearest format that holds any pattern of any shape."""
     if any(level.block for level in format.levels):

@@ -212,7 +212,10 @@ class ArrayMethods:
         """The same elements in one dimension."""
         return self.reshape(-1, order=order)
 
-    flatten = ravel
+    def flatten(self, order: str = "C") -> Any:
+        """The same elements in one dimension, and in new buffers."""
+        vector: Any = self
+        return vector.copy() if self.ndim == 1 and order in ("C", "F") else self.ravel(order)
 
     def squeeze(self, axis: Axes = None) -> Any:
         """Without these dimensions of length 1, by default without all such."""

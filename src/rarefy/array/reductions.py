@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import lru_cache, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -178,15 +180,21 @@ def nan_extreme(function: str, a: Any, axis: Axes = None, *, keepdims: bool = Fa
 def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
     """`np.linalg.norm`, but for the norms that need singular values."""
     axes, values = some_axes(axis, x.ndim), cast(x, inexact_type(x.dtype))
+    # With no elements, the greatest magnitude is 0, as their sum is.
+    extreme = "min" if isinstance(ord, Real) and ord < 0 else "max" if _count(x, axes) else "sum"
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
         return np.sqrt(_reduced("sum", ("abs", "square"), values, axes, keepdims))
     if len(axes) == 1 and not isinstance(ord, str):
         if math.isinf(ord):
-            return _reduced("max" if ord > 0 else "min", ("abs",), values, axes, keepdims)
+            return _reduced(extreme, ("abs",), values, axes, keepdims)
         if ord == 0:
             return total(values != 0, axes, np.zeros(0, values.dtype).real.dtype, keepdims=keepdims)
         return total(abs(values) ** ord, axes, keepdims=keepdims) ** (1 / ord)
     if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
-        sums = _reduced("sum", ("abs",), values, axes[math.isinf(ord)], True)
-        return reduce("max" if ord > 0 else "min", sums, axes, keepdims=keepdims)
+        # In one formula the sums can be sparse, so that a huge side costs nothing.
+        indices, summed = names(x.ndim), axes[math.isinf(ord)]
+        whole = _formula(extreme, (), x.ndim, axes, bool(keepdims))
+        sums = Reduction("sum", (indices[summed],), apply("abs", read(0, *indices)))
+        body = Reduction(extreme, (indices[sum(axes) - summed],), sums)
+        return perform(replace(whole, body=body), values)
     raise KindError(f"the norm {ord!r} over {len(axes)} axes is not supported")

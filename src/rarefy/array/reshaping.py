@@ -19,7 +19,7 @@ from rarefy import limits
 from rarefy.algebra.affine import Affine
 from rarefy.array.axes import Shape, integers
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import compressed, relabelled
+from rarefy.array.layouts import compressed, pays_for, relabelled, storage_order
 from rarefy.array.rearranging import transpose
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
 from rarefy.construct import from_coords
@@ -42,6 +42,9 @@ def reshape(a: Any, shape: Any, order: str = "C") -> Any:
     fine, coarse = _route(array.shape, wanted)
     if fine == coarse:
         return _split(array, wanted)
+    if isinstance(array, Tensor) and coarse != wanted and not pays_for(array, wanted[0]):
+        # A dense first level would pass on to the first side of the result.
+        array = array.asformat(compressed(storage_order(array.format), False))
     array = _split(array, fine)
     while array.shape != coarse:
         array = direct(partial(merged_view, shape=_paired(array.shape, coarse)), array)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from rarefy import limits
 from rarefy.algebra.syntax import Keep, Literal, Reduction, Stored
-from rarefy.array.axes import broadcast_shape, one_axis
+from rarefy.array.axes import Shape, broadcast_shape, integer, one_axis, with_side
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import compressed, storage_order
-from rarefy.array.rearranging import along
+from rarefy.array.layouts import compressed, pays_for, storage_order
+from rarefy.array.rearranging import along, broadcast_to, expand_dims, moveaxis
 from rarefy.array.reshaping import reshape
-from rarefy.array.tracing import Traced, as_array, is_sparse, to_numpy
-from rarefy.construct import from_buffers
+from rarefy.array.tracing import Traced, as_array, direct, is_sparse, to_numpy
 from rarefy.convert import copied
 from rarefy.dtypes import BOOL, Array
 from rarefy.errors import InvalidError, KindError, RangeError
-from rarefy.formats.format import at_rank
-from rarefy.formats.storage import index_type
+from rarefy.formats.format import Format, at_rank
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.storage import Storage, index_type
 from rarefy.tensor import Tensor
 
 
@@ -28,44 +31,115 @@ def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
         shape = broadcast_shape([pick.shape for pick in picks])
     except InvalidError as error:
         raise RangeError(f"among the index arrays, {error}") from None
-    sides = tuple(array.shape[dim] for dim in dims)
+    if 0 in shape:  # as in NumPy, an index that picks nothing is not checked
+        picks = tuple(np.zeros(shape, int) for _ in picks)
     columns = [
-        _coordinates(np.broadcast_to(to_numpy(pick), shape), dim, side)
-        for pick, dim, side in zip(picks, dims, sides, strict=True)
+        _coordinates(np.asarray(to_numpy(pick)), dim, array.shape[dim])
+        for pick, dim in zip(picks, dims, strict=True)
     ]
     if not is_sparse(array):
         picked = np.moveaxis(to_numpy(array), dims, range(len(dims)))[tuple(columns)]
         return np.moveaxis(picked, range(len(shape)), range(place, place + len(shape)))
-    indices, new = names(array.ndim), names(len(shape), "k")
+    if not shape and len(dims) == array.ndim:
+        return array[tuple(map(int, columns))]
+    formula = _product(array.format, array.ndim, dims, len(shape), place)
+    if axes := _own_axes(columns, shape):
+        # As from np.ix_. One dimension at a time, the picks need not be paired with one another.
+        for dim in filter(dims.__contains__, storage_order(array.format)):
+            array = select(array, columns[dims.index(dim)].ravel(), dims=(dim,), place=dim)
+        return moveaxis(array, dims, [place + axis for axis in axes]).asformat(formula.format)
+    selector = _selector(columns, shape, tuple(array.shape[dim] for dim in dims))
+    # Entries move in the same way whatever the fill value, and only zeros leave a sum alone.
+    plain = not any(array.fill_value.tobytes())
+    source = array if plain else array.with_fill_value(0)
+    entries = _entries(formula, source, selector, dims)
+    return entries if plain else entries.with_fill_value(array.fill_value)
+
+
+def _own_axes(columns: list[Array], shape: Shape) -> list[int]:
+    """The one axis along which each of several picks varies, if no two have the same."""
+    if not 1 < len(columns) == len(shape):
+        return []
+    if any(column.size < 2 or column.size not in column.shape for column in columns):
+        return []
+    axes = [len(shape) - column.ndim + column.shape.index(column.size) for column in columns]
+    return axes if len(set(axes)) == len(axes) else []
+
+
+@lru_cache(maxsize=256)
+def _product(format: Format, rank: int, dims: tuple[int, ...], added: int, place: int) -> Formula:
+    indices, new = names(rank), names(added, "k")
     summed = tuple(indices[dim] for dim in dims)
     rest = [index for index in indices if index not in summed]
     result = (*rest[:place], *new, *rest[place:])
     chosen = Keep(Stored(read(1, *new, *summed)), read(0, *indices), Literal(0))
     # The result is laid out as the operand is, so that picking columns of CSC gives CSC.
-    order = [i for d in storage_order(array.format) for i in (new if d in dims else [indices[d]])]
-    first = array.format.levels[0]
-    format = compressed([result.index(i) for i in dict.fromkeys(order)], first.kind.full)
-    formula = Formula(result, Reduction("add", summed, chosen), format=format)
-    # Entries move in the same way whatever the fill value, and only zeros leave a sum alone.
-    entries = formula(array.with_fill_value(0), _selector(columns, shape + sides))
-    if isinstance(entries, Tensor):
-        return entries.with_fill_value(array.fill_value)
-    return array[tuple(map(int, columns))]
+    order = [i for d in storage_order(format) for i in (new if d in dims else [indices[d]])]
+    layout = compressed([result.index(i) for i in dict.fromkeys(order)], format.levels[0].kind.full)
+    return Formula(result, Reduction("add", summed, chosen), format=layout)
+
+
+def _entries(product: Formula, source: Tensor, selector: Tensor, dims: tuple[int, ...]) -> Any:
+    """Whole rows are copied in order, if the picked dimensions stay as levels and are not summed.
+
+    Each pick has at most one child there, so those levels are dropped by composing positions.
+    """
+    added, rank = selector.ndim - len(dims), len(product.indices)
+    leads = set(storage_order(source.format)[: len(dims)]) == set(dims)
+    if not (leads and 0 < added < rank <= limits.RANK - len(dims)):
+        return product(source, selector)
+    wide = _unsummed(product, added)(source, selector)._storage
+    *picked, below = wide.levels[added : added + len(dims) + 1]
+    positions = picked[0].positions
+    for level in (*picked[1:], below):
+        positions = level.positions.take(positions)
+    levels = (
+        *wide.levels[:added],
+        Buffers(positions, below.coordinates),
+        *wide.levels[added + len(dims) + 1 :],
+    )
+    return Tensor._wrap(
+        wide._replace(format=product.format, shape=wide.shape[:rank], levels=levels)
+    )
+
+
+@lru_cache(maxsize=256)
+def _unsummed(product: Formula, added: int) -> Formula:
+    assert isinstance(product.body, Reduction) and product.format
+    indices = product.indices + product.body.indices
+    order = storage_order(product.format)
+    order[added:added] = range(len(order), len(indices))
+    layout = compressed(order, product.format.levels[0].kind.full)
+    return replace(product, indices=indices, body=product.body.body, format=layout)
 
 
 def _coordinates(pick: Array, dim: int, side: int) -> Array:
-    for extreme in (int(pick.min()), int(pick.max())) if pick.size else ():
+    extremes = (int(pick.min()), int(pick.max())) if pick.size else ()
+    for extreme in extremes:
         if not -side <= extreme < side:
             raise RangeError(f"index {extreme} is out of range for axis {dim} of length {side}")
-    wide = pick.astype(np.int64)
-    return np.where(wide < 0, wide + side, wide).astype(index_type(side))
+    if extremes and extremes[0] < 0:
+        pick = np.where(pick < 0, pick + np.int64(side), pick)
+    return pick.astype(index_type(side))
 
 
-def _selector(columns: list[Array], shape: tuple[int, ...]) -> Tensor:
-    count = columns[0].size
-    kinds = ["dense"] * columns[0].ndim + ["compressed"] + ["singleton"] * (len(columns) - 1)
-    buffers = [np.arange(count + 1, dtype=index_type(count + 1)), *(c.ravel() for c in columns)]
-    return from_buffers(kinds, shape, buffers, np.ones(count, bool))
+def _selector(columns: list[Array], shape: Shape, sides: Shape) -> Tensor:
+    first, *rest = (
+        (column if column.shape == shape else np.broadcast_to(column, shape)).ravel()
+        for column in columns
+    )
+    levels = (
+        *[Buffers()] * len(shape),
+        Buffers(np.arange(len(first) + 1, dtype=index_type(len(first) + 1)), first),
+        *(Buffers(None, column) for column in rest),
+    )
+    format, ones = _listing(len(shape), len(rest)), np.ones(len(first), bool)
+    return Tensor._wrap(Storage(format, shape + sides, levels, ones, np.False_))
+
+
+@lru_cache(maxsize=256)
+def _listing(dense: int, singletons: int) -> Format:
+    return Format(["dense"] * dense + ["compressed"] + ["singleton"] * singletons)
 
 
 def nonzero(a: Any) -> tuple[Array, ...]:
@@ -88,9 +162,23 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Any:
 
 
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
-    length = a.size if axis is None else a.shape[one_axis(axis, a.ndim)]
+    source, dim = (reshape(a, -1), 0) if axis is None else (a, one_axis(axis, a.ndim))
+    length = source.shape[dim]
+    if is_sparse(source) and isinstance(repeats, int | np.integer) and repeats >= 0:
+        return direct(partial(_stretched, dim=dim, times=integer(repeats, "repeats")), source)
     try:
         picks = np.repeat(np.arange(length), repeats)
     except (ValueError, TypeError) as error:
         raise InvalidError(f"cannot repeat {length} elements by {repeats!r}: {error}") from None
-    return take(a, picks, axis)
+    return along(source, dim, picks)
+
+
+def _stretched(tensor: Tensor, dim: int, times: int) -> Any:
+    length = tensor.shape[dim]
+    if pays_for(tensor, length):
+        return along(tensor, dim, np.repeat(np.arange(length), times))
+    # A pick for each element would cost more than the entries do.
+    layers = expand_dims(tensor, dim + 1)
+    layers = broadcast_to(layers, with_side(layers.shape, dim + 1, times))
+    format = compressed(storage_order(tensor.format), tensor.format.levels[0].kind.full)
+    return reshape(layers, with_side(tensor.shape, dim, length * times)).asformat(format)
