@@ -77,3 +77,11 @@ def test_xarray_wraps_a_tensor():
         np.testing.assert_array_equal(sparse_result(ours).data.to_numpy(), sparse_result(theirs))
     for reduced in (lambda a: a.sum("y"), lambda a: a.mean("x"), lambda a: a.max()):
         np.testing.assert_array_equal(reduced(ours), reduced(theirs))
+
+
+@pytest.mark.parametrize("format", ["csr", "coo"])
+def test_dropping_a_results_zeros_in_scipy_leaves_the_operand_alone(format):
+    dense = np.array([[0.1, 2.0], [3.0, 0.0]])
+    A = rf.asarray(dense, format)
+    (A > 0.5).to_scipy().eliminate_zeros()
+    np.testing.assert_array_equal(A.to_numpy(), dense)

@@ -68,7 +68,10 @@ def to_scipy(tensor: Tensor) -> Any:
 
 def _one_type(tensor: Tensor, *buffers: Any) -> tuple[Any, ...]:
     dtype = np.result_type(index_type(max(tensor.shape) + 1), *buffers)
-    return tuple(buffer.astype(dtype, copy=False) for buffer in buffers)
+    # Stored zeros invite `eliminate_zeros`, which works in place. That would also rewrite the
+    # operand whose pattern this tensor shares, as `A > 0.5` shares A's.
+    copy = not tensor.values.all()
+    return tuple(buffer.astype(dtype, copy=copy) for buffer in buffers)
 
 
 def update_scipy(target: Any, new: Tensor) -> None:
