@@ -15,8 +15,9 @@ from rarefy.array.tracing import Traced, as_array, direct, is_sparse
 from rarefy.construct import asarray, from_coords
 from rarefy.errors import InvalidError
 from rarefy.formats.checks import checked_shape
-from rarefy.formats.format import Spelling
-from rarefy.formats.storage import index_type
+from rarefy.formats.format import Spelling, as_format
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.storage import Storage, index_type
 from rarefy.runtime import host
 from rarefy.runtime.buffers import too_large
 from rarefy.tensor import Tensor
@@ -30,9 +31,13 @@ def eye(
     count = max(min(shape[0] + min(shift, 0), shape[1] - max(shift, 0)), 0)
     if (needed := 24 * count) > host.memory():
         raise too_large(needed)
+    ones = np.ones(count, dtypes.element_type(dtype))
+    if not shift and count == shape[0] and as_format(format) == as_format("csr"):
+        steps = np.arange(count + 1, dtype=index_type(count + 1))
+        levels = Buffers(), Buffers(steps, steps[:-1].astype(index_type(shape[1])))
+        return Tensor._wrap(Storage(as_format(format), shape, levels, ones, ones.dtype.type(0)))
     places = np.arange(count, dtype=index_type(max(shape) + 1))
-    coords = _on_diagonal(places, shift if count else 0)
-    return from_coords(coords, np.ones(count, dtypes.element_type(dtype)), shape, format)
+    return from_coords(_on_diagonal(places, shift if count else 0), ones, shape, format)
 
 
 def _on_diagonal(places: dtypes.Array, shift: int) -> list[dtypes.Array]:

@@ -140,6 +140,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     axes = integers(axis, "an axis")
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise InvalidError(f"cannot pair the shifts {shifts} with the axes {axes}")
+    if not shifts or not axes:
+        return a.copy()
     for n in range(max(len(shifts), len(axes))):
         dim = one_axis(axes[n % len(axes)], a.ndim)
         cut = -shifts[n % len(shifts)] % max(a.shape[dim], 1)

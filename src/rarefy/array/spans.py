@@ -59,7 +59,7 @@ def leading(format: Format) -> int | None:
 
 
 def cut(tensor: Tensor, low: int, high: int) -> Tensor:
-    """A copy of the coordinates from `low` up to `high` of the leading dimension."""
+    """A copy of the range `low:high` of the leading dimension. No later level may be dense."""
     storage = tensor._storage
     first, *rest = storage.format.levels
     shape = with_side(storage.shape, first.dim, high - low)
@@ -70,16 +70,14 @@ def cut(tensor: Tensor, low: int, high: int) -> Tensor:
         moved = coordinates[start:stop] - np.int64(low)
         levels = [Buffers(_root(stop - start), moved.astype(index_type(high - low)))]
     for level, (positions, coordinates) in zip(rest, storage.levels[1:], strict=True):
-        side = shape[level.dim]
-        if coordinates is None:
-            start, stop = start * side, stop * side
-        else:
-            if positions is not None:
-                edges = positions[start : stop + 1]
-                start, stop = int(edges[0]), int(edges[-1])
-                positions = (edges - start).astype(index_type(stop - start + 1), copy=False)
-            coordinates = coordinates[start:stop].astype(index_type(side))
-        levels.append(Buffers(positions, coordinates))
+        assert coordinates is not None
+        if positions is not None:
+            edges = positions[start : stop + 1]
+            start, stop = int(edges[0]), int(edges[-1])
+            positions = (edges - start).astype(index_type(stop - start + 1), copy=False)
+        levels.append(
+            Buffers(positions, coordinates[start:stop].astype(index_type(shape[level.dim])))
+        )
     values = storage.values[start:stop].copy()
     return _tensor(adaptable(storage.format), shape, levels, values, storage.fill)
 
