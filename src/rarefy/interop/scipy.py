@@ -27,9 +27,8 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
         else as_format(array.format if array.ndim == 2 else "csf")
     )
     values = array.data if dtype is None else array.data.astype(dtype, copy=False)
-    used = (
-        max(int(array.indptr[-1]), 0) if len(array.indptr) else 0
-    )  # SciPy allows spare room at the end
+    # SciPy allows spare room at the end.
+    used = max(int(array.indptr[-1]), 0) if len(array.indptr) else 0
     return from_buffers(format, array.shape, [array.indptr, array.indices[:used]], values[:used])
 
 
@@ -69,7 +68,10 @@ def to_scipy(tensor: Tensor) -> Any:
 
 def _one_type(tensor: Tensor, *buffers: Any) -> tuple[Any, ...]:
     dtype = np.result_type(index_type(max(tensor.shape) + 1), *buffers)
-    return tuple(buffer.astype(dtype, copy=False) for buffer in buffers)
+    # Stored zeros invite `eliminate_zeros`, which works in place. That would also rewrite the
+    # operand whose pattern this tensor shares, as `A > 0.5` shares A's.
+    copy = not tensor.values.all()
+    return tuple(buffer.astype(dtype, copy=copy) for buffer in buffers)
 
 
 def update_scipy(target: Any, new: Tensor) -> None:
