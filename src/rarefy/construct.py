@@ -20,7 +20,6 @@ from rarefy.formats.checks import (
     checked_shape,
     checked_storage,
     index_buffer,
-    is_readable,
 )
 from rarefy.formats.format import Format, Spelling, at_rank, from_levels
 from rarefy.formats.kinds import Buffers
@@ -210,7 +209,7 @@ def _fill(value: Any, dtype: dtypes.DType) -> Any:
 
 
 def _flat(array: Array) -> Array:
-    return (array if is_readable(array) else readable(array)).reshape(-1)
+    return readable(array).reshape(-1)
 
 
 def _elements(data: Any, dtype: dtypes.DType | None) -> Array:

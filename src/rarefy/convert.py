@@ -85,7 +85,9 @@ def _unfolded(tensor: Tensor, format: Format) -> Tensor:
     root = np.array([0, tensor.nnz], index_type(tensor.nnz + 1))
     levels = (Buffers(root, first), *(Buffers(None, row) for row in rest))
     values = copied(tensor, tensor.format).values  # so that updating one leaves the other alone
-    return Tensor._wrap(with_widths(storage._replace(levels=levels, values=values), format))
+    return Tensor._wrap(
+        with_widths(storage._replace(levels=levels, values=values, borrowed=True), format)
+    )
 
 
 def retype(tensor: Tensor, dtype: DType) -> Tensor:

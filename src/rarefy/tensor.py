@@ -129,7 +129,9 @@ class Tensor(ArrayMethods):
             Buffers(*(None if buffer is None else buffer.copy() for buffer in level))
             for level in storage.levels
         )
-        return self._wrap(storage._replace(levels=levels, values=storage.values.copy()))
+        return self._wrap(
+            storage._replace(levels=levels, values=storage.values.copy(), borrowed=False)
+        )
 
     def with_fill_value(self, value: Any) -> Tensor:
         """The same entries and buffers, with another meaning for the gaps."""

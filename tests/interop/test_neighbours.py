@@ -84,4 +84,7 @@ def test_dropping_a_results_zeros_in_scipy_leaves_the_operand_alone(format):
     dense = np.array([[0.1, 2.0], [3.0, 0.0]])
     A = rf.asarray(dense, format)
     (A > 0.5).to_scipy().eliminate_zeros()
+    doubled = (2 * A).T.to_scipy()
+    doubled.data[doubled.data < 1] = 0
+    doubled.eliminate_zeros()
     np.testing.assert_array_equal(A.to_numpy(), dense)

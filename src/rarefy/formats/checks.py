@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
@@ -40,14 +40,10 @@ def as_array(data: Any, what: str) -> Array:
         raise InvalidError(f"cannot make an array of {what}: {error}") from None
 
 
-def is_readable(data: Any) -> TypeGuard[Array]:
-    return type(data) is np.ndarray and data.flags.c_contiguous and data.flags.aligned
-
-
 def index_buffer(data: Any, what: str) -> Array:
     """A one-dimensional array of a type that kernels read, shared with `data` if it is one."""
-    if is_readable(data) and data.ndim == 1 and data.dtype in _INDEX_TYPES:
-        return data
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype in _INDEX_TYPES:
+        return readable(data)
     array = as_array(data, f"the {what}")
     if array.ndim != 1:
         raise InvalidError(f"the {what} must be one-dimensional, not of shape {array.shape}")

@@ -27,6 +27,7 @@ class Storage(NamedTuple):
     values: Array
     fill: Any
     raw: bool = False
+    borrowed: bool = False  # some positions or coordinates are those of the operand that gave this
 
     def counts(self) -> list[int]:
         """The number of positions at each level."""
@@ -43,7 +44,8 @@ class Storage(NamedTuple):
 
 def readable(array: Array) -> Array:
     """The array as kernels need it, contiguous and aligned. It is copied only if it is not."""
-    return np.require(np.asarray(array), requirements=("C", "A"))
+    array = np.asarray(array)
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 
 
 def dense_storage(array: Array, fill: Any) -> Storage:
@@ -85,7 +87,7 @@ def with_widths(storage: Storage, format: Format) -> Storage:
         )
         for positions, coordinates in storage.levels
     )
-    return Storage(format, storage.shape, levels, storage.values, storage.fill)
+    return storage._replace(format=format, levels=levels)
 
 
 def with_default_widths(storage: Storage) -> Storage:

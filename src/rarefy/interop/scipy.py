@@ -68,10 +68,8 @@ def to_scipy(tensor: Tensor) -> Any:
 
 def _one_type(tensor: Tensor, *buffers: Any) -> tuple[Any, ...]:
     dtype = np.result_type(index_type(max(tensor.shape) + 1), *buffers)
-    # Stored zeros invite `eliminate_zeros`, which works in place. That would also rewrite the
-    # operand whose pattern this tensor shares, as `A > 0.5` shares A's.
-    copy = not tensor.values.all()
-    return tuple(buffer.astype(dtype, copy=copy) for buffer in buffers)
+    # `eliminate_zeros` works in place, and must not rewrite A when it is called on `2 * A`.
+    return tuple(buffer.astype(dtype, copy=tensor._storage.borrowed) for buffer in buffers)
 
 
 def update_scipy(target: Any, new: Tensor) -> None:

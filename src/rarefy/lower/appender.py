@@ -16,6 +16,7 @@ from rarefy.formats.kinds import Span
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64, WORDS
 from rarefy.loops.values import TRUE, ZERO, Value, Var, cast, index, least
+from rarefy.lower.chunks import own_part
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import outbox as box
 
@@ -118,11 +119,8 @@ class Appender:
             stream, dense_from = entries[-1] + 1, stop
         # The segments of the first group that this chunk is to end.
         top = self.groups[0].dense
-        split = next((n for n in top if bounds and phase.nest.split in target.loops[n]), None)
-        if split is not None and bounds is not None and phase.nest.split is not None:
-            axis, each = target.axes[split], phase.volume(target, split + 1, top.stop)
-            step = axis.subscript.coefficient(phase.nest.split)
-            first, last = (least(edge * step, phase.size(axis.size)) * each for edge in bounds)
+        if bounds is not None and any(phase.nest.split in target.loops[n] for n in top):
+            first, last = own_part(phase, bounds, top.stop)
         else:  # all share one segment, which the last of them ends
             first, last = (
                 ZERO,

@@ -36,6 +36,16 @@ def chunk_bounds(phase: Phase, chunk: Value) -> Span | None:
     return Span(code.let("first", edges[0]), code.let("last", edges[1]))
 
 
+def own_part(phase: Phase, bounds: Span, stop: int | None = None) -> Span:
+    """The chunk's range in the result's dense levels, down to `stop` or to the last."""
+    target, split = phase.nest.target, phase.nest.split
+    assert split is not None
+    depth = next(n for n, loops in enumerate(target.loops) if split in loops)
+    axis, each = target.axes[depth], phase.volume(target, depth + 1, stop)
+    step, size = axis.subscript.coefficient(split), phase.size(axis.size)
+    return Span(*(phase.code.let("edge", least(edge * step, size) * each) for edge in bounds))
+
+
 def entries_before(phase: Phase, access: Access, bounds: Span | None) -> Value:
     """The number of entries up to the end of this chunk of the access's first level."""
     top = phase.children(access, 0, Span(ZERO, index(1)))

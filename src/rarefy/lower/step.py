@@ -11,11 +11,11 @@ from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT64, DType
 from rarefy.formats.kinds import Span
 from rarefy.loops.statements import Function
-from rarefy.loops.values import TRUE, ZERO, Value, index, least
+from rarefy.loops.values import TRUE, ZERO, index
 from rarefy.lower import buckets
 from rarefy.lower.appender import Stream, board_name, streams_of
 from rarefy.lower.assemble import Assembler
-from rarefy.lower.chunks import chunk_bounds, entries_before, share
+from rarefy.lower.chunks import chunk_bounds, entries_before, own_part, share
 from rarefy.lower.elements import background, element_at, fill_range, put, term
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase, Signature
@@ -117,7 +117,9 @@ def _stored(
                 writer.run(Scope({}, {}, {}, room=room), nest.order, nest.body, write)
             if sink.by_chunk and not covered():
                 with start:
-                    first, last = _own_part(phase, sink, chunk, writer.chunk)
+                    first, last = ((chunk + n) * phase.volume(target, 0) for n in (0, 1))
+                    if writer.chunk and not sink.partial:
+                        first, last = own_part(phase, writer.chunk)
                     fill_range(writer, phase.values(target), first, last - first)
 
     def covered() -> bool:
@@ -152,19 +154,3 @@ def _stored(
         allocations, aliases = [], [*aliases, (name, buffer_name(sink.over, "values"))]
     shared = tuple((phase, True) for phase in phases)
     return Lowered(shared, signature, tuple(allocations), (), tuple(aliases))
-
-
-def _own_part(phase: Phase, sink: Store, chunk: Value, bounds: Span | None) -> Span:
-    target, split = phase.nest.target, phase.nest.split
-    if sink.partial:
-        return Span(*((chunk + n) * phase.volume(target, 0) for n in (0, 1)))
-    assert bounds is not None and split is not None
-    depth = next(n for n, loops in enumerate(target.loops) if loops)
-    axis, each = target.axes[depth], phase.volume(target, depth + 1)
-    step = axis.subscript.coefficient(split)
-    return Span(
-        *(
-            phase.code.let("edge", least(edge * step, phase.size(axis.size)) * each)
-            for edge in bounds
-        )
-    )

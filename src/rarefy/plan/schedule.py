@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rarefy.algebra.expr import Assignment, Fold, Index, accesses, outer_folds, walk
+from rarefy.algebra.expr import Assignment, Fold, Index, accesses, walk
 from rarefy.algebra.problem import buffer_name, buffer_names
 from rarefy.dtypes import INT32, INT64, DType
 from rarefy.formats.storage import index_type
@@ -33,25 +33,25 @@ def plan_steps(
             for a in accesses(body)
         )
         for stage in planner.plan(assignment).stages:
-            if stage.candidate.nest.target.tensor not in steps:
-                final = (
-                    stage.candidate.nest.target.tensor == assignment.target.tensor
-                    and not read_later
-                )
+            if (tensor := stage.candidate.nest.target.tensor) not in steps:
+                final = tensor == assignment.target.tensor and not read_later
                 for step in divided(stage, planner, final):
-                    nest = with_taps_inside(_typed(step.nest, types, estimates, options))
-                    # An update cannot be stopped halfway, so a long one is computed aside.
-                    old = estimates.replaces.get(nest.target.tensor)
-                    if old and (step.cost < _LONG_JOB or not outer_folds(nest.body)):
-                        nest = in_place(nest, old)
-                    nest = without_runs(nest, estimates)
-                    large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)
-                    streamed = tuple(a for a in large if a.sparse_depth and nest.lanes)
-                    nest = nest._replace(
-                        polled=_polled(nest, step.cost, estimates), streamed=streamed
+                    nest = _tuned(
+                        _typed(step.nest, types, estimates, options), step.cost, estimates
                     )
                     steps[nest.target.tensor] = step._replace(nest=nest)
     return tuple(steps.values())
+
+
+def _tuned(nest: Nest, cost: float, estimates: Estimates) -> Nest:
+    """Changes that help whatever the rest of the plan is, and so need no price."""
+    # An update cannot be stopped halfway, so a long one is computed aside.
+    if (old := estimates.replaces.get(nest.target.tensor)) and cost < 10 * _LONG_JOB:
+        nest = in_place(nest, old)
+    nest = without_runs(with_taps_inside(nest), estimates)
+    large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)
+    streamed = tuple(a for a in large if a.sparse_depth and nest.lanes)
+    return nest._replace(polled=_polled(nest, cost, estimates), streamed=streamed)
 
 
 def _polled(nest: Nest, cost: float, estimates: Estimates) -> frozenset[Index]:

@@ -170,15 +170,12 @@ class Executable:
             for step in steps
             for name in [buffer_name(step.nest.target.tensor, "values")]
         ]
-        built = {
-            step.nest.target.tensor: [axis.level.kind for axis in step.nest.result.axes]
-            for step in steps
-        }
+        nests = {step.nest.target.tensor: step.nest for step in steps}
         sink = steps[-1].nest.sink
         old = buffer_name(sink.over, "values") if isinstance(sink, Store) and sink.over else None
         self.overwritten = self._names.index(old) if old in self._names else None  # of the inputs
         self.collectors = [
-            Collector(output, built[output.tensor]) for output in self.problem.outputs
+            Collector(output, nests[output.tensor]) for output in self.problem.outputs
         ]
 
     def run(self, arrays: list[Array]) -> Buffers:

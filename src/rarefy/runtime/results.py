@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rarefy.algebra.problem import Output, buffer_name
 from rarefy.dtypes import INT32, Array
-from rarefy.formats.kinds import Buffers, Kind
+from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, with_widths
+from rarefy.plan.steps import Nest, Store
 
 
 class Collector:
-    def __init__(self, output: Output, built: Sequence[Kind]) -> None:
-        self._output, self._built = output, list(built)
+    def __init__(self, output: Output, nest: Nest) -> None:
+        self._output = output
+        self._built = built = [axis.level.kind for axis in nest.result.axes]
+        self._borrowed = isinstance(nest.sink, Store) and nest.sink.pattern is not None
         self._names = [
             (buffer_name(output.tensor, "pos", n), buffer_name(output.tensor, "crd", n))
             for n in range(len(built))
@@ -31,7 +33,7 @@ class Collector:
         values = buffers[self.values]
         if not self._as_built:
             values = self._convert(levels, values, fill)
-        storage = Storage(format, shape, tuple(levels), values, fill)
+        storage = Storage(format, shape, tuple(levels), values, fill, False, self._borrowed)
         return with_widths(storage, format) if self._stated_widths else storage
 
     def _convert(self, levels: list[Buffers], values: Array, fill: Any) -> Array:
