@@ -134,3 +134,34 @@ def test_a_temporary_keeps_the_gaps_of_a_padded_dense_level():
     B = rf.from_coords([[0], [7]], [2.0], (4, 50), "csr")
     R = rf.compute(source, sizes={"j": 4}, T=T, x=np.ones(200), B=B, format="csr")
     assert R.positions(1).tolist() == [0, 1, 51, 101, 151]
+
+
+def test_edge_weights_are_summed_once_and_only_on_the_mask():
+    attend = rf.kernel("Y[i,k] = A[i,j] * U[i,l] * U[j,l] * U[j,k]")
+    assert loop_orders(attend.explain(A=tensor(a), U=U))[0] == ["i", "j", "l"]
+    same(attend(A=tensor(a), U=U), a * (U @ U.T) @ U)
+
+
+@pytest.mark.parametrize("format", ["csr", "dcsr", "coo"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_vectors_that_run_past_a_row_leave_every_value_right(format, threads):
+    A = rf.random((40_000, 50_000), 6e-5, format, rng=0)
+    (rows, columns), values = A.to_coords()
+    r, c = sample(40_000, 1, 1), sample(50_000, 2, 1)
+    scaled = rf.compute("B[i,j] = A[i,j] * r[i] * c[j]", A=A, r=r, c=c, threads=threads)
+    same(scaled.values, values * r[rows] * c[columns])
+    wanted = values * r[rows]
+    same(rf.compute("A[i,j] *= r[i]", A=A, r=r, threads=threads).values, wanted)
+
+
+def test_a_large_dense_operand_is_transposed_in_strips():
+    D = sample((203, 130), density=1)
+    flip = rf.kernel("T[j,i] = 2 * D[i,j]")
+    assert loop_orders(flip.explain(D=D)) == [["i", "j"]]
+    same(flip(D=D), 2 * D.T)
+
+
+def test_complex_products_use_vectors():
+    A, Z = tensor(a * (1 + 2j), dtype=complex), U[:, :37] + 1j * U[:, 27:]
+    assert "lanes over k" in rf.kernel(SPMM).explain(A=A, U=Z)
+    same(rf.compute(SPMM, A=A, U=Z), a * (1 + 2j) @ Z)

@@ -59,11 +59,12 @@ def compare(name: str, a: Value, b: Value) -> Value:
 
 
 def minimum(a: Value, b: Value) -> Value:
-    return select((a < b) | is_nan(a), a, b) if a.type.kind == "float" else least(a, b)
+    # Two selects, because CPUs have an instruction for each, and would branch on their "or".
+    return select(is_nan(a), a, select(a < b, a, b)) if _is_float(a) else least(a, b)
 
 
 def maximum(a: Value, b: Value) -> Value:
-    return select((a > b) | is_nan(a), a, b) if a.type.kind == "float" else greatest(a, b)
+    return select(is_nan(a), a, select(a > b, a, b)) if _is_float(a) else greatest(a, b)
 
 
 def _safe_divisor(b: Value) -> Value:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from rarefy.algebra.expr import Access, is_zero
-from rarefy.loops.values import FALSE, TRUE, Value, any_lane, index
+from rarefy.loops.types import I64
+from rarefy.loops.values import FALSE, TRUE, ZERO, Value, any_lane, cast, index
 from rarefy.lower.appender import Appender
 from rarefy.lower.chunks import chunk_bounds
 from rarefy.lower.elements import (
@@ -36,17 +37,22 @@ class Assembler:
         elif sink.workspace is not Workspace.NONE:
             self.workspace = DenseWorkspace(phase, sides, self.appender.block, sink.workspace)
         self.direct = self.workspace is None and not self.blocked and bool(self.nest.order)
-        # Summing into zeros needs no test for the first term, but would turn a lone -0.0 into 0.0.
+        # Slots that hold the identity need no test for the first term, but lose a lone -0.0.
         converts = isinstance(self.nest.body, Access) and self.nest.body.raw
-        self.zeroed = (
+        self.primed = (
             isinstance(self.workspace, DenseWorkspace)
             and self.nest.combine is not None
-            and is_zero(background(self.nest))
             and not converts
         )
 
     def emit(self) -> None:
         phase, code = self.phase, self.code
+        if self.primed and not is_zero(background(self.nest)):
+            workspace = self.workspace
+            assert isinstance(workspace, DenseWorkspace)
+            with code.when(cast(workspace.values, I64).ne(0)):
+                count = workspace.side * self.appender.block
+                fill_range(NestWriter(phase), workspace.values, ZERO, count)
         with phase.each_chunk() as chunk:
             bounds = chunk_bounds(phase, chunk)
             self.writer = NestWriter(phase, bounds)
@@ -74,7 +80,7 @@ class Assembler:
         with code.when(any_lane(item.present & scope.tail) if lanewise else item.present):
             if self.workspace is not None:
                 values, slot, fresh = self.workspace.slot(coords[self.sink.prefix : self.depth])
-                fresh = FALSE if self.zeroed else fresh
+                fresh = FALSE if self.primed else fresh
             else:
                 fresh = code.let("fresh", ~self.touched) if self.blocked else TRUE
                 with code.when(fresh):
@@ -126,7 +132,7 @@ class Assembler:
                 slot.number * block,
                 block,
             )
-            if self.zeroed:
+            if self.primed:
                 fill_range(self.writer, slot.values, slot.number * block, block)
             appender.push(coords)
             for level in reversed(range(len(outer), self.depth - 1)):

@@ -128,13 +128,19 @@ class CostModel:
 
     def strides(self, bound: frozenset[Index], index: Index, vector: Index | None) -> float:
         """The cost of one trip's steps across rows of large arrays, at columns that stay put."""
-        return _STRIDE * sum(
-            index in access.free
-            and access.axes[-1].level.kind.full
-            and frozenset() < access.loops[-1] <= bound - {vector}
-            and self.estimates.volume(a.size for a in access.axes[access.sparse_depth :]) > 2048
-            for access in self._strided
-        )
+        fixed = bound - {vector}
+
+        def crosses(access: Access) -> bool:
+            depth = access.sparse_depth
+            if any(index in loops for loops in access.loops[:depth]):  # from block to block
+                return any(frozenset() < loops <= fixed for loops in access.loops[depth:])
+            return (
+                access.axes[-1].level.kind.full
+                and frozenset() < access.loops[-1] <= fixed
+                and self.estimates.volume(axis.size for axis in access.axes[depth:]) > 2048
+            )
+
+        return _STRIDE * sum(index in access.free and crosses(access) for access in self._strided)
 
     def _reached_indirectly(self, access: Access, bound: frozenset[Index]) -> bool:
         """True if another operand's entries lead here. The taps of a window do not count."""

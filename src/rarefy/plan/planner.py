@@ -31,7 +31,7 @@ from rarefy.plan.blocks import without_unit_loops
 from rarefy.plan.copies import CopyPlanner
 from rarefy.plan.estimates import Estimates, affordable
 from rarefy.plan.patches import patched
-from rarefy.plan.products import eliminations, flattened
+from rarefy.plan.products import eliminations, flattened, weights
 from rarefy.plan.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest, overhead
 from rarefy.plan.steps import Options, Store
 
@@ -103,6 +103,8 @@ class Planner:
         if isinstance(body, Fold) and self.options.reassociate and not self.options.order:
             for fold, whole in eliminations(body):
                 yield fold, whole, "the product is factored, so that this part is summed only once"
+            for part, whole in weights(body):
+                yield part, whole, "these factors are computed once for each entry of their mask"
         stored = [index for axis in target.axes for index in axis.subscript.indices]
         transposable = target.sparse_depth != 1 and not self.options.order
         if isinstance(body, Fold) and transposable and _natural_order(body) != stored:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 
-from rarefy.algebra.expr import Call, Expr, Fold, Index, is_empty, operands_of, rewrite
+from rarefy.algebra.expr import Call, Expr, Fold, Index, is_empty, operands_of, outer_folds, rewrite
 from rarefy.algebra.operators import Operator
-from rarefy.algebra.support import equals, fill, is_uniform
+from rarefy.algebra.support import equals, fill, has_gaps, is_uniform
 
 
 def _distributes(times: Operator, fold: Fold) -> bool:
@@ -73,13 +74,31 @@ def eliminations(fold: Fold) -> Iterator[tuple[Fold, Expr]]:
         inside = [factor for factor in factors if index in factor.free]
         outside = [factor for factor in factors if index not in factor.free]
         own = tuple(i for i in fold.indices if not any(i in factor.free for factor in outside))
-        if inside and any(factor.free for factor in outside) and own not in seen:
-            seen.add(own)
-            inner = Fold(fold.dtype, fold.op, own, _product(inside, times))
-            if _distributes(times, inner):
+        if not inside or own in seen:
+            continue
+        seen.add(own)
+        # A mask over the part's own indices spares it the points that would be thrown away.
+        part = Fold(fold.dtype, fold.op, own, _product(inside, times))
+        masks = [f for f in outside if f.free <= part.free and _is_mask(f, part, times)]
+        for taken in ([], masks) if masks else ([],):
+            inner = Fold(fold.dtype, fold.op, own, _product([*taken, *inside], times))
+            left = [factor for factor in outside if factor not in taken]
+            if any(factor.free for factor in left) and _distributes(times, inner):
                 rest = tuple(i for i in fold.indices if i not in own)
-                whole = _product([*outside, inner], times)
+                whole = _product([*left, inner], times)
                 yield inner, Fold(fold.dtype, fold.op, rest, whole) if rest else whole
+
+
+def weights(fold: Fold) -> Iterator[tuple[Expr, Expr]]:
+    """Products of a mask and an inner fold, which the other factors use for several results."""
+    if (times := _semiring(fold)) is None:
+        return
+    factors = operands_of(fold.body, times)
+    for free in dict.fromkeys(factor.free for factor in factors if outer_folds(factor)):
+        inside = [factor for factor in factors if factor.free <= free]
+        outside = [factor for factor in factors if not factor.free <= free]
+        if outside and len(inside) > 1 and has_gaps(part := _product(inside, times)):
+            yield part, replace(fold, body=_product([part, *outside], times))
 
 
 def hoisted(op: Operator, indices: tuple[Index, ...], body: Expr, keep: int = 0) -> Expr:

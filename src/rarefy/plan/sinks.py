@@ -127,6 +127,12 @@ class SinkChooser:
             )
         if not self.target.free.issuperset(looped):
             each *= 1.5
+            # Unless the first loop keeps to a few rows, each write to a large matrix is a miss.
+            large = (
+                self.estimates.volume(axis.size for axis in self.target.axes) > _CACHED_SLOTS / 4
+            )
+            scalar = not self.target.sparse_depth and order.vector not in self.target.free
+            each += 8 * (large and scalar and len(self.target.free) > 1 and not self.owns(looped))
         if isinstance(sink, Assemble):
             sorting = 10 + 4 * math.log2(2 + self._batch(order, sink.prefix))
             each += (
