@@ -18,7 +18,7 @@ from rarefy.formats.format import Format, Spelling, is_dense
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.spelling import spell_map
 from rarefy.formats.storage import Storage, dense_view, entries
-from rarefy.runtime.program import input_arrays, signature
+from rarefy.runtime.signature import input_arrays, signature
 
 
 class Tensor(ArrayMethods):

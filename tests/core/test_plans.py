@@ -165,3 +165,13 @@ def test_complex_products_use_vectors():
     A, Z = tensor(a * (1 + 2j), dtype=complex), U[:, :37] + 1j * U[:, 27:]
     assert "lanes over k" in rf.kernel(SPMM).explain(A=A, U=Z)
     same(rf.compute(SPMM, A=A, U=Z), a * (1 + 2j) @ Z)
+
+
+def test_short_regular_rows_are_unrolled_and_others_still_count():
+    side = 6000
+    rows = np.concatenate([np.repeat(np.arange(1, side), 3), np.full(40, 7)])
+    columns = np.random.default_rng(0).integers(side, size=len(rows))
+    A, v = rf.from_coords([rows, columns], np.ones(len(rows)), (side, side), "csr"), sample(side)
+    product = rf.kernel("y[i] = A[i,j] * v[j]")
+    assert "unrolled" in product.explain(A=A, v=v)
+    same(product(A=A, v=v), np.bincount(rows, v[columns]))

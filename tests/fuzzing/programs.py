@@ -432,6 +432,8 @@ def _draw(rng):
         if rng.random() < 0.7
         else {}
     )
+    if rng.random() < 0.3:
+        strain |= {"runtime.signature._SAMPLED_FROM": 0, "runtime.signature._REGULAR": 0}
     if rng.random() < 0.25:
         strain["plan.estimates._NEVER_DENSE"] = 0
     exact = drawer.plain and "prune" not in options and all(drawer.extents.values())

@@ -93,6 +93,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
         )
     for index, lanes in nest.lanes:
         yield "vectors", f"{lanes} lanes over {_name(index)}"
+    for index, trips in nest.peeled:
+        yield "unrolled", f"{trips} trips over {_name(index)}, whose segments are short and alike"
     if step.threads > 1 and nest.split is not None:
         yield "threads", f"{step.threads}, on {step.chunks} chunks of {_name(nest.split)}"
     else:

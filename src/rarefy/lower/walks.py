@@ -49,6 +49,11 @@ def counted(loop: Loop, body: Body) -> None:
 def walked(loop: Loop, access: Access, span: Span, body: Body) -> None:
     code, coordinates, (first, stop) = loop.code, loop.coordinates(access), span
     reach, covered = reach_of(loop.phase, loop.scope, access, loop.i), loop.covered(access)
+    peeled = dict(loop.phase.nest.peeled).get(loop.i, 0) if covered else 0
+    if access in loop.phase.nest.streamed and (peeled or loop.lanes > 1):
+        parts = 2 if access.dtype.kind == "c" else 1
+        code.prefetch(coordinates + (first + _AHEAD))
+        code.prefetch(loop.phase.values(access) + (first + _AHEAD) * parts)
     if not covered:
         lowest = code.let("lowest", loop.start * reach.step + reach.low)
         first = code.variable("first", first)
@@ -58,13 +63,22 @@ def walked(loop: Loop, access: Access, span: Span, body: Body) -> None:
             code.set(first, gallop(coordinates, first + 1, stop, lowest))
     elif loop.lanes > 1:
         first = _in_lanes(loop, access, span, body)
-    with code.block("done") as done, code.loop("p", first, stop) as at:
+
+    def step(at: Value) -> None:
         distance = index(coordinates[at]) - reach.low
         value = code.let(loop.i.name, floor_divide(distance, reach.step))
         with code.when(FALSE if covered else value >= loop.stop):
             code.leave(done)
         with code.when(TRUE if reach.step == 1 else (value * reach.step).eq(distance)):
             body(loop.enter(value, loop.at(access, at)))
+
+    with code.block("done") as done:
+        for n in range(peeled):
+            with code.when(stop - first <= n):
+                code.leave(done)
+            step(code.let("p", first + n))
+        with code.loop("p", first + peeled, stop) as at:
+            step(at)
 
 
 def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
@@ -86,9 +100,6 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
         )
         body(loop.enter(value, loop.at(access, ramp(start, 1, lanes)))._replace(tail=tail))
 
-    if access in phase.nest.streamed:
-        for buffer in (coordinates, phase.values(access)):
-            code.prefetch(buffer + (span.start + _AHEAD))
     start = code.variable("p", span.start)
     with code.repeat(start + lanes < span.stop):
         step(code.let("p", start), TRUE)

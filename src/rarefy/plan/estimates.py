@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import Access, Index, Size
@@ -27,14 +28,20 @@ def rounded(count: int) -> int:
     return -(-count // step) * step
 
 
+class Segments(NamedTuple):
+    """What a sample shows of a level's segments."""
+
+    typical: int = 0  # the length around a typical entry, as a power of two; 0 if unknown
+    regular: bool = False  # most are as long as the one before
+
+
 @dataclass(frozen=True)
 class Estimates:
     bounds: dict[str, int]  # for each symbol, a number that is no smaller
     multiples: frozenset[tuple[str, int]]  # the symbols that each block size divides
     counts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # positions in each level
 
-    # For each level, the length of the segment that a typical entry lies in, where that is known.
-    typical: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    segments: dict[str, tuple[Segments, ...]] = field(default_factory=dict)  # of each level
 
     # For a tensor that has the levels and the entries of an earlier one, the first of those.
     patterns: dict[str, str] = field(default_factory=dict)
@@ -71,8 +78,12 @@ class Estimates:
 
         Entries lead to hubs more often than the mean suggests, and in a star graph, half do.
         """
-        mean, known = max(self.fanout(access, depth), 1), self.typical.get(access.tensor)
-        return max(mean, known[depth]) if known and known[depth] else mean * _SKEW
+        mean, typical = max(self.fanout(access, depth), 1), self.sampled(access, depth).typical
+        return max(mean, typical) if typical else mean * _SKEW
+
+    def sampled(self, access: Access, depth: int) -> Segments:
+        levels = self.segments.get(self.patterns.get(access.tensor, access.tensor))
+        return levels[depth] if levels else Segments()
 
     def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
         """How many coordinates the subscript spans as these indices run."""

@@ -28,7 +28,6 @@ class Driver(NamedTuple):
     trips: float
     length: float  # of the segment that it walks
     exact: bool  # the loop's index is the last unknown of the subscript
-    even: bool  # its segments are all about as long
 
 
 class LoopCost(NamedTuple):
@@ -156,7 +155,6 @@ class CostModel:
         length = side if axis.level.kind.full else estimates.fanout(access, depth)
         if depth and not axis.level.kind.full and self._reached_indirectly(access, bound):
             length = min(estimates.reached_length(access, depth), side)
-        even = estimates.reached_length(access, depth) <= max(estimates.fanout(access, depth), 1)
         others = access.loops[depth] - bound - {index}
         step = abs(axis.subscript.coefficient(index))
         extent = estimates.extent(index)
@@ -164,7 +162,7 @@ class CostModel:
         covered = length * min(estimates.width(axis.subscript, others | {index}) / side, 1)
         if access.loops[depth] & bound:  # an outer loop chose a window that is not empty
             covered = max(covered, min(length, 1))
-        return Driver(access, depth, min(covered * spread, extent), length, not others, even)
+        return Driver(access, depth, min(covered * spread, extent), length, not others)
 
 
 def operations(expr: Expr, bound: Iterable[Index] = ()) -> float:

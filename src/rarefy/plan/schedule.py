@@ -8,6 +8,7 @@ from rarefy.dtypes import INT32, INT64, DType
 from rarefy.formats.storage import index_type
 from rarefy.plan.estimates import Estimates
 from rarefy.plan.patches import in_place
+from rarefy.plan.peeling import peeled
 from rarefy.plan.planner import Planner
 from rarefy.plan.runs import without_runs
 from rarefy.plan.scatter import with_taps_inside
@@ -48,9 +49,9 @@ def _tuned(nest: Nest, cost: float, estimates: Estimates) -> Nest:
     # An update cannot be stopped halfway, so a long one is computed aside.
     if (old := estimates.replaces.get(nest.target.tensor)) and cost < 10 * _LONG_JOB:
         nest = in_place(nest, old)
-    nest = without_runs(with_taps_inside(nest), estimates)
+    nest = peeled(without_runs(with_taps_inside(nest), estimates), estimates)
     large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)
-    streamed = tuple(a for a in large if a.sparse_depth and nest.lanes)
+    streamed = tuple(a for a in large if a.sparse_depth and (nest.lanes or nest.peeled))
     return nest._replace(polled=_polled(nest, cost, estimates), streamed=streamed)
 
 

@@ -77,7 +77,8 @@ class Nest(NamedTuple):
     reassociate: bool = True
     index_types: tuple[tuple[str, DType], ...] = ()
     fences: tuple[Limit, ...] = ()  # tested at each point, and against 0 as well
-    streamed: tuple[Access, ...] = ()  # too large for the cache, so fetched ahead of a vector walk
+    streamed: tuple[Access, ...] = ()  # too large for the cache, so fetched ahead of a quick walk
+    peeled: tuple[tuple[Index, int], ...] = ()  # walks whose first trips are written out
     polled: frozenset[Index] = frozenset()  # loops that check on each trip whether to stop
 
     @property

@@ -110,8 +110,7 @@ def walk_lanes(
     twinned = any(isinstance(node, Beside) for node in walk(expr))
     if tabled and (twinned or tabled.access.dtype.char not in "fd"):
         return 1
-    # Rows that are all five or six long would waste a third of two wide steps.
-    return options.vector_width or (2 if walked.even and 4 < walked.length <= 6 else 4)
+    return options.vector_width or 4
 
 
 def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: Options) -> int:

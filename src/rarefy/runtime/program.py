@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
-
-import numpy as np
 
 from rarefy.algebra import syntax
 from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate, operand_tensor
 from rarefy.algebra.evaluate import evaluate
 from rarefy.algebra.expr import Assignment, Const, accesses
-from rarefy.algebra.problem import Problem, buffer_name, buffer_names, is_notable
+from rarefy.algebra.problem import Problem, buffer_name, buffer_names
 from rarefy.algebra.promotion import check_fits
 from rarefy.dtypes import Array, DType
-from rarefy.formats.format import Format
 from rarefy.formats.storage import Storage
-from rarefy.plan.estimates import Estimates, rounded
+from rarefy.plan.estimates import Estimates, Segments, rounded
 from rarefy.plan.schedule import plan_steps
 from rarefy.plan.steps import Options, Step, Store
 from rarefy.plan.twins import Pair, merged_pairs
 from rarefy.runtime.results import Collector
+from rarefy.runtime.signature import input_arrays, sampled_segments
 from rarefy.runtime.steps import Buffers, Runnable
 from rarefy.runtime.twins import Twins
 
 _COMPARED_FROM = 1 << 12  # entries; below this, a second plan would never pay for its compilation
-_SAMPLED_FROM = 1 << 14  # entries
-_SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)  # evenly spread, but with no period
 
 
 class GuardFailed(Exception):
@@ -40,46 +35,6 @@ class Planned(NamedTuple):
     steps: tuple[Step, ...]
     inputs: tuple[tuple[str, DType], ...]  # the operands' buffers, in the order of `input_arrays`
     twins: Twins
-
-
-def input_arrays(storage: Storage) -> tuple[Array, ...]:
-    return (
-        storage.arrays()
-        if is_notable(storage.fill)
-        else (*storage.arrays(), np.array([storage.fill]))
-    )
-
-
-def signature(storage: Storage) -> str:
-    """All that a plan can depend on, of one operand. A string, because it keeps its hash."""
-    types = "".join([array.dtype.char for array in storage.arrays()])
-    fill = storage.fill.tobytes() if is_notable(storage.fill) else None
-    counts = [*map(rounded, storage.counts()), *_typical_lengths(storage)]
-    return f"{_spelling(storage.format)} {storage.shape} {storage.raw} {types} {fill!r} {counts}"
-
-
-@lru_cache(maxsize=1024)
-def _spelling(format: Format) -> str:
-    return str(format)
-
-
-def _typical_lengths(storage: Storage) -> tuple[int, ...]:
-    """From a sample, to the nearest power of two. It is 0 for a level that is not worth one."""
-    lengths, first = [0] * len(storage.levels), storage.levels[0][1] if storage.levels else None
-    for n, (positions, coordinates) in enumerate(storage.levels):
-        if not n or coordinates is None or len(coordinates) <= _SAMPLED_FROM or storage.raw:
-            continue
-        sample = _SAMPLE * len(coordinates)
-        if positions is not None:
-            ends = positions.searchsorted(sample.astype(positions.dtype), "right")
-            sampled = positions[ends] - positions[ends - 1]
-        elif n == 1 and first is not None and storage.format.levels[n].kind.continues:
-            rows = first[sample.astype(int)]
-            sampled = first.searchsorted(rows, "right") - first.searchsorted(rows)
-        else:
-            continue
-        lengths[n] = 1 << round(math.log2(sampled.sum() / len(sampled)))
-    return tuple(lengths)
 
 
 def plan_program(
@@ -102,13 +57,13 @@ def plan_program(
         Assumptions(guarded, guarded and options.reassociate),
     )
     inputs: list[tuple[str, DType]] = []
-    counts, typical = [], []
+    counts, segments = [], []
     for position, (storage, _) in enumerate(operands.values()):
         tensor = operand_tensor(position)
         names = [*buffer_names(tensor, storage.format.levels), buffer_name(tensor, "fill")]
         inputs += zip(names, (array.dtype for array in input_arrays(storage)), strict=False)
         counts.append((tensor, tuple(float(rounded(count)) for count in storage.counts())))
-        typical.append((tensor, _typical_lengths(storage)))
+        segments.append((tensor, sampled_segments(storage)))
     tensors = (a for target, body in problem.assignments for a in (target, *accesses(body)))
     blocks = {axis.level.block for access in tensors for axis in access.axes} - {0}
     numbers = problem.numbers.items()
@@ -127,7 +82,7 @@ def plan_program(
         bounds,
         multiples,
         tuple(counts),
-        tuple(typical),
+        tuple(segments),
         twins.found,
         ((result.tensor, operand_tensor([*operands].index(result.name))),) if updated else (),
         tuple(inputs),
@@ -142,7 +97,7 @@ def _plan(
     bounds: tuple[tuple[str, int], ...],
     multiples: frozenset[tuple[str, int]],
     counts: tuple[tuple[str, tuple[float, ...]], ...],
-    typical: tuple[tuple[str, tuple[int, ...]], ...],
+    segments: tuple[tuple[str, tuple[Segments, ...]], ...],
     patterns: tuple[Pair, ...],
     replaces: tuple[Pair, ...],
     inputs: tuple[tuple[str, DType], ...],
@@ -151,7 +106,7 @@ def _plan(
     return plan_steps(
         assignments,
         Estimates(
-            dict(bounds), multiples, dict(counts), dict(typical), dict(patterns), dict(replaces)
+            dict(bounds), multiples, dict(counts), dict(segments), dict(patterns), dict(replaces)
         ),
         dict(inputs),
         options,

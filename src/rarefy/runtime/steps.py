@@ -157,7 +157,7 @@ class Runnable:
                 (name, dtype, _), count = streams[n], length * self._blocks[n]
                 buffers[name] = adopt(Block(address, capacity), count, dtype, self._repeated)
                 # A loop asks for room by an upper bound, so leave a little to spare.
-                self._last_sizes[n] = buffers[name].nbytes * 33 // 32
+                self._last_sizes[n] = length * 33 // 32 * self._blocks[n] * dtype.itemsize
         finally:
             for address in filter(None, results[:, box.ADDRESS].tolist()):
                 spares.free(address)

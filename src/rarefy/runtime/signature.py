@@ -1,0 +1,62 @@
+"""What a plan may know of an operand. Operands that agree on all of it share machine code."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from rarefy.algebra.problem import is_notable
+from rarefy.dtypes import Array
+from rarefy.formats.format import Format
+from rarefy.formats.storage import Storage
+from rarefy.plan.estimates import Segments, rounded
+
+_SAMPLED_FROM = 1 << 14  # entries
+_SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)  # evenly spread, but with no period
+_REGULAR = 0.7  # the share of segments that are as long as the one before
+
+
+def input_arrays(storage: Storage) -> tuple[Array, ...]:
+    arrays = storage.arrays()
+    return arrays if is_notable(storage.fill) else (*arrays, np.array([storage.fill]))
+
+
+def signature(storage: Storage) -> str:
+    """A string, because that keeps its hash."""
+    types = "".join([array.dtype.char for array in storage.arrays()])
+    fill = storage.fill.tobytes() if is_notable(storage.fill) else None
+    counts = [*map(rounded, storage.counts()), *sampled_segments(storage)]
+    return f"{_spelling(storage.format)} {storage.shape} {storage.raw} {types} {fill!r} {counts}"
+
+
+@lru_cache(maxsize=1024)
+def _spelling(format: Format) -> str:
+    return str(format)
+
+
+def sampled_segments(storage: Storage) -> tuple[Segments, ...]:
+    """One for each level, or none if the tensor is not worth a sample."""
+    if len(storage.values) <= _SAMPLED_FROM or storage.raw:
+        return ()
+    return tuple(_segments(storage, depth) for depth in range(len(storage.levels)))
+
+
+def _segments(storage: Storage, depth: int) -> Segments:
+    (positions, coordinates), first = storage.levels[depth], storage.levels[0].coordinates
+    if not depth or coordinates is None or len(coordinates) <= _SAMPLED_FROM:
+        return Segments()
+    sample, regular = _SAMPLE * len(coordinates), False
+    if positions is not None:
+        ends = positions.searchsorted(sample.astype(positions.dtype), "right")
+        starts = positions[ends - 1]
+        lengths = positions[ends] - starts
+        alike = np.count_nonzero(lengths == starts - positions[ends - 2])
+        regular = bool(alike >= _REGULAR * len(sample))
+    elif depth == 1 and first is not None and storage.format.levels[1].kind.continues:
+        rows = first[sample.astype(int)]
+        lengths = first.searchsorted(rows, "right") - first.searchsorted(rows)
+    else:
+        return Segments()
+    return Segments(1 << round(math.log2(lengths.sum() / len(lengths))), regular)
