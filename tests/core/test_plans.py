@@ -7,7 +7,7 @@ import pytest
 
 import rarefy as rf
 from core.support import close, same, sample, tensor
-from rarefy.runtime import host
+from rarefy.runtime import host, spares
 
 a, b = sample((300, 300), 0, 0.03), sample((300, 300), 1, 0.03)
 x, U = sample(300, 2, 1), sample((300, 64), 3, 1)
@@ -175,3 +175,11 @@ def test_short_regular_rows_are_unrolled_and_others_still_count():
     product = rf.kernel("y[i] = A[i,j] * v[j]")
     assert "unrolled" in product.explain(A=A, v=v)
     same(product(A=A, v=v), np.bincount(rows, v[columns]))
+
+
+def test_a_loop_reuses_the_buffer_of_its_freed_result():
+    spares.release()
+    T = rf.random((3000, 100, 10), 0.01, "csf", rng=0)
+    for _ in range(8):
+        rf.compute("Y[i,j,r] = T[i,j,k] * U[k,r]", T=T, U=U[:10], threads=1)
+    assert sum(block.capacity > 4 << 20 for block in spares._spares) == 1
