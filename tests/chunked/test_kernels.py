@@ -127,6 +127,13 @@ def test_gaps_of_an_early_reduction_stay_strong_zeros():
     check("y[i] = sum(B[i,j], j) / d[i]", operands, expected=[1, 0, 0], format="dense")
 
 
+@pytest.mark.parametrize("divisor", ["sum(B[i,k], k)", "sqrt(max(B[k,j], k))"])
+def test_dividing_by_sums_of_rows_or_columns_keeps_the_pattern(divisor):
+    B = rf.from_coords([[0, 0, 2], [0, 3, 1]], [1.0, 2, 3], (3, 4), "csr")
+    array = check(f"C[i,j] = B[i,j] / {divisor}", {"B": (B, 2)})
+    assert array.compute(scheduler="sync").nnz == 3
+
+
 def test_only_the_total_is_cast_and_pruned():
     B = rf.asarray([[0.75, 0.75], [2, -2]], "csr")
     options = {"format": "coo", "dtype": "int32", "prune": True}

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from rarefy.algebra import syntax
+from rarefy.algebra.operators import ALIASES, OPERATORS
 from rarefy.algebra.syntax import Apply, Node, Reduction, Ref, Subscript
 from rarefy.dask._chunks import Cuts, cuts_of
 from rarefy.stages import Stage, refs
+
+_DIVISIONS = {name for name, operator in OPERATORS.items() if operator.left_only}
 
 
 def index_cuts(stage: Stage, index: str, arrays: Mapping[str, Any]) -> Cuts:
@@ -78,6 +81,24 @@ def _is_masked(part: Reduction, node: Node, sparse: set[str]) -> bool:
 def is_term(part: Node, node: Node) -> bool:
     """True if `part` is only added to other things, so that its gaps are plain zeros."""
     return node is part or (_is_sum(node) and any(is_term(part, c) for c in syntax.children(node)))
+
+
+def only_divides(part: Node, node: Node, sparse: set[str]) -> bool:
+    """True if `part` is in a divisor that only reductions give gaps. Row sums count as dense."""
+    return any(
+        isinstance(division, Apply)
+        and ALIASES.get(division.function, division.function) in _DIVISIONS
+        and any(inner is part for inner in syntax.walk(division.args[1]))
+        and sparse.isdisjoint(_unreduced(division.args[1]))
+        for division in syntax.walk(node)
+    )
+
+
+def _unreduced(node: Node) -> set[str]:
+    if isinstance(node, Ref):
+        return {node.name}
+    children = () if isinstance(node, Reduction) else syntax.children(node)
+    return set().union(*map(_unreduced, children))
 
 
 def _is_sum(node: Node) -> bool:

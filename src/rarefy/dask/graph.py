@@ -69,11 +69,12 @@ class _Graph:
         ):
             # A gap is a strong zero, and no entry of a sparse result. Mostly it must stay a gap.
             dense = request.format is not None and is_dense(request.format)
-            is_term = dense and _grid.is_term(part, stage.body)
+            gapless = dense and _grid.is_term(part, stage.body)
+            gapless |= _grid.only_divides(part, stage.body, self._sparse())
             self.names.add(name := unused(stage.name, self.names))
             early, stage = stage.split(part, name)
             found = self.outcome(early, Request())
-            self.add_stage(early, Request(found.format if is_term else found.format_with_gaps))
+            self.add_stage(early, Request(found.format if gapless else found.format_with_gaps))
         cuts = {index: _grid.index_cuts(stage, index, self.chunked) for index in stage.indices}
         for index in stage.body.indices if plain and isinstance(stage.body, Reduction) else ():
             if len(side := _grid.index_cuts(stage, index, self.chunked)) > 2:
