@@ -134,6 +134,13 @@ def test_dividing_by_sums_of_rows_or_columns_keeps_the_pattern(divisor):
     assert array.compute(scheduler="sync").nnz == 3
 
 
+def test_an_operand_may_change_after_the_call():
+    x, c = X.copy(), np.array(2.0)
+    y = rf.compute("y[i] = c * A[i,j] * x[j]", A=lazy(A, (330, -1)), x=x, c=c)
+    x[...] = c[...] = 0
+    np.testing.assert_allclose(y.compute(scheduler="sync"), 2 * a @ X)
+
+
 def test_only_the_total_is_cast_and_pruned():
     B = rf.asarray([[0.75, 0.75], [2, -2]], "csr")
     options = {"format": "coo", "dtype": "int32", "prune": True}

@@ -56,7 +56,7 @@ class _Graph:
         elif isinstance(source := take(name, value).source, Tensor) and source.ndim:
             self.arrays[name] = _one_chunk(value if type(value) is np.ndarray else source)
         else:
-            self.scalars[name] = source.to_numpy() if isinstance(source, Tensor) else source
+            self.scalars[name] = source.to_numpy()[()] if isinstance(source, Tensor) else source
 
     def outcome(self, stage: Stage, request: Request) -> Outcome:
         return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)
@@ -118,6 +118,7 @@ def _checked(name: str, array: Any) -> Any:
 
 
 def _one_chunk(value: Any) -> Any:
+    value = value.copy()  # as `from_array` does: the caller may change it before the graph runs
     name = key_name("operand", value)
     meta = blank((0,) * value.ndim, *kind_of(value))
     chunks = tuple((side,) for side in value.shape)
