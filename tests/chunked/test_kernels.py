@@ -113,6 +113,8 @@ def test_a_job_outlives_a_worker(client, tmp_path):
     y = rf.compute("y[i] = A[i,j] * x[j]", A=doomed, x=X).compute(scheduler=client)
     assert (tmp_path / "killed").exists()
     np.testing.assert_allclose(y, a @ X)
+    # The next test, or the cluster's closing, must not race with the worker's replacement.
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_nested_reductions_and_temporaries_run_in_stages():
