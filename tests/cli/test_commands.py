@@ -1,13 +1,14 @@
 import os
 import subprocess
 import sys
-import time
+import threading
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
+from rich.progress import Progress
 
 from rarefy.cli import paths
 from rarefy.formats.format import Format
@@ -150,13 +151,20 @@ def test_the_module_runs_without_any_extra():
 
 
 def test_a_long_read_shows_progress_on_a_terminal(rarefy, monkeypatch):
+    shown = threading.Event()
+
+    def start(progress, start=Progress.start):
+        start(progress)
+        shown.set()
+
     def slow_load(path, request, load=paths.load):
-        time.sleep(0.05)
+        assert shown.wait(timeout=60)
         return load(path, request)
 
-    monkeypatch.setattr(paths, "load", slow_load)
     monkeypatch.setattr(paths, "PATIENCE", 0)
-    assert rarefy("info A.mtx").err == ""
+    monkeypatch.setattr(Progress, "start", start)
+    assert (rarefy("info A.mtx").err, shown.is_set()) == ("", False)
+    monkeypatch.setattr(paths, "load", slow_load)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     outcome = rarefy("info A.mtx")
