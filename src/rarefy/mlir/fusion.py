@@ -64,7 +64,7 @@ class Draft:
         starts = [self._initial(found, body) for found in nest.outputs]
         reduced = [index for loop in nest.reduced(number) for index in pieces[loop]]
         if reduced:
-            running = [reductions.placeholder(str(n), s.type) for n, s in enumerate(starts)]
+            running = [reductions.placeholder(str(n), s) for n, s in enumerate(starts)]
             step = nest.step(body, [*elements, *running])[number]
             term = reductions.accumulate(step, running, number, starts[number], reduced)
         else:

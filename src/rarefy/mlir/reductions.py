@@ -13,6 +13,7 @@ from rarefy.mlir.terms import Term, compute, regapped, zero
 from rarefy.mlir.types import I1, Scalar
 
 CUSTOM = "sparse_tensor.reduce"  # whose operands are two values, the identity and a sample step
+RUNNING = "running value"  # whose operand is the element that the output starts with
 TOTAL = "stored total"  # its outcome over a sparse operand, with the identity for a fill
 
 
@@ -47,9 +48,14 @@ _SUBTRACTIONS = {
 }
 
 
-def placeholder(name: str, element: Scalar) -> Term:
+def placeholder(name: str, initial: Term) -> Term:
     """A stand-in for the running value. No operand's name starts with an underscore."""
-    return Term(Ref(f"_{name}"), element)
+    return Term(Ref(f"_{name}"), initial.type, operation=RUNNING, operands=(initial,))
+
+
+def pattern_of(term: Term) -> Term:
+    """What has an entry wherever `term` has. A sparse output keeps those that it starts with."""
+    return term.operands[0] if term.operation == RUNNING else term
 
 
 def depends(term: Term, on: Term) -> bool:
@@ -64,7 +70,7 @@ def accumulate(
     if any(depends(step, other) for other in outputs if other is not running):
         raise InvalidError("a reduction cannot read another output of the same operation")
     if step.operation == CUSTOM:
-        return _accumulate_stored(step, running, indices)
+        return _accumulate_stored(step, running, initial, indices)
     operation, contribution = _split(step, running)
     total = _reduced(operation, contribution, indices)
     if _COMBINERS[operation] is _SUM and initial.is_zero:
@@ -72,7 +78,7 @@ def accumulate(
     return compute(operation, initial, total)
 
 
-def _accumulate_stored(step: Term, running: Term, indices: Sequence[str]) -> Term:
+def _accumulate_stored(step: Term, running: Term, initial: Term, indices: Sequence[str]) -> Term:
     """`sparse_tensor.reduce` starts from its identity, and skips what is absent."""
     left, right, identity, sample = step.operands
     contribution = right if left is running else left
@@ -85,9 +91,11 @@ def _accumulate_stored(step: Term, running: Term, indices: Sequence[str]) -> Ter
     sparse = contribution.sparse
     if sparse and contribution.is_zero:
         return Term(identity.node, step.type, operation=TOTAL)
+    # A product that is sampled at the output's own entries is added to them.
+    start = initial if depends(contribution, initial) else identity
     if sparse:
         contribution = Term(regapped(contribution.node, neutral), step.type)
-    total = compute(operation, identity, _reduced(operation, contribution, indices))
+    total = compute(operation, start, _reduced(operation, contribution, indices))
     return Term(total.node, step.type, operation=TOTAL if sparse else "")
 
 

@@ -58,8 +58,8 @@ def unary(op: Reading) -> Meaning:
     inside, outside = _branch(op, "inside", [scalar(x.type)]), _branch(op, "outside", [])
 
     def term(body: Body) -> list[Term]:
-        present = _outcome(body, inside, body[x])
-        return [_branches(body, result, present, _outcome(body, outside), body[x])]
+        present, pattern = _outcome(body, inside, body[x]), reductions.pattern_of(body[x])
+        return [_branches(body, result, present, _outcome(body, outside), pattern)]
 
     return Meaning([result], term=term)
 
@@ -87,6 +87,7 @@ def binary(op: Reading) -> Meaning:
     def term(body: Body) -> list[Term]:
         x, y = (body[value] for value in values.values())
         overlap = _outcome(body, both, x, y)
+        x, y = map(reductions.pattern_of, (x, y))
         return [_merged(body, result, x, y, overlap, lone(body, "x"), lone(body, "y"))]
 
     return Meaning([result], term=term)
@@ -149,7 +150,7 @@ def reduce(op: Reading) -> Meaning:
     block = op.block("step", [element, element], [element])
 
     def term(body: Body) -> list[Term]:
-        pair = [reductions.placeholder(name, element) for name in ("left", "right")]
+        pair = [reductions.placeholder(name, zero(element)) for name in ("left", "right")]
         sample = reductions.combining_step(body.run(block, pair)[0], *pair)
         (step,) = body.run(block, [body[x], body[y]])
         parts = (body[x], body[y], body[identity], sample)
