@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from rarefy.caching import cached_property
@@ -63,7 +63,6 @@ class Encoding:
     pos_width: int = 0
     crd_width: int = 0
     slices: tuple[Slice, ...] = ()
-    explicit_value: Any = field(default=None, compare=False)
 
     @cached_property
     def format(self) -> Format:
@@ -135,11 +134,11 @@ def encoding(settings: dict[str, Any]) -> Encoding:
     for width in widths:
         require(type(width) is int and width in (0, 8, 16, 32, 64), "a width is 0, 8, 16, 32 or 64")
     implicit = settings.get("implicitVal", 0)
-    require(isinstance(implicit, int | float) and not implicit, "implicitVal must be zero")
-    require(len(layout.slices) in (0, layout.rank), "give a slice for every dimension, or for none")
-    found = Encoding(
-        layout.rank, layout.levels, widths[0], widths[1], layout.slices, settings.get("explicitVal")
+    require(
+        isinstance(implicit, int | float | complex) and not implicit, "implicitVal must be zero"
     )
+    require(len(layout.slices) in (0, layout.rank), "give a slice for every dimension, or for none")
+    found = Encoding(layout.rank, layout.levels, widths[0], widths[1], layout.slices)
     at_rank(found.format, found.rank)  # which refuses levels that do not fit together
     return found
 

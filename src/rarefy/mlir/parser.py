@@ -18,6 +18,9 @@ from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, scalar
 
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*')
 _BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|->|[][(){}<>]')
+_COMPLEX = re.compile(
+    r"#complex\.number<\s*:\s*f\d+\s+([-+.\deE]{1,40})\s*,\s*([-+.\deE]{1,40})\s*>"
+)
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
 
@@ -56,8 +59,11 @@ def _check_nesting(text: str, source: Source) -> None:
 def _describe(error: UnexpectedInput, text: str) -> str:
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         return "the program ends too early"
-    found = re.match(r"[\w%#@!^.]+|.?", text[error.pos_in_stream or 0 :][:40])
+    at = error.pos_in_stream or 0
+    found = re.match(r"[\w%#@!^.]+|.?", text[at : at + 40])
     word = found[0] if found else ""
+    if word == "<" and (name := re.search(r"!\w+\.\w+$", text[max(at - 80, 0) : at])):
+        return f"the type {name[0]} is not supported"
     if word.startswith("^"):
         return f"unexpected block {word}: a region may have only one"
     if re.fullmatch(r"[a-z_]+(\.\w+)+", word):
@@ -235,6 +241,8 @@ class _Builder:
         inside = text[:-1].partition("<")[2]
         if text.startswith("array"):
             return [literals.number(n) for n in inside.partition(":")[2].split(",") if n.strip()]
+        if parts := _COMPLEX.fullmatch(text):
+            return complex(*(float(literals.number(part)) for part in parts.groups()))
         return inside.strip()
 
     def array(self, *entries: Any) -> list[Any]:

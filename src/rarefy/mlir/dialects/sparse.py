@@ -74,12 +74,24 @@ def sparse_convert(op: Reading) -> Meaning:
     require(result.admits(given.shape), f"{given} cannot be converted to {result}")
     loses_part = given.element.family == "complex" != result.element.family
     require(not loses_part, f"{given.element} cannot be converted to {result.element}")
+    if given.encoding and not given.has_gaps and result.has_gaps:
+        return Meaning(
+            [result], lambda frame: _with_every_element(frame[source], result), pure=True
+        )
+    if result.encoding and not result.has_gaps:
+        # The program may write to its values, which must then not be the source's.
+        return Meaning([result], lambda frame: as_type(frame[source], result).copy(), pure=True)
     if entries is None or result.encoding is None:
         return Meaning([result], lambda frame: as_type(frame[source], result), pure=True)
     # A sparse constant keeps the zeros that it lists, and is never made dense.
     listed = entries.coordinates, convert(entries.values, result.element.dtype)
     layout = given.static_shape, result.encoding.format
     return Meaning([result], lambda _: from_coords(*listed, *layout), reads=[], pure=True)
+
+
+def _with_every_element(tensor: Tensor, result: Shaped) -> Any:
+    """An encoding of dense levels alone stores its zeros, and a conversion keeps them."""
+    return as_type(from_coords(*tensor.to_coords(), tensor.shape), result)
 
 
 @DIALECT.operation("sparse_tensor.load", "%source << hasInserts >> : type(source)")
