@@ -188,3 +188,15 @@ def test_command_reports_a_mistake(capsys, tmp_path):
     assert status == 2 and "absent.mlir: No such file" in message
     status, _, message = command(capsys, HERE / "programs" / "control_flow.mlir", "-e", "start")
     assert status == 2 and "no function @start" in message
+
+
+def test_the_older_sort_has_a_buffer_for_each_key():
+    module = rf.mlir.load("""
+        !M = memref<?xi32>
+        func.func @order(%n: index, %a: !M, %b: !M, %c: memref<?xf64>) {
+          sparse_tensor.sort %n, %a, %b jointly %c : !M, !M jointly memref<?xf64>
+          return
+        }""")
+    a, b, c = np.int32([2, 1, 2, 0]), np.int32([9, 5, 3]), np.arange(3.0)
+    module.order(3, a, b, c)
+    assert (a.tolist(), b.tolist(), c.tolist()) == ([1, 2, 2, 0], [5, 3, 9], [1, 2, 0])

@@ -63,6 +63,12 @@ AT_LOAD = [
     ("call @unknown() : () -> ()", "@unknown has no body"),
     ("call @main(%f) : (f64) -> ()", "@main's arguments"),
     ("%r = linalg.index 0 : index", "must be inside a linalg operation"),
+    ("%r = sparse_tensor.iterate %m : !sparse_tensor.iter_space<#CSR>", "iter_space is not supp"),
+    (
+        "%r:3 = sparse_tensor.unpack %m : tensor<2x3xf64, #CSR> "
+        "to tensor<2xf64>, tensor<2x2xindex>, i32",
+        "a COO tensor",
+    ),
     ("^next:", "may have only one"),
     ("; comment", "unexpected ';'"),
     (

@@ -22,11 +22,13 @@ from rarefy.mlir.types import (
     INDEX,
     Scalar,
     Shaped,
+    Type,
     dense,
     element_of,
     expect,
     expect_all,
     ranked,
+    scalar,
     sparse,
 )
 from rarefy.tensor import Tensor
@@ -101,10 +103,55 @@ def assemble(op: Reading) -> Meaning:
         op.operand("values"),
     )
     _ = result.static_shape
+    if op.name == "sparse_tensor.pack" and len(levels) == 1 and len(fields(encoding)) == 2:
+        return _pack_list(result, encoding, levels[0], held)
     _check_buffers(result, encoding, levels, held)
     return Meaning(
         [result], lambda f: storage.assemble(result, encoding, [f[b] for b in levels], f[held])
     )
+
+
+def _pack_list(result: Shaped, encoding: Encoding, listed: Value, held: Value) -> Meaning:
+    """The first `pack` took a row of coordinates for each value, and no positions."""
+    _check_list(result, encoding, listed.type, held.type)
+
+    def run(frame: Frame) -> Tensor:
+        positions = np.array([0, frame[held].size])
+        return storage.assemble(result, encoding, [positions, frame[listed]], frame[held])
+
+    return Meaning([result], run)
+
+
+def _unpack_list(source: Value, types: Sequence[Type]) -> Meaning:
+    """The first `unpack` made the values and those rows itself, and gave their number."""
+    found, encoding = sparse(source.type)
+    require(len(types) == 3, "expected types for the values, the coordinates and their number")
+    held, listed, counter = dense(types[0], "tensor"), dense(types[1], "tensor"), scalar(types[2])
+    _check_list(found, encoding, listed, held)
+    shapes = held.static_shape, listed.static_shape
+
+    def run(frame: Frame) -> list[Any]:
+        tensor, rooms = frame[source], map(storage.uniform, (held, listed), shapes)
+        contents = tensor.values, fields(encoding)[1].read(tensor)
+        filled = map(_filled, rooms, contents, (held, listed))
+        return [*filled, convert(len(tensor.values), counter.dtype)]
+
+    return Meaning(types, run)
+
+
+def _check_list(tensor: Shaped, encoding: Encoding, listed: Type, held: Type) -> None:
+    arrays = fields(encoding)
+    is_list = len(arrays) == 2 and len(arrays[1].levels) == tensor.rank
+    require(is_list, f"expected a COO tensor, found {tensor}")
+    found: list[Type] = [dense(buffer, "tensor").element for buffer in (listed, held)]
+    expect_all(found, [arrays[1].element, tensor.element], "buffers")
+
+
+def _filled(room: Array, contents: Array, name: object) -> Array:
+    require(len(contents) <= room.size, f"{name} has no room for {len(contents)} elements")
+    buffer = room.copy()
+    buffer.reshape(-1)[: len(contents)] = contents
+    return buffer
 
 
 @DIALECT.operation(
@@ -113,8 +160,11 @@ def assemble(op: Reading) -> Meaning:
     "out_vals ( %values : type(values) ) -> types(result)",
     "%source : type(source) outs ( %values , %levels* : type(values) , types(levels) ) "
     "-> types(result)",
+    "%source : type(source) to types(result)",
 )
 def disassemble(op: Reading) -> Meaning:
+    if op.has("to"):
+        return _unpack_list(op.operand("source"), op.types())
     source, levels, held = op.operand("source"), op.operands("levels"), op.operand("values")
     found, encoding = sparse(source.type)
     _check_buffers(found, encoding, levels, held)
@@ -132,12 +182,8 @@ def disassemble(op: Reading) -> Meaning:
     def run(frame: Frame) -> list[Any]:
         filled, counts = [], []
         for (read, value), length in zip(targets, lengths, strict=True):
-            contents, buffer = read(frame[source]), frame[value].copy()
-            require(
-                len(contents) <= buffer.size, f"{value} has no room for {len(contents)} elements"
-            )
-            buffer.reshape(-1)[: len(contents)] = contents
-            filled.append(buffer)
+            contents = read(frame[source])
+            filled.append(_filled(frame[value], contents, value))
             count = convert(len(contents), element_of(length).dtype)
             counts.append(np.asarray(count) if isinstance(length, Shaped) else count)
         return filled + counts
@@ -205,33 +251,35 @@ def _list_type(buffer: Value) -> Shaped:
 
 @DIALECT.operation(
     "sparse_tensor.sort sparse_tensor.sort_coo",
-    "?algorithm %count , %records << jointly %others* >> "
-    ": type(records) << jointly types(others) >>",
+    "<< ?algorithm >> %count , %records* << jointly %others* >> "
+    ": types(records) << jointly types(others) >>",
 )
 def sort(op: Reading) -> Meaning:
-    count, records, others = (
-        op.operand("count", INDEX),
-        op.operand("records"),
-        op.operands("others"),
-    )
-    for buffer in (records, *others):
+    """The keys are fields of the records in one buffer. Once each had a buffer of its own."""
+    count, records = op.operand("count", INDEX), op.operands("records")
+    buffers = records + op.operands("others")
+    for buffer in buffers:
         _list_type(buffer)
-    require(element_of(records.type).family == "integer", "the keys must be integers")
+    require(
+        all(element_of(r.type).family == "integer" for r in records), "the keys must be integers"
+    )
     if isinstance(written := op.get("perm_map"), AffineMap):
         keys = [subscript.bare for subscript in written.subscripts()]
     else:
         keys = list(range(op.number(2**10, "nx") if op.has("nx") else 1))
     require(keys and set(keys) == set(range(len(keys))), "perm_map must be a permutation")
     width = len(keys) + (op.number(2**10, "ny") if op.has("ny") else 0)
+    widths = [width] * len(records) + [1] * (len(buffers) - len(records))
 
     def run(frame: Frame) -> None:
         n = int(frame[count])
-        lengths = [len(frame[records]) // width, *(len(frame[other]) for other in others)]
-        require(0 <= n <= min(lengths), f"the buffers do not hold {n} entries")
-        rows = frame[records][: n * width].reshape(n, width)
-        order = np.lexsort([rows[:, key].astype(np.uint64) for key in reversed(keys)])
-        writable(frame[records])[: n * width] = rows[order].reshape(-1)
-        for other in others:
-            writable(frame[other])[:n] = frame[other][order]
+        arrays = [(writable(frame[b]), w) for b, w in zip(buffers, widths, strict=True)]
+        fits = all(0 <= n * w <= len(array) for array, w in arrays)
+        require(fits, f"the buffers do not hold {n} entries")
+        tables = [array[: n * w].reshape(n, w) for array, w in arrays]
+        columns = [table[:, key] for table in tables[: len(records)] for key in keys]
+        order = np.lexsort([column.astype(np.uint64) for column in reversed(columns)])
+        for table in tables:
+            table[...] = table[order]
 
     return Meaning([], run)
