@@ -121,6 +121,7 @@ def test_spy(rarefy):
         (f"run {SPMV} A=absent.mtx x=ones -o y.csv", "y.csv: unknown type"),
         (f"run {SPMV} A=absent.mtx x=ones -o out/y.npy", "there is no folder out"),
         (f"emit --language rust {SPMV}", "rust"),
+        ("emit 's = language' language=1", "cannot be named language"),
         ("convert A.mtx A.npy", "this tensor is sparse"),
         ("spy A.mtx -o A.mtx", "must end in .png"),
         ("info", "FILE"),

@@ -11,6 +11,7 @@ from rarefy.cli import report
 from rarefy.cli.job import prepare
 from rarefy.cli.paths import output_path
 from rarefy.construct import asarray
+from rarefy.errors import InvalidError
 from rarefy.io import write
 from rarefy.io.dispatch import file_type
 
@@ -105,4 +106,6 @@ def emit(
       rarefy emit --language c 'y[i] = A[i,j] * x[j]' A=web.mtx.gz x=ones > spmv.c
     """
     job = prepare(source, operands or [], formats or [], sizes or [])
+    if "language" in job.operands:
+        raise InvalidError("an operand of emit cannot be named language")
     print(job.kernel.emit(language.value, job.sizes, **job.operands).rstrip())
