@@ -145,6 +145,17 @@ def test_changing_a_saved_operand_is_noticed():
         y.sum().backward()
 
 
+@pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_changing_a_sparse_operand_is_noticed(layout, learned):
+    A, X = MATRIX.to_sparse(layout=layout), torch.ones(4, 2, requires_grad=True)
+    loss = rf.torch.compute(SPMM, A=A.requires_grad_(learned), X=X).sum()
+    with torch.no_grad():
+        A.values().mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        torch.autograd.grad(loss, X)
+
+
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [

@@ -40,7 +40,9 @@ def run(stage: Stage, operands: Mapping[str, Any], settings: Settings) -> Variab
     """Operands that are not a `Variable` are constants."""
     given = {name: operands[name] for name in _facts(stage).operands}
     call = _Call(stage, given, settings)
-    data = _Step.apply(call, *(given[name].data for name in call.variables))
+    variables = [given[name] for name in call.variables]
+    origins = [variable.origin for variable in variables]
+    data = _Step.apply(call, origins, *(variable.data for variable in variables))
     return Variable(data, call.result_pattern)
 
 
@@ -157,15 +159,17 @@ class _Call:
 
 class _Step(torch.autograd.Function):  # type: ignore[misc, name-defined]
     @staticmethod
-    def forward(context: Any, call: _Call, *data: Any) -> Any:
+    def forward(context: Any, call: _Call, origins: list[Any], *data: Any) -> Any:
         result = call.forward(data)
         context.call = call
         # A result that no gradient reads is not saved, and so may be changed in place.
         kept = result if call.tracked and _needs_result(call.stage) else result.new_empty(0)
-        context.save_for_backward(*data, kept)
+        # The origins are saved only so that a change to one in place is noticed.
+        context.save_for_backward(*data, kept, *origins)
         return result
 
     @staticmethod
     def backward(context: Any, incoming: Any) -> tuple[Any, ...]:
-        wanted = context.needs_input_grad[1:]
-        return None, *context.call.backward(context.saved_tensors, incoming, wanted)
+        wanted = context.needs_input_grad[2:]
+        saved = context.saved_tensors[: len(wanted) + 1]
+        return None, None, *context.call.backward(saved, incoming, wanted)

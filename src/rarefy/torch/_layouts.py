@@ -18,9 +18,9 @@ def unpacked(tensor: Any) -> Variable:
     if tensor.layout == torch.strided:
         return Variable(tensor)
     taken = Variable.of(asarray(tensor))
-    if not tensor.requires_grad:
-        return taken
-    return Variable(_Unpack.apply(tensor, taken), taken.pattern)
+    values = _Unpack.apply(tensor, taken) if tensor.requires_grad else taken.data
+    # A tensor from inference mode cannot be saved, and has no count of its changes.
+    return Variable(values, taken.pattern, None if tensor.is_inference() else tensor)
 
 
 def packed(variable: Variable) -> Any:

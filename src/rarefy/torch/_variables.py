@@ -26,6 +26,7 @@ torch = import_extra("torch", "torch")
 class Variable:
     data: Any  # a strided PyTorch tensor: the elements, or the stored values
     pattern: Storage | None = None  # its values are left out
+    origin: Any = None  # the sparse PyTorch tensor that it was taken from
 
     @staticmethod
     def of(result: Any) -> Variable:
