@@ -141,6 +141,14 @@ def test_ties_share_the_gradient_with_each_other_and_with_gaps():
     assert A.grad.coalesce().values().tolist() == [0.5, 0.5, 0.25, 0]
 
 
+def test_extremes_over_two_sparse_operands_and_nested():
+    same_as_dense(
+        "y[i] = min(max(A[i,j] * B[j,k], j), k)",
+        lambda A, B: (A[:, :, None] * B).amax(1).amin(1),
+        {"A": holes(4, 3), "B": holes(3, 2)},
+    )
+
+
 def test_sampled_product_with_a_fused_temporary():
     same_as_dense(
         "P[i,j] = U[i,k] * V[j,k]; C[i,j] = S[i,j] * P[i,j]",

@@ -20,7 +20,7 @@ from rarefy.torch._variables import Variable, numpy_type, torch, without_fill
 
 _gradient = lru_cache(maxsize=1024)(gradient)
 _needs_result = lru_cache(maxsize=1024)(needs_result)
-_DENSE = Format("dense")
+_DENSE, _CSF = Format("dense"), Format("csf")
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +154,10 @@ class _Call:
             prune=False,
             order=None,
         )
+        if found.share and found.share.name not in known:
+            like_result = replace(settings, format=_CSF if outer.pattern else _DENSE, dtype=None)
+            with torch.no_grad():
+                known[found.share.name] = run(found.share, known, like_result)
         return run(found.stage, known | windows | {found.incoming: outer}, settings).data
 
 

@@ -20,6 +20,7 @@ class Gradient:
     stage: Stage
     incoming: str  # the gradient of the forward result, which it may read under its own name
     windows: dict[str, int]  # vectors of true, with their lengths
+    share: Stage | None  # of each winner, if the forward stage is a `max` or `min`
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,9 @@ def gradient(
     pattern = syntax.ref(operand, *targets)
     terms: list[Node] = []
     windows: dict[str, int] = {}
-    for ref, weight in _Descent(operand, has_complex).reads(forward.body, result, start):
+    share = _share(forward, result)
+    descent = _Descent(operand, has_complex, share)
+    for ref, weight in descent.reads(forward.body, result, start):
         found = solve(ref, targets, weight.indices, forward.indices, extents)
         value = substituted(weight.value, found.values, extents, extents)
         for name, subscript, length in found.windows:
@@ -83,7 +86,15 @@ def gradient(
     total = apply("conjugate", total) if has_complex else total
     body = Sampled(pattern, total) if sparse else total
     name = unused(f"{operand}.grad", (incoming, forward.name, *forward.operands))
-    return Gradient(Stage(name, targets, body, extents), incoming, windows)
+    return Gradient(Stage(name, targets, body, extents), incoming, windows, share)
+
+
+def _share(forward: Stage, result: Ref) -> Stage | None:
+    """Ties are counted in a stage of their own. Within the gradient they take long to plan."""
+    if not isinstance(forward.body, Reduction) or forward.body.function not in ("max", "min"):
+        return None
+    name = unused(f"{forward.name}.share", (forward.name, *forward.operands))
+    return replace(forward, name=name, body=_rules.share_of_extreme(forward.body, result))
 
 
 def needs_result(forward: Stage) -> bool:
@@ -99,23 +110,34 @@ def needs_result(forward: Stage) -> bool:
 
 
 def with_exact_extremes(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
-    """Store the sums that a `max` or `min` compares.
+    """Store the reductions that a `max` or `min` compares.
 
     Its gradient looks for the winner by equality, and a sum that is computed again by other
-    loops may round differently.
+    loops may round differently. It also reads its body several times, so the gradient of nested
+    extremes would be too large to plan.
     """
     names = {*operands, *(stage.name for stage in stages)}
     done: list[Stage] = []
     pending = list(stages)
     while pending:
         stage = pending.pop()
-        bodies = [node.body for node in _reductions(stage.body, ("max", "min"))]
-        if inexact := [body for body in bodies if _reductions(body, ("sum", "einsum", "prod"))]:
+        if part := next(_compared_reductions(stage.body), None):
             names.add(name := unused(stage.name, names))
-            pending += stage.split(inexact[0], name)
+            pending += stage.split(part, name)
         else:
             done.insert(0, stage)
     return tuple(done)
+
+
+def _compared_reductions(node: Node) -> Iterator[Node]:
+    """Each comes with the rest of the body that holds it, unless it is smaller alone."""
+    for extreme in _reductions(node, ("max", "min")):
+        body = extreme.body
+        if _reductions(body, ("sum", "einsum", "prod")):
+            yield body
+        for inner in _reductions(body, ("max", "min")):
+            if free := set(syntax.free_indices(inner)):
+                yield inner if free < set(syntax.free_indices(body)) else body
 
 
 def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
@@ -128,6 +150,7 @@ class _Descent:
 
     operand: str
     has_complex: bool
+    share: Stage | None = None
 
     def reads(self, node: Node, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         """`value` is the node itself, or the saved result where that is equal to it."""
@@ -147,7 +170,10 @@ class _Descent:
             case Reduction(function, indices, body) if function not in ("any", "all"):
                 inner = replace(weight, indices=weight.indices + indices)
                 if function in ("max", "min"):
-                    inner = inner.times(_rules.share_of_extreme(node, value))
+                    share = _rules.share_of_extreme(node, value)
+                    if self.share and share == self.share.body:
+                        share = syntax.ref(self.share.name, *self.share.indices)
+                    inner = inner.times(share)
                     inner = inner.times(apply("equal", body, value))
                 elif function == "prod":
                     inner = inner.times(_rules.product_of_others(node))
