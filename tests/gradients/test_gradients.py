@@ -143,8 +143,8 @@ def test_ties_share_the_gradient_with_each_other_and_with_gaps():
 
 def test_extremes_over_two_sparse_operands_and_nested():
     same_as_dense(
-        "y[i] = min(max(A[i,j] * B[j,k], j), k)",
-        lambda A, B: (A[:, :, None] * B).amax(1).amin(1),
+        "y[i] = 2 * min(max(A[i,j] * B[j,k], j), k)",
+        lambda A, B: 2 * (A[:, :, None] * B).amax(1).amin(1),
         {"A": holes(4, 3), "B": holes(3, 2)},
     )
 

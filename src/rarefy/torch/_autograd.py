@@ -20,7 +20,7 @@ from rarefy.torch._variables import Variable, numpy_type, torch, without_fill
 
 _gradient = lru_cache(maxsize=1024)(gradient)
 _needs_result = lru_cache(maxsize=1024)(needs_result)
-_DENSE, _CSF = Format("dense"), Format("csf")
+_DENSE = Format("dense")
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,11 +154,18 @@ class _Call:
             prune=False,
             order=None,
         )
-        if found.share and found.share.name not in known:
-            like_result = replace(settings, format=_CSF if outer.pattern else _DENSE, dtype=None)
-            with torch.no_grad():
-                known[found.share.name] = run(found.share, known, like_result)
-        return run(found.stage, known | windows | {found.incoming: outer}, settings).data
+        known = known | windows | {found.incoming: outer}
+        with torch.no_grad():
+            for stage in found.earlier:
+                format = _earlier_format(stage, self.stage, outer)
+                known[stage.name] = run(stage, known, replace(settings, format=format, dtype=None))
+        return run(found.stage, known, settings).data
+
+
+def _earlier_format(stage: Stage, forward: Stage, result: Variable) -> Format:
+    """Dense only where that is no larger than the result."""
+    fits = not result.pattern and set(stage.indices) <= set(forward.indices)
+    return Format("dense" if fits or not stage.indices else "csf")
 
 
 class _Step(torch.autograd.Function):  # type: ignore[misc, name-defined]

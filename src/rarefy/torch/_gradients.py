@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from rarefy.algebra import syntax
@@ -20,7 +20,7 @@ class Gradient:
     stage: Stage
     incoming: str  # the gradient of the forward result, which it may read under its own name
     windows: dict[str, int]  # vectors of true, with their lengths
-    share: Stage | None  # of each winner, if the forward stage is a `max` or `min`
+    earlier: tuple[Stage, ...]  # to be run first. They find winners, and so have no gradient
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +65,7 @@ def gradient(
     pattern = syntax.ref(operand, *targets)
     terms: list[Node] = []
     windows: dict[str, int] = {}
-    share = _share(forward, result)
-    descent = _Descent(operand, has_complex, share)
+    descent = _Descent(forward, operand, has_complex)
     for ref, weight in descent.reads(forward.body, result, start):
         found = solve(ref, targets, weight.indices, forward.indices, extents)
         value = substituted(weight.value, found.values, extents, extents)
@@ -86,15 +85,7 @@ def gradient(
     total = apply("conjugate", total) if has_complex else total
     body = Sampled(pattern, total) if sparse else total
     name = unused(f"{operand}.grad", (incoming, forward.name, *forward.operands))
-    return Gradient(Stage(name, targets, body, extents), incoming, windows, share)
-
-
-def _share(forward: Stage, result: Ref) -> Stage | None:
-    """Ties are counted in a stage of their own. Within the gradient they take long to plan."""
-    if not isinstance(forward.body, Reduction) or forward.body.function not in ("max", "min"):
-        return None
-    name = unused(f"{forward.name}.share", (forward.name, *forward.operands))
-    return replace(forward, name=name, body=_rules.share_of_extreme(forward.body, result))
+    return Gradient(Stage(name, targets, body, extents), incoming, windows, tuple(descent.earlier))
 
 
 def needs_result(forward: Stage) -> bool:
@@ -105,7 +96,7 @@ def needs_result(forward: Stage) -> bool:
         result in refs(weight.value)
         for operand in forward.operands
         for has_complex in (False, True)
-        for _, weight in _Descent(operand, has_complex).reads(forward.body, result, start)
+        for _, weight in _Descent(forward, operand, has_complex).reads(forward.body, result, start)
     )
 
 
@@ -148,9 +139,10 @@ def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
 class _Descent:
     """The chain rule, from the top of an expression down to each read of the operand."""
 
+    forward: Stage
     operand: str
     has_complex: bool
-    share: Stage | None = None
+    earlier: list[Stage] = field(default_factory=list)
 
     def reads(self, node: Node, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         """`value` is the node itself, or the saved result where that is equal to it."""
@@ -170,14 +162,28 @@ class _Descent:
             case Reduction(function, indices, body) if function not in ("any", "all"):
                 inner = replace(weight, indices=weight.indices + indices)
                 if function in ("max", "min"):
-                    share = _rules.share_of_extreme(node, value)
-                    if self.share and share == self.share.body:
-                        share = syntax.ref(self.share.name, *self.share.indices)
-                    inner = inner.times(share)
-                    inner = inner.times(apply("equal", body, value))
+                    extreme, share = self._winners(node, value)
+                    inner = inner.times(share).times(apply("equal", body, extreme))
                 elif function == "prod":
                     inner = inner.times(_rules.product_of_others(node))
                 yield from self.reads(body, body, inner)
+
+    def _winners(self, node: Reduction, value: Node) -> tuple[Node, Node]:
+        """An extreme's value and each winner's share. Unless stored, they take long to plan."""
+        if node is self.forward.body:
+            indices = self.forward.indices
+        elif len(indices := syntax.free_indices(node)) <= 1:
+            value = self._stored(node, indices)
+        else:  # it may be under a mask, and far larger alone
+            return value, _rules.share_of_extreme(node, value)
+        return value, self._stored(_rules.share_of_extreme(node, value), indices)
+
+    def _stored(self, body: Node, indices: tuple[str, ...]) -> Ref:
+        forward = self.forward
+        taken = (forward.name, *forward.operands, *(stage.name for stage in self.earlier))
+        name = unused(f"{forward.name}.winners", taken)
+        self.earlier.append(Stage(name, indices, body, forward.extents))
+        return syntax.ref(name, *indices)
 
     def _call(self, node: Apply, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         if self.has_complex and (whole := _rules.conjugated(node, value, weight.product)):
