@@ -260,9 +260,8 @@ def sort(op: Reading) -> Meaning:
     buffers = records + op.operands("others")
     for buffer in buffers:
         _list_type(buffer)
-    require(
-        all(element_of(r.type).family == "integer" for r in records), "the keys must be integers"
-    )
+    families = {element_of(buffer.type).family for buffer in records}
+    require(families == {"integer"}, "the keys must be integers")
     if isinstance(written := op.get("perm_map"), AffineMap):
         keys = [subscript.bare for subscript in written.subscripts()]
     else:
