@@ -113,6 +113,8 @@ def test_a_job_outlives_a_worker(client, tmp_path):
     y = rf.compute("y[i] = A[i,j] * x[j]", A=doomed, x=X).compute(scheduler=client)
     assert (tmp_path / "killed").exists()
     np.testing.assert_allclose(y, a @ X)
+    # The next test, or the cluster's closing, must not race with the worker's replacement.
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_nested_reductions_and_temporaries_run_in_stages():
@@ -125,6 +127,20 @@ def test_gaps_of_an_early_reduction_stay_strong_zeros():
     B = rf.from_coords([[0, 0], [0, 3]], [1.0, 2], (3, 4), "csr")
     operands = {"B": (B, (-1, 2)), "d": (np.array([3.0, 0, 0]), None)}
     check("y[i] = sum(B[i,j], j) / d[i]", operands, expected=[1, 0, 0], format="dense")
+
+
+@pytest.mark.parametrize("divisor", ["sum(B[i,k], k)", "sqrt(max(B[k,j], k))"])
+def test_dividing_by_sums_of_rows_or_columns_keeps_the_pattern(divisor):
+    B = rf.from_coords([[0, 0, 2], [0, 3, 1]], [1.0, 2, 3], (3, 4), "csr")
+    array = check(f"C[i,j] = B[i,j] / {divisor}", {"B": (B, 2)})
+    assert array.compute(scheduler="sync").nnz == 3
+
+
+def test_an_operand_may_change_after_the_call():
+    x, c = X.copy(), np.array(2.0)
+    y = rf.compute("y[i] = c * A[i,j] * x[j]", A=lazy(A, (330, -1)), x=x, c=c)
+    x[...] = c[...] = 0
+    np.testing.assert_allclose(y.compute(scheduler="sync"), 2 * a @ X)
 
 
 def test_only_the_total_is_cast_and_pruned():

@@ -56,7 +56,7 @@ class _Graph:
         elif isinstance(source := take(name, value).source, Tensor) and source.ndim:
             self.arrays[name] = _one_chunk(value if type(value) is np.ndarray else source)
         else:
-            self.scalars[name] = source.to_numpy() if isinstance(source, Tensor) else source
+            self.scalars[name] = source.to_numpy()[()] if isinstance(source, Tensor) else source
 
     def outcome(self, stage: Stage, request: Request) -> Outcome:
         return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)
@@ -69,11 +69,12 @@ class _Graph:
         ):
             # A gap is a strong zero, and no entry of a sparse result. Mostly it must stay a gap.
             dense = request.format is not None and is_dense(request.format)
-            is_term = dense and _grid.is_term(part, stage.body)
+            gapless = dense and _grid.is_term(part, stage.body)
+            gapless |= _grid.only_divides(part, stage.body, self._sparse())
             self.names.add(name := unused(stage.name, self.names))
             early, stage = stage.split(part, name)
             found = self.outcome(early, Request())
-            self.add_stage(early, Request(found.format if is_term else found.format_with_gaps))
+            self.add_stage(early, Request(found.format if gapless else found.format_with_gaps))
         cuts = {index: _grid.index_cuts(stage, index, self.chunked) for index in stage.indices}
         for index in stage.body.indices if plain and isinstance(stage.body, Reduction) else ():
             if len(side := _grid.index_cuts(stage, index, self.chunked)) > 2:
@@ -117,6 +118,7 @@ def _checked(name: str, array: Any) -> Any:
 
 
 def _one_chunk(value: Any) -> Any:
+    value = value.copy()  # as `from_array` does: the caller may change it before the graph runs
     name = key_name("operand", value)
     meta = blank((0,) * value.ndim, *kind_of(value))
     chunks = tuple((side,) for side in value.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from rarefy.algebra import syntax
@@ -20,6 +20,7 @@ class Gradient:
     stage: Stage
     incoming: str  # the gradient of the forward result, which it may read under its own name
     windows: dict[str, int]  # vectors of true, with their lengths
+    earlier: tuple[Stage, ...]  # to be run first. They find winners, and so have no gradient
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,8 @@ def gradient(
     pattern = syntax.ref(operand, *targets)
     terms: list[Node] = []
     windows: dict[str, int] = {}
-    for ref, weight in _Descent(operand, has_complex).reads(forward.body, result, start):
+    descent = _Descent(forward, operand, has_complex)
+    for ref, weight in descent.reads(forward.body, result, start):
         found = solve(ref, targets, weight.indices, forward.indices, extents)
         value = substituted(weight.value, found.values, extents, extents)
         for name, subscript, length in found.windows:
@@ -83,7 +85,7 @@ def gradient(
     total = apply("conjugate", total) if has_complex else total
     body = Sampled(pattern, total) if sparse else total
     name = unused(f"{operand}.grad", (incoming, forward.name, *forward.operands))
-    return Gradient(Stage(name, targets, body, extents), incoming, windows)
+    return Gradient(Stage(name, targets, body, extents), incoming, windows, tuple(descent.earlier))
 
 
 def needs_result(forward: Stage) -> bool:
@@ -94,28 +96,39 @@ def needs_result(forward: Stage) -> bool:
         result in refs(weight.value)
         for operand in forward.operands
         for has_complex in (False, True)
-        for _, weight in _Descent(operand, has_complex).reads(forward.body, result, start)
+        for _, weight in _Descent(forward, operand, has_complex).reads(forward.body, result, start)
     )
 
 
 def with_exact_extremes(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
-    """Store the sums that a `max` or `min` compares.
+    """Store the reductions that a `max` or `min` compares.
 
     Its gradient looks for the winner by equality, and a sum that is computed again by other
-    loops may round differently.
+    loops may round differently. It also reads its body several times, so the gradient of nested
+    extremes would be too large to plan.
     """
     names = {*operands, *(stage.name for stage in stages)}
     done: list[Stage] = []
     pending = list(stages)
     while pending:
         stage = pending.pop()
-        bodies = [node.body for node in _reductions(stage.body, ("max", "min"))]
-        if inexact := [body for body in bodies if _reductions(body, ("sum", "einsum", "prod"))]:
+        if part := next(_compared_reductions(stage.body), None):
             names.add(name := unused(stage.name, names))
-            pending += stage.split(inexact[0], name)
+            pending += stage.split(part, name)
         else:
             done.insert(0, stage)
     return tuple(done)
+
+
+def _compared_reductions(node: Node) -> Iterator[Node]:
+    """Each comes with the rest of the body that holds it, unless it is smaller alone."""
+    for extreme in _reductions(node, ("max", "min")):
+        body = extreme.body
+        if _reductions(body, ("sum", "einsum", "prod")):
+            yield body
+        for inner in _reductions(body, ("max", "min")):
+            if free := set(syntax.free_indices(inner)):
+                yield inner if free < set(syntax.free_indices(body)) else body
 
 
 def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
@@ -126,8 +139,10 @@ def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
 class _Descent:
     """The chain rule, from the top of an expression down to each read of the operand."""
 
+    forward: Stage
     operand: str
     has_complex: bool
+    earlier: list[Stage] = field(default_factory=list)
 
     def reads(self, node: Node, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         """`value` is the node itself, or the saved result where that is equal to it."""
@@ -147,11 +162,28 @@ class _Descent:
             case Reduction(function, indices, body) if function not in ("any", "all"):
                 inner = replace(weight, indices=weight.indices + indices)
                 if function in ("max", "min"):
-                    inner = inner.times(_rules.share_of_extreme(node, value))
-                    inner = inner.times(apply("equal", body, value))
+                    extreme, share = self._winners(node, value)
+                    inner = inner.times(share).times(apply("equal", body, extreme))
                 elif function == "prod":
                     inner = inner.times(_rules.product_of_others(node))
                 yield from self.reads(body, body, inner)
+
+    def _winners(self, node: Reduction, value: Node) -> tuple[Node, Node]:
+        """An extreme's value and each winner's share. Unless stored, they take long to plan."""
+        if node is self.forward.body:
+            indices = self.forward.indices
+        elif len(indices := syntax.free_indices(node)) <= 1:
+            value = self._stored(node, indices)
+        else:  # it may be under a mask, and far larger alone
+            return value, _rules.share_of_extreme(node, value)
+        return value, self._stored(_rules.share_of_extreme(node, value), indices)
+
+    def _stored(self, body: Node, indices: tuple[str, ...]) -> Ref:
+        forward = self.forward
+        taken = (forward.name, *forward.operands, *(stage.name for stage in self.earlier))
+        name = unused(f"{forward.name}.winners", taken)
+        self.earlier.append(Stage(name, indices, body, forward.extents))
+        return syntax.ref(name, *indices)
 
     def _call(self, node: Apply, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         if self.has_complex and (whole := _rules.conjugated(node, value, weight.product)):
