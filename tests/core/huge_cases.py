@@ -60,6 +60,16 @@ def gaps_with_a_value():
     np.testing.assert_allclose(y, a.expm1() @ x + x.sum())
     spread = rf.compute("y[i] = sum((A[i,j] - x[i])**2, j)", A=A, x=x)
     np.testing.assert_allclose(spread, (a * a).sum(1) - 2 * x * sums + n * x**2)
+    np.testing.assert_allclose(
+        rf.compute("s = sum((A[i,j] - x[i])**2, i, j)", A=A, x=x), spread.sum()
+    )
+    mean = f"sum(A[i,k], k) / {n}"
+    variance = rf.compute(f"y[i] = sum((A[i,j] - {mean})**2, j)", A=A)
+    np.testing.assert_allclose(variance, (a * a).sum(1) - sums**2 / n)
+    centred = rf.compute(f"y[j] = sum((A[i,j] - {mean}) * x[i], i)", A=A, x=x)
+    np.testing.assert_allclose(centred, a.T @ x - sums @ x / n, atol=1e-9)
+    distance = rf.compute("y[i] = sum((A[i,j] - x[j])**2, j)", A=A, x=x)
+    np.testing.assert_allclose(distance, (a * a).sum(1) - 2 * (a @ x) + x @ x)
 
 
 def cube():

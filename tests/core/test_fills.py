@@ -87,3 +87,12 @@ def test_an_inner_reduction_over_dense_terms_is_not_a_gap_of_the_outer_one():
     v, d = rf.from_coords([[1]], [2.0], (4,), "csf"), np.array([1.0, 2.0, 4.0])
     assert rf.compute("s = max(-sum(maximum(v[j], d[q]), q), j)", v=v, d=d) == -7
     assert rf.compute("s = sum(max(v[j] + d[q], q), j)", v=v, d=d) == 18
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
+def test_a_distance_to_a_dense_row_is_exact_where_it_is_zero(dtype):
+    rows = (sample((2100, 2100), density=0.005) * 100 / 7).astype(dtype)
+    distance = rf.kernel("y[i] = sum((A[i,j] - x[j])**2, j)")
+    for x in (rows[3] + rows[4], rows[3]):
+        got = distance(A=rf.asarray(rows, "csr"), x=x)
+        np.testing.assert_allclose(got, ((rows - x) ** 2).sum(1), rtol=1e-5, atol=0)

@@ -58,7 +58,7 @@ class Request(NamedTuple):
 
 
 class Assumptions(NamedTuple):
-    """Rewrites that hold unless the data has a nan or an infinity. Guards check that it has not."""
+    """Rewrites that a nan, an infinity or a cancellation would spoil. Guards rule those out."""
 
     absorbing: bool  # an infinite gap decides a sum
     splitting: bool  # a sum over a pattern plus a background is done in parts

@@ -47,20 +47,34 @@ def reduction(op: Operator, indices: tuple[Index, ...], body: Expr) -> Expr:
         return fold(op, indices, body)
     if is_uniform(body):
         return _repeat(op, body, indices)
-    if gap is None and (pattern := _pattern_within(indices, body)) is not None:
-        there, gap = pattern
+    if (pattern := pattern_within(indices, body)) is not None:
+        there, elsewhere = pattern
         stored = fold(op, indices, Gate(dtype, there, body, neutral))
-        return everywhere(_with_gaps(op, indices, stored, there, gap))
-    stored = fold(op, indices, body)
-    if gap is None or equals(gap, neutral.value):
-        return stored
-    total = _with_gaps(op, indices, stored, presence(body), gap)
+        total = _with_gaps(op, indices, stored, there, elsewhere)
+    elif inner := _within_some(indices, body):
+        outer = tuple(index for index in indices if index not in inner)
+        return reduction(op, outer, reduction(op, inner, body))
+    elif gap is None or equals(gap, neutral.value):
+        return fold(op, indices, body)
+    else:
+        total = _with_gaps(op, indices, fold(op, indices, body), presence(body), gap)
+    if gap is None:
+        return everywhere(total)
     # The gate changes no value. It gives the fill in a form that is often a constant.
     return Gate(dtype, TRUE, total, _repeat(op, gap, indices)) if has_gaps(total) else total
 
 
-def _pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] | None:
-    """Where a body with no gaps has entries and what it is elsewhere, while other indices rest.
+def _within_some(indices: tuple[Index, ...], body: Expr) -> tuple[Index, ...]:
+    """Some of the indices over which the body has a pattern, though it has none over all."""
+    if len(indices) < 2:
+        return ()
+    fewer = [tuple(other for other in indices if other != index) for index in indices]
+    options = dict.fromkeys([*fewer, *((index,) for index in indices)])
+    return next((inner for inner in options if pattern_within(inner, body)), ())
+
+
+def pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] | None:
+    """Where a body has entries and what it is elsewhere, while the other indices rest.
 
     In `sum((A[i,j] - mean[i]) ** 2, j)`, all of a row's gaps in `A` give the same term.
     """
@@ -78,7 +92,15 @@ def _pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr]
         return None
     gap = fill(within)
     assert gap is not None
-    return presence(within), replaced(gap, {scalar: part for part, scalar in stand_ins.items()})
+    elsewhere = replaced(gap, {scalar: part for part, scalar in stand_ins.items()})
+    if fill(body) is not None and (elsewhere == gap or any(map(_divides_gaps, walk(body)))):
+        return None
+    return presence(within), elsewhere
+
+
+def _divides_gaps(node: Expr) -> bool:
+    """A gap over a gap is nan, and a stand-in for either one would make it a strong zero."""
+    return isinstance(node, Call) and node.op.left_only and all(map(has_gaps, node.args))
 
 
 def _with_gaps(

@@ -9,7 +9,7 @@ import numpy as np
 from rarefy import dtypes
 from rarefy.algebra import syntax
 from rarefy.algebra.affine import Affine
-from rarefy.algebra.backgrounds import split_sum
+from rarefy.algebra.backgrounds import corrected_sum, split_sum
 from rarefy.algebra.context import Context, Inlined, Stored
 from rarefy.algebra.default_format import default_levels
 from rarefy.algebra.evaluate import call
@@ -168,6 +168,9 @@ class Translator:
             return None
         if (total := split_sum(indices, body)) is not None and total.dtype.kind in "fc":
             require(self.promoter.apply("isfinite", Typed(total)).expr, self.context)
+        if total is None and (corrected := corrected_sum(indices, body)):
+            total, accurate = corrected
+            require(accurate, self.context)
         return total
 
 

@@ -25,8 +25,8 @@ _INTRODUCTION = f"""\
 // The caller frees the outputs' data.
 // The result is 0 on success,
 // {slots.NO_MEMORY} if memory ran out, {slots.TOO_MANY_ENTRIES} if positions overflow, and \
-{_GUARD_FAILED} if a nan or an infinity
-// in the data spoils a shortcut that this plan takes.
+{_GUARD_FAILED} if a nan, an infinity or a
+// cancellation in the data spoils a shortcut that this plan takes.
 //
 """
 _SUPPORT = """\

@@ -44,7 +44,9 @@ def explain(planned: Planned) -> str:
         assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
         lines.append(f"Step {number}: {_spell(nest.target)} {assign} {_spell(nest.body, True)}")
         if buffer_name(nest.target.tensor, "values") in problem.guards:
-            lines.append("  why: rules out a nan or an infinity that would spoil a shortcut")
+            lines.append(
+                "  why: rules out a nan, an infinity or a cancellation that would spoil a shortcut"
+            )
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
         functions = [function for function, _ in lower(nest).phases]
         lines += [

@@ -27,7 +27,7 @@ _COMPARED_FROM = 1 << 12  # entries; below this, a second plan would never pay f
 
 
 class GuardFailed(Exception):
-    """The data holds a nan or an infinity that the plan assumed it would not."""
+    """The data holds a nan, an infinity or a cancellation that the plan assumed it would not."""
 
 
 class Planned(NamedTuple):
