@@ -156,3 +156,13 @@ def test_other_bad_arguments():
         tensor(a).positions(2)
     with refused(MemoryError):
         rf.from_coords([[0], [0]], [1.0], (2**40, 2**40)).to_numpy()
+
+
+@pytest.mark.parametrize("side", [2**30, 2**62])
+@pytest.mark.parametrize("power", [1, 30], ids=["even", "bunched"])
+def test_huge_coordinates_are_sorted_however_they_are_spread(side, power):
+    coords = (np.random.default_rng(0).random((2, 3000)) ** power * (side - 1024)).astype(int)
+    wanted, counts = np.unique(coords, axis=1, return_counts=True)
+    got, values = rf.from_coords(coords, np.ones(3000), (side, side), "dcsr").to_coords()
+    np.testing.assert_array_equal(got, wanted)
+    np.testing.assert_array_equal(values, counts)

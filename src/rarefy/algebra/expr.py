@@ -95,6 +95,10 @@ class Expr:
         return frozenset().union(*(child.free for child in self.children))
 
     @cached_property
+    def _below(self) -> tuple[Expr, ...]:
+        return tuple(walk(self, lambda node: False))[1:]
+
+    @cached_property
     def _key(self) -> tuple[Any, ...]:
         return (type(self), *(getattr(self, name) for name in self.__match_args__))
 
@@ -270,8 +274,12 @@ def cast(expr: Expr, dtype: DType) -> Expr:
 TRUE, FALSE = constant(BOOL, True), constant(BOOL, False)
 
 
-def walk(expr: Expr, stop: Callable[[Expr], bool] = lambda node: False) -> Iterator[Expr]:
+def walk(expr: Expr, stop: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
     """Each distinct node, parents first, without going below those for which `stop` is true."""
+    if stop is None:
+        yield expr
+        yield from expr._below
+        return
     pending, seen = [expr], set()
     while pending:
         node = pending.pop()

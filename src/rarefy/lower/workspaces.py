@@ -23,6 +23,7 @@ from rarefy.loops.values import (
 from rarefy.lower.phase import Phase
 from rarefy.lower.routines import memory, records
 from rarefy.lower.routines.ordering import PADDING, bitmap_words, order_keys, scan_flags
+from rarefy.lower.routines.sorting import sort
 from rarefy.plan.steps import Workspace
 
 
@@ -166,7 +167,7 @@ class ListWorkspace:
         count = code.let("used", self.count)
         with code.when(count > 0):
             reserve(count)
-            ordered = cast(code.call(records.sort(words), self.state), WORDS)
+            ordered = cast(code.call(sort(words), self.state), WORDS)
             with code.loop("n", 0, count) as n:
                 record, more = code.let("record", ordered + n * (words + 1)), n + 1 < count
                 key = [code.let("key", record[word]) for word in range(words)]

@@ -23,9 +23,9 @@ _LEAST_COPY = 10  # cycles for each entry
 class CopyPlanner:
     def __init__(self, estimates: Estimates, options: Options, fresh: Callable[[], str]) -> None:
         self.estimates, self.fresh = estimates, fresh
-        self._setting = Setting(estimates, options, 2 * NARROW_BEAM)
+        self._setting = Setting(estimates, options, 2 * NARROW_BEAM, {})
         # The user's loop order names the statement's indices, and not a copy's.
-        self._for_copies = Setting(estimates, options._replace(order=None), NARROW_BEAM)
+        self._for_copies = Setting(estimates, options._replace(order=None), NARROW_BEAM, {})
         self._copies: dict[tuple[Access, Permutation], tuple[Route, Access]] = {}
 
     def plan(self, assignment: Assignment, width: int) -> Route:

@@ -8,7 +8,7 @@ It is pessimistic about intersections, or work behind an unlikely match would lo
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Call, Expr, Fold, Index, accesses, walk
@@ -165,9 +165,9 @@ class CostModel:
         return Driver(access, depth, min(covered * spread, extent), length, not others)
 
 
-def operations(expr: Expr, bound: Iterable[Index] = ()) -> float:
-    """The arithmetic in `expr` that is outside its folds and cannot be done before `bound` is."""
-    before = frozenset(bound)
+@lru_cache(maxsize=4096)
+def operations(expr: Expr, before: frozenset[Index] = frozenset()) -> float:
+    """The arithmetic in `expr` that is outside its folds and needs more loops than `before`."""
     nodes = walk(expr, lambda node: isinstance(node, Fold) or node.free <= before)
     return sum(
         (20 if isinstance(node, Call) and node.op.heavy else 0.5)

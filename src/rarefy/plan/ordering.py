@@ -41,6 +41,7 @@ class Setting(NamedTuple):
     estimates: Estimates
     options: Options
     width: int  # of the beam
+    models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
 
 
 class Search:
@@ -56,7 +57,10 @@ class Search:
     ) -> None:
         self.setting, self.options = setting, setting.options
         self.expr, self.indices, self.goal, self.outer = expr, indices, goal, outer or Order()
-        self.model = CostModel(expr, setting.estimates, goal.target if goal else None)
+        key = expr, goal.target if goal else None
+        if key not in setting.models:
+            setting.models[key] = CostModel(expr, setting.estimates, key[1])
+        self.model = setting.models[key]
         self.folds = [node for node in walk(expr) if isinstance(node, Fold)]
         self.tile = vectors.tile_index(expr, goal.target, self.options) if goal else None
         self._inner: dict[object, Order] = {}

@@ -11,7 +11,9 @@ from rarefy.plan.estimates import Estimates, affordable
 from rarefy.plan.ordering import MOST_SPEEDUP, Order
 from rarefy.plan.steps import Assemble, Options, Sink, Store, Workspace
 
-_SLOTS_PER_WRITE, _CACHED_SLOTS = 64, 1 << 22
+_SLOTS_PER_WRITE = 64  # of a dense workspace, that cost as much as hashing and sorting one key
+_CACHED_SLOTS, _CACHED_KEYS = 1 << 22, 1 << 19
+_MISS = 8  # cycles for a write outside the cache, when several overlap
 
 
 def shared_pattern(target: Access, body: Expr) -> Access | None:
@@ -86,7 +88,6 @@ class SinkChooser:
             return Assemble(prefix, Workspace.NONE)
         block = self.estimates.volume(axis.size for axis in target.axes[target.sparse_depth :])
         slots = self._slots(prefix)
-        # Hashing and sorting cost so much more than a slot that a modest array pays very soon.
         hashing = min(_SLOTS_PER_WRITE * self.writes(order), _CACHED_SLOTS)
         if affordable(slots * block, max(order.cost, hashing) / 2):
             # Scanning takes a step for 64 flags, or for 64 groups of them. A list takes none, but
@@ -128,20 +129,24 @@ class SinkChooser:
         if not self.target.free.issuperset(looped):
             each *= 1.5
             # Unless the first loop keeps to a few rows, each write to a large matrix is a miss.
-            large = (
-                self.estimates.volume(axis.size for axis in self.target.axes) > _CACHED_SLOTS / 4
-            )
+            size = self.estimates.volume(axis.size for axis in self.target.axes)
             scalar = not self.target.sparse_depth and order.vector not in self.target.free
-            each += 8 * (large and scalar and len(self.target.free) > 1 and not self.owns(looped))
+            if scalar and len(self.target.free) > 1 and not self.owns(looped):
+                each += _MISS * (size > _CACHED_SLOTS / 4)
         if isinstance(sink, Assemble):
-            sorting = 10 + 4 * math.log2(2 + self._batch(order, sink.prefix))
-            each += (
-                sorting if sink.workspace.grows else 3 if sink.workspace is Workspace.NONE else 8
-            )
-            if sink.workspace is not Workspace.NONE and not sink.workspace.grows:
-                # Past the cache, writes miss it and fresh pages have to be cleared.
-                each += 8 * (self._slots(sink.prefix) > _CACHED_SLOTS)
+            each += self._assembly(sink, order)
         return order.cost + writes * each
+
+    def _assembly(self, sink: Assemble, order: Order) -> float:
+        """The cost for each write of putting the entries in order."""
+        if sink.workspace is Workspace.NONE:
+            return 3
+        if not sink.workspace.grows:
+            return 8 + _MISS * (self._slots(sink.prefix) > _CACHED_SLOTS)
+        batch = self._batch(order, sink.prefix)
+        # Outside the cache, a probe waits for the table, the record and the value in turn.
+        probe = 150 * (sink.workspace is Workspace.HASHED and batch > _CACHED_KEYS)
+        return 10 + 4 * math.log2(2 + batch) + probe
 
     def price(self, order: Order) -> float:
         """The work, with the gain from threads taken off."""

@@ -6,6 +6,8 @@ inside it keeps a whole tile of accumulators in registers.
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from rarefy.algebra.affine import Affine
 from rarefy.algebra.expr import Access, Beside, Call, Coordinate, Expr, Index, replaced, walk
 from rarefy.plan.loop_costs import Driver
@@ -25,6 +27,7 @@ def _is_complex(expr: Expr) -> bool:
     return expr.dtype.kind == "c"
 
 
+@lru_cache(maxsize=4096)
 def can_vectorize(expr: Expr, index: Index) -> bool:
     """True if the index moves only through dense levels, below every sparse one."""
     for node in walk(expr, lambda node: index not in node.free):

@@ -10,13 +10,12 @@ from functools import cache, reduce
 from rarefy.loops.builder import Builder, routine
 from rarefy.loops.statements import Function
 from rarefy.loops.types import BYTES, I32, I64, U64, WORDS
-from rarefy.loops.values import FALSE, ZERO, Value, cast, const, greatest, index, least, select
+from rarefy.loops.values import ZERO, Value, cast, const, greatest, index, least, select
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines.memory import fail, header, resize
 
 # The state. BUCKETS is how much of the table is in use: it shrinks again with each batch.
 RECORDS, VALUES, TABLE, COUNT, CAPACITY, BUCKETS, RECORD_BYTES, VALUE_BYTES, STATE_WORDS = range(9)
-_RUN = 8  # records that are sorted by insertion
 
 
 @routine(I64, frame=WORDS, state=WORDS)
@@ -89,62 +88,3 @@ def find(words: int) -> Function:
     code.store(table, at, slot + 1)
     code.ret(slot)
     return code.function(f"rarefy_find_{words}", I64)
-
-
-@cache
-def sort(words: int) -> Function:
-    """A merge sort. Gives the address of the sorted records."""
-    code, width = Builder(), words + 1
-    state = code.parameter("state", WORDS)
-    count = code.let("count", state[COUNT])
-    source = code.variable("source", cast(state[RECORDS], WORDS))
-    spare = code.variable("spare", source + count * width)
-
-    def read(at: Value) -> list[Value]:
-        return [code.let("word", source[at * width + n]) for n in range(width)]
-
-    def write(to: Value, at: Value, record: list[Value]) -> None:
-        for n, word in enumerate(record):
-            code.store(to, at * width + n, word)
-
-    def before(a: list[Value], b: list[Value]) -> Value:
-        less: Value = FALSE
-        for x, y in reversed(list(zip(a[:words], b, strict=False))):
-            less = (x < y) | x.eq(y) & less
-        return less
-
-    with code.loop("taken", 1, count) as taken:
-        record, at = read(taken), code.variable("at", taken)
-        with code.repeat((at & _RUN - 1).ne(0)) as placed:
-            previous = read(at - 1)
-            with code.when(~before(record, previous)):
-                code.leave(placed)
-            write(source, at, previous)
-            code.set(at, at - 1)
-        write(source, at, record)
-    run = code.variable("run", _RUN)
-    with code.repeat(run < count):
-        out = code.variable("out", 0)
-        with code.repeat(out < count):
-            middle, end = (
-                code.let("middle", least(out + run, count)),
-                code.let("end", least(out + run * 2, count)),
-            )
-            left, right = code.variable("left", out), code.variable("right", middle)
-            with code.repeat((left < middle) & (right < end)):
-                a, b = read(left), read(right)
-                swap = code.let("swap", before(b, a))
-                write(spare, out, [select(swap, y, x) for x, y in zip(a, b, strict=True)])
-                code.set(left, left + index(~swap))
-                code.set(right, right + index(swap))
-                code.set(out, out + 1)
-            shift = code.let("shift", select(left < middle, left, right) - out)
-            with code.loop("at", out, end) as rest:
-                write(spare, rest, read(rest + shift))
-            code.set(out, end)
-        merged = code.let("merged", spare)
-        code.set(spare, source)
-        code.set(source, merged)
-        code.set(run, run * 2)
-    code.ret(source)
-    return code.function(f"rarefy_sort_{words}", WORDS)
