@@ -70,9 +70,8 @@ class CopyPlanner:
             if across and vectors.can_vectorize(body, index):
                 copies, moved = self._relaid(body, across, "vectors need its elements side by side")
                 rest = self._nest(Assignment(target, moved), limits, self._setting)
-                other = Route(tuple(earlier)).then(copies).then(rest)
-                if other.price < _MARGIN * route.price:
-                    return other
+                if copies.then(rest).price < _MARGIN * Route(route.stages[-1:]).price:
+                    return Route(tuple(earlier)).then(copies).then(rest)
         return route
 
     def _relaid(
