@@ -7,7 +7,7 @@ from rarefy.algebra.support import fill, identity
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number
 from rarefy.loops.types import BYTES, I32
-from rarefy.loops.values import FALSE, TRUE, Value, cast, const, known, ramp
+from rarefy.loops.values import FALSE, TRUE, Lanes, Value, cast, const, known, lanes_of, ramp, splat
 from rarefy.lower.nest import NestWriter
 from rarefy.lower.phase import Phase
 from rarefy.lower.scope import Item, Scope
@@ -47,6 +47,13 @@ def put(
     """Store, or combine with what is there. A `fresh` element holds nothing to combine with."""
     nest = writer.phase.nest
     dtype, mask = nest.target.dtype, scope.tail if at.type.lanes > 1 else TRUE
+    if nest.combine is not None and isinstance(at, Lanes):
+        # One at a time, because a lane past the segment's end may repeat an earlier position.
+        terms = numbers.choose(mask, value, writer.constant(background(nest)))
+        (vector,) = numbers.parts(numbers.named(writer.code, "terms", terms))
+        for lane, position in enumerate(at.items):
+            put(writer, scope, values, position, lanes_of(splat(vector, len(at.items)), lane, 1))
+        return
     if nest.combine is not None:
         total = writer.combine(nest.combine, dtype, numbers.read(values, dtype, at, mask), value)
         value = numbers.choose(fresh, value, total)

@@ -130,6 +130,8 @@ class Search:
                 walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
         elif last and not ready and self.goal and self.goal.pattern and len(loop.drivers) == 1:
             walk_lanes = vectors.entry_lanes(expr, loops, self.goal.pattern, options)
+        elif last and not (vector or ready) and self._scatters(loops) and len(loop.drivers) == 1:
+            walk_lanes = vectors.scatter_lanes(expr, index, loop.drivers[0], options)
         if last:
             each += operations(expr, bound) * vectors.instructions(
                 expr, vector, options, vector != index
@@ -147,6 +149,11 @@ class Search:
             walk_lanes,
         )
         return self._with_folds(longer, ready)
+
+    def _scatters(self, loops: tuple[Index, ...]) -> bool:
+        """True if these loops reach the elements of a dense result more than once."""
+        target = self.goal and self.goal.target
+        return bool(target and not target.sparse_depth and not target.free.issuperset(loops))
 
     def _with_folds(self, order: Order, folds: list[Fold]) -> Order:
         for fold in folds:

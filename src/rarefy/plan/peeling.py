@@ -22,7 +22,7 @@ def peeled(nest: Nest, estimates: Estimates) -> Nest:
     loops, body = (folds[0].indices, folds[0].body) if folds else (nest.order, nest.body)
     index, lanes = loops[-1], dict(nest.lanes)
     walked = [access for access in accesses(body) if access.sparse_depth and index in access.free]
-    if len(walked) != 1 or lanes.keys() - ({index} if folds else set()):
+    if len(walked) != 1 or lanes.keys() - ({index} if folds or nest.combine else set()):
         return nest
     segments = estimates.sampled(walked[0], len(walked[0].axes) - 1)
     short = segments.regular and segments.typical <= _TRIPS and index in walked[0].loops[-1]

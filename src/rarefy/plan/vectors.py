@@ -116,6 +116,13 @@ def walk_lanes(
     return options.vector_width or 4
 
 
+def scatter_lanes(expr: Expr, index: Index, walked: Driver, options: Options) -> int:
+    """Lanes for terms that go to a result one by one. Those past the segment are the identity."""
+    axis = walked.access.axes[walked.depth]
+    plain = axis.subscript.bare and not axis.level.kind.continues and expr.dtype.kind != "c"
+    return walk_lanes(expr, index, walked, None, options) if plain else 1
+
+
 def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: Options) -> int:
     """Lanes for results that are stored beside the entries of `pattern`, in their order.
 
