@@ -59,12 +59,18 @@ def compare(name: str, a: Value, b: Value) -> Value:
 
 
 def minimum(a: Value, b: Value) -> Value:
-    # Two selects, because CPUs have an instruction for each, and would branch on their "or".
-    return select(is_nan(a), a, select(a < b, a, b)) if _is_float(a) else least(a, b)
+    return _or_nan(select(a < b, a, b), a) if _is_float(a) else least(a, b)
 
 
 def maximum(a: Value, b: Value) -> Value:
-    return select(is_nan(a), a, select(a > b, a, b)) if _is_float(a) else greatest(a, b)
+    return _or_nan(select(a > b, a, b), a) if _is_float(a) else greatest(a, b)
+
+
+def _or_nan(result: Value, source: Value) -> Value:
+    if result.type.lanes > 1:
+        return select(is_nan(source), source, result)
+    # For scalars, LLVM would merge a second choice with the first, into a branch.
+    return result + select(is_nan(source), source, -0.0)
 
 
 def _safe_divisor(b: Value) -> Value:

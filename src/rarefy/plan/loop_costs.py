@@ -17,6 +17,7 @@ from rarefy.plan.estimates import Estimates, affordable
 
 _LOOP = 4.0  # to enter and leave a loop
 _SEARCH = 25.0  # to start a binary search in a segment that is probably not in the cache
+_CROWDED = 5.0  # for each cursor of a merge that has too many for the registers
 _STRIDE = 4.0  # for a step that leaves the cache line
 
 
@@ -80,6 +81,9 @@ class CostModel:
                 # The further a gallop goes, the likelier each of its probes is to miss the cache.
                 probes = math.log2(1 + driver.trips / max(trips, 1))
                 each += 2 + probes * (3 + probes / 2)
+        merged = [d for d in drivers.values() if d.access.axes[d.depth].subscript.bare]
+        if len(merged) > 2 and all(d.depth + 1 == d.access.sparse_depth for d in merged):
+            each += _CROWDED * len(merged)
         inside = bound | {index}
         for access in users:
             first = depth_at(access, bound) + (access in drivers and drivers[access].exact)

@@ -36,6 +36,7 @@ from rarefy.plan.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest, overhead
 from rarefy.plan.steps import Options, Store
 
 _MOST_PARTS = 10  # that are tried as the next temporary
+_MOST_PAIRED = 4  # operands; with more, the temporaries and their kernels add up
 
 
 class Planner:
@@ -109,6 +110,11 @@ class Planner:
         transposable = target.sparse_depth != 1 and not self.options.order
         if isinstance(body, Fold) and transposable and _natural_order(body) != stored:
             yield body, body, "the result is computed in the operands' order, then transposed"
+        if 2 < len(sparse_accesses(body)) <= _MOST_PAIRED and not outer_folds(body):
+            for node in walk(body):
+                pair = sparse_accesses(node) if isinstance(node, Call) else []
+                if len(pair) == 2 and all(access.free == body.free for access in pair):
+                    yield node, body, "merging two at a time is quicker than merging all at once"
         for node in walk(inner, lambda node: isinstance(node, Fold)):
             costly = isinstance(node, Call) and node.op.heavy and fill(node) is None
             if costly and frozenset() < node.free < inner.free:
