@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rarefy.algebra.expr import Access, Expr, Fold, Index, walk
 from rarefy.plan import vectors
 from rarefy.plan.estimates import Estimates
-from rarefy.plan.loop_costs import CostModel, operations
+from rarefy.plan.loop_costs import CostModel, Driver, operations
 from rarefy.plan.steps import Options
 
 _SEARCHED = 12  # indices
@@ -128,10 +128,8 @@ class Search:
                 trips, vector = math.ceil(trips / lanes) + 1, index
             elif len(walked := [d for d in loop.drivers if d != loop.tabled]) == 1:
                 walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
-        elif last and not ready and self.goal and self.goal.pattern and len(loop.drivers) == 1:
-            walk_lanes = vectors.entry_lanes(expr, loops, self.goal.pattern, options)
-        elif last and not (vector or ready) and self._scatters(loops) and len(loop.drivers) == 1:
-            walk_lanes = vectors.scatter_lanes(expr, index, loop.drivers[0], options)
+        elif last and not (vector or ready) and len(loop.drivers) == 1:
+            walk_lanes = self._result_lanes(loops, loop.drivers[0])
         if last:
             each += operations(expr, bound) * vectors.instructions(
                 expr, vector, options, vector != index
@@ -150,10 +148,15 @@ class Search:
         )
         return self._with_folds(longer, ready)
 
-    def _scatters(self, loops: tuple[Index, ...]) -> bool:
-        """True if these loops reach the elements of a dense result more than once."""
-        target = self.goal and self.goal.target
-        return bool(target and not target.sparse_depth and not target.free.issuperset(loops))
+    def _result_lanes(self, loops: tuple[Index, ...], walked: Driver) -> int:
+        """Lanes for an innermost walk along one of the result's indices."""
+        assert self.goal is not None
+        target, pattern = self.goal.target, self.goal.pattern
+        if pattern is not None:
+            return vectors.entry_lanes(self.expr, loops, pattern, self.options)
+        if target.sparse_depth or target.free.issuperset(loops):
+            return 1
+        return vectors.scatter_lanes(self.expr, loops[-1], walked, self.options)
 
     def _with_folds(self, order: Order, folds: list[Fold]) -> Order:
         for fold in folds:
