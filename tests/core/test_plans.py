@@ -183,3 +183,14 @@ def test_a_loop_reuses_the_buffer_of_its_freed_result():
     for _ in range(8):
         rf.compute("Y[i,j,r] = T[i,j,k] * U[k,r]", T=T, U=U[:10], threads=1)
     assert sum(block.capacity > 4 << 20 for block in spares._spares) == 1
+
+
+def test_a_masked_product_is_not_formed_through_a_dense_column():
+    side, rng = 30_000, np.random.default_rng(0)
+    columns = np.c_[np.zeros(side, int), rng.integers(1, side, (side, 3))].ravel()
+    X = rf.from_coords([np.arange(4 * side) // 4, columns], np.ones(4 * side), (side, side), "csr")
+    M, masked = rf.random(X.shape, 1e-4, "csr", rng=0), rf.kernel("C[i,j] = M[i,j]*X[i,k]*X[j,k]")
+    assert loop_orders(masked.explain(M=M, X=X)) == [["i", "j", "k"]]
+    (rows, others), weights = M.to_coords()
+    S = X.to_scipy()
+    close(masked(M=M, X=X).values, weights * (S[rows] * S[others]).sum(1))

@@ -7,12 +7,13 @@ import operator
 import random
 import re
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 import rarefy as rf
 from fuzzing.tensors import COMMON, DTYPES, draw_format, draw_operand, draw_twin, draw_values
+from rarefy.runtime import host
 
 INDICES = "ijkpq"
 SYMBOLS = {
@@ -436,5 +437,7 @@ def _draw(rng):
         strain |= {"runtime.signature._SAMPLED_FROM": 0, "runtime.signature._REGULAR": 0}
     if rng.random() < 0.25:
         strain["plan.estimates._NEVER_DENSE"] = 0
+    if rng.random() < 0.25:  # the vectors of other CPUs, which LLVM splits or pads for this one
+        strain["runtime.host.cpu"] = partial(host.cpu()._replace, vector_bytes=rng.choice([16, 64]))
     exact = drawer.plain and "prune" not in options and all(drawer.extents.values())
     return Case(source, operands, sizes, options, answer, exact and not updated, strain, updated)

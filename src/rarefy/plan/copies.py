@@ -93,6 +93,8 @@ class CopyPlanner:
             )
             self._copies[access, order] = self._nest(assignment, limits, self._for_copies), reader
             self.estimates.record(copy.target, self.estimates.entries(access))
+            if len(access.axes) == 2:
+                self.estimates.copied(copy.target, access, transposed=order == (1, 0))
         return self._copies[access, order]
 
     def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Route:

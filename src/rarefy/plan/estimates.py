@@ -33,6 +33,7 @@ class Segments(NamedTuple):
 
     typical: int = 0  # the length around a typical entry, as a power of two; 0 if unknown
     regular: bool = False  # most are as long as the one before
+    crossing: int = 0  # the entries with a typical entry's coordinate, if they are enough to show
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,14 @@ class Estimates:
     def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
         """How many coordinates the subscript spans as these indices run."""
         return 1 + sum(abs(subscript.coefficient(i)) * (self.extent(i) - 1) for i in over)
+
+    def copied(self, copy: Access, matrix: Access, transposed: bool) -> None:
+        """Guess a copy's segments. Columns are as uneven as rows, unless the sample shows more."""
+        seen = self.sampled(matrix, 1)
+        if seen.typical and transposed:
+            skew = max(seen.typical / self.fanout(matrix, 1), 1)
+            seen = Segments(max(round(skew * self.fanout(copy, 1)), seen.crossing, 1))
+        self.segments[copy.tensor] = Segments(), seen
 
     def share(self, target: Access, pattern: Access) -> None:
         """Note that a tensor has the sparse levels of another."""

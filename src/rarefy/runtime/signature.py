@@ -14,7 +14,9 @@ from rarefy.formats.storage import Storage
 from rarefy.plan.estimates import Segments, rounded
 
 _SAMPLED_FROM = 1 << 14  # entries
-_SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)  # evenly spread, but with no period
+# Evenly spread, but with no period.
+_SAMPLE, _LARGE_SAMPLE = (np.sort(np.arange(1, n + 1) * 0.6180339887 % 1) for n in (64, 256))
+_LEAST_PAIRS = 16  # fewer would be chance, and like operands would not share a plan
 _REGULAR = 0.7  # the share of segments that are as long as the one before
 
 
@@ -59,4 +61,15 @@ def _segments(storage: Storage, depth: int) -> Segments:
         lengths = first.searchsorted(rows, "right") - first.searchsorted(rows)
     else:
         return Segments()
-    return Segments(1 << round(math.log2(lengths.sum() / len(lengths))), regular)
+    typical = 1 << round(math.log2(lengths.sum() / len(lengths)))
+    large_matrix = len(storage.levels) == 2 and len(coordinates) > 4 * _SAMPLED_FROM
+    return Segments(typical, regular, _crossing(coordinates) if large_matrix else 0)
+
+
+def _crossing(coordinates: Array) -> int:
+    """From how often two sampled entries have one coordinate, as a power of four."""
+    sample = np.sort(coordinates[(_LARGE_SAMPLE * len(coordinates)).astype(int)])
+    pairs = int((np.arange(len(sample)) - sample.searchsorted(sample)).sum())
+    if pairs < _LEAST_PAIRS:
+        return 0
+    return int(4 ** round(math.log(2 * pairs / len(sample) ** 2 * len(coordinates), 4)))
