@@ -254,6 +254,8 @@ class Drawer:
         return Term(text, value, frozenset().union(*(arg.free for arg in args)), doubt, error)
 
     def binary(self, symbol, a, b):
+        if symbol == "**" and np.asarray(a.value).dtype == bool and type(b.value) is int:
+            raise Unsuitable  # NumPy's `** 2` makes int8 of bools, but its `power` makes int64
         result = self.call(
             "", SYMBOLS[symbol], [a, b], {"+": [], "-": [], "*": [], "/": [b]}.get(symbol, [a, b])
         )
