@@ -96,3 +96,21 @@ def test_a_distance_to_a_dense_row_is_exact_where_it_is_zero(dtype):
     for x in (rows[3] + rows[4], rows[3]):
         got = distance(A=rf.asarray(rows, "csr"), x=x)
         np.testing.assert_allclose(got, ((rows - x) ** 2).sum(1), rtol=1e-5, atol=0)
+
+
+def test_a_sparse_factor_outside_the_reduced_index_keeps_every_term():
+    A, v = tensor([[1, 0, 2], [0, 3, 0], [1, 1, 1]]), tensor([0.5, 0, 0], "csf")
+    same(rf.compute("y[i] = sum((A[i,j] + 1) * v[i] + 1, j)", A=A, v=v), [6, 3, 3])
+    same(rf.compute("y[i] = max((A[i,j] + 1) * v[i], j)", A=A, v=v), [1.5, 0, 0])
+    same(rf.compute("y[i] = prod((A[i,j] + 1) * v[i], j)", A=A, v=v), [0.75, 0, 0])
+
+
+def test_a_gap_over_a_gap_is_nan_inside_a_sum():
+    A, v = tensor([[1, 0], [0, 0]]), tensor([0.5, 0], "csf")
+    same(rf.compute("y[i] = sum(A[i,j] / v[i] + d[i], j)", A=A, v=v, d=np.ones(2)), [4, nan])
+
+
+def test_a_factor_with_no_entries_gives_none():
+    v = tensor([inf, 0, 2], "csf")
+    y = rf.compute("y[i] = A[j,k] * v[i]", A=tensor(np.zeros((3, 3))), v=v, format="csf")
+    assert y.nnz == 0

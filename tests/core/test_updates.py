@@ -118,4 +118,6 @@ def test_a_refused_update_changes_nothing():
     y = np.ones(6, "int8")
     with refused(ValueError, "300"):
         rf.compute("y[i] += n", y=y, n=300)
+    with refused(ValueError, "read-only"):
+        rf.compute("x[i] += 1; y[i] += x[i]", x=np.frombuffer(bytes(6), "int8"), y=y)
     same(y, np.ones(6))

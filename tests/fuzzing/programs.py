@@ -92,7 +92,7 @@ class Drawer:
             rng.choice(COMMON if plain or rng.random() < 0.4 else DTYPES) for _ in range(2)
         ]
         self.operands, self.stored, self.lines, self.used = {}, {}, [], set()
-        self.subscripts = []
+        self.subscripts, self.again = [], 0.2  # those drawn so far, and how often one is reused
 
     def grid(self, index):
         self.used.add(index)
@@ -135,7 +135,7 @@ class Drawer:
         usable = [
             earlier for earlier in self.subscripts if all(p[2] <= set(scope) for p in earlier)
         ]
-        if usable and rng.random() < 0.2:  # operands that meet point by point
+        if usable and rng.random() < self.again:  # operands that meet point by point
             parts = rng.choice(usable)
         return self.read(parts)
 
@@ -334,6 +334,13 @@ class Drawer:
         named = Term(reference, term.value, term.free, term.doubt, term.error)
         return self.binary("+", named, named) if self.rng.random() < 0.4 else named
 
+    def around_a_matrix(self, left):
+        """A reduction of matrices that meet vectors along their rows and their columns."""
+        i, j = ((index, self.grid(index), {index}, self.extents[index]) for index in "ij")
+        self.subscripts, self.again = [[i, j], [i, j], [i], [j]], 1
+        reduced = [index for index in "ij" if index not in left]
+        return self.reduced(self.rng.choice(REDUCTIONS), self.term(["i", "j"], 2), reduced)
+
     def update(self, left, term):
         """The operator, the name of its target, and the right side with the target's new value."""
         symbol = self.rng.choice("++*")
@@ -387,7 +394,12 @@ def _draw(rng):
     products = rng.random() < 0.4
     drawer = Drawer(rng, plain=products and rng.random() < 0.5)
     left = rng.sample("ijk", rng.choice([0, 1, 1, 2, 2, 2, 2, 3]))
-    term = drawer.sum_of_products(left) if products else drawer.term(left, rng.choice([1, 2, 2, 3]))
+    if products:
+        term = drawer.sum_of_products(left)
+    elif rng.random() < 0.2:
+        term = drawer.around_a_matrix(left := rng.choice([["i"], ["i"], ["j"], []]))
+    else:
+        term = drawer.term(left, rng.choice([1, 2, 2, 3]))
     assign, updated = "=", None
     if left and rng.random() < 0.15:
         assign, updated, term = drawer.update(left, term)

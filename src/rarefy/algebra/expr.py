@@ -165,6 +165,11 @@ class Access(Expr):
         """The number of levels down to the last sparse one."""
         return max((n + 1 for n, a in enumerate(self.axes) if not a.level.kind.full), default=0)
 
+    @cached_property
+    def points(self) -> tuple[tuple[Affine[Index], Size], ...]:
+        """Which element each level is asked for, whatever its kind."""
+        return tuple((axis.subscript, axis.size) for axis in self.axes)
+
     def repeats(self, depth: int) -> bool:
         """True if this level may hold a run of equal coordinates."""
         return depth + 1 < len(self.axes) and self.axes[depth + 1].level.kind.continues

@@ -25,6 +25,9 @@ from rarefy.algebra.expr import (
 )
 from rarefy.algebra.operators import ADD, AND, EVERYWHERE, MULTIPLY, OPERATORS, OR, WHERE, Operator
 from rarefy.algebra.support import (
+    NOWHERE,
+    all_of,
+    any_of,
     equals,
     fill,
     has_gaps,
@@ -93,8 +96,15 @@ def pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] 
     gap = fill(within)
     assert gap is not None
     elsewhere = replaced(gap, {scalar: part for part, scalar in stand_ins.items()})
-    if fill(body) is not None and (elsewhere == gap or any(map(_divides_gaps, walk(body)))):
+    if any(
+        _divides_gaps(n) and replaced(n, stand_ins) != n for n in walk(body, rests) if not rests(n)
+    ):
         return None
+    if fill(body) is not None:
+        # The body must have an entry wherever the pattern does, whatever the resting parts hold.
+        alone = interpret(support(body), lambda p: p if p in patterns else NOWHERE, all_of, any_of)
+        if elsewhere == gap or alone != support(within):
+            return None
     return presence(within), elsewhere
 
 

@@ -82,7 +82,7 @@ def _exp(x: Value) -> Value:
 def _expm1(x: Value) -> Value:
     precision = _PRECISIONS[x.type.bits]
     n, p = _reduced(_clamped(x, -_SATURATED, precision.exp_range[1]))
-    half = _real(n + (precision.bias - 1) << precision.fraction)
+    half = _real((n + (precision.bias - 1)) << precision.fraction)
     tiny = intrinsic("fabs", x) < 2.0 ** -(precision.fraction + 2)
     return select(tiny, x, _muladd(half, p, half - 0.5) * 2)
 
@@ -98,8 +98,8 @@ def _log(x: Value, correction: Operand = 0) -> Value:
     # x = 2**e * (1 + f), where 1 + f lies between the square roots of 1/2 and of 2.
     root = int((bias - 2 + math.sqrt(2)) * 2**fraction)
     word = _bits(select(subnormal, x * 2.0**fraction, x)) + ((bias << fraction) - root)
-    f = _real((word & (1 << fraction) - 1) + root) - 1
-    e = _real(word >> fraction | bias + fraction << fraction) - (2.0**fraction + bias)
+    f = _real((word & ((1 << fraction) - 1)) + root) - 1
+    e = _real((word >> fraction) | ((bias + fraction) << fraction)) - (2.0**fraction + bias)
     e = select(subnormal, e - fraction, e)
     # log(1 + f) = 2 * atanh(s), arranged so that its largest term is the exact f.
     s, half_square = f / (f + 2), f * f * 0.5

@@ -133,7 +133,7 @@ class Phase:
             positions = self.buffer(name, self.index_type(access, "pos", depth))
         return axis.level.kind.children(positions, parent, self.size(axis.size), present)
 
-    def descendants(self, access: Access, depth: int, span: Span, stop: int = 0) -> Span:
+    def descendants(self, access: Access, depth: int, span: Span, stop: int | None = None) -> Span:
         """What lies below a span of a level's parents, just above `stop` or the dense levels."""
         for below in range(depth, stop or access.sparse_depth):
             span = Span(

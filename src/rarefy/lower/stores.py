@@ -31,7 +31,7 @@ class Storer:
             writer = NestWriter(phase, chunk_bounds(phase, chunk))
             start, room = code.at_start(), ZERO
             # An update gets no room, because its next segment's values are still to be read.
-            if pattern and pattern.loops[-1] & dict(nest.lanes).keys() and not sink.over:
+            if pattern and nest.overruns and not sink.over:
                 room = entries_before(phase, pattern, writer.chunk)
             with code.block("loops"):
                 write = partial(self._write, writer, chunk if sink.partial else ZERO)

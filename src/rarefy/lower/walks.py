@@ -88,7 +88,7 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
     and cheaper to ignore afterward than to mask.
     """
     phase, code, lanes, coordinates = loop.phase, loop.code, loop.lanes, loop.coordinates(access)
-    stores, end = loop.i in phase.nest.order and not phase.nest.combine, loop.scope.room
+    stores, end = phase.nest.overruns and loop.i in phase.nest.order, loop.scope.room
     if not stores:
         with phase.prologue:
             end = phase.descendants(access, 0, Span(ZERO, index(1))).stop

@@ -17,6 +17,7 @@ from rarefy.algebra.expr import (
     Coordinate,
     Expr,
     Fold,
+    Gate,
     Index,
     Present,
     Size,
@@ -28,8 +29,8 @@ from rarefy.algebra.expr import (
 from rarefy.algebra.operators import ADD, CAST
 from rarefy.algebra.problem import buffer_name
 from rarefy.algebra.reductions import everywhere
-from rarefy.algebra.support import support
-from rarefy.dtypes import INT64
+from rarefy.algebra.support import identity, support
+from rarefy.dtypes import BOOL, INT64
 from rarefy.formats.kinds import DENSE
 from rarefy.formats.levels import Level
 from rarefy.plan.estimates import Estimates
@@ -38,7 +39,7 @@ from rarefy.plan.estimates import Estimates
 def mapped(assignment: Assignment, pattern: Access, estimates: Estimates) -> Assignment | None:
     """The assignment by entries, for a target that has the levels of `pattern`."""
     target, body = assignment
-    if [axis[1:3] for axis in target.axes] != [axis[1:3] for axis in pattern.axes]:
+    if target.points != pattern.points:
         return None
     if not _is_all_that_varies(pattern, body):
         return None
@@ -46,8 +47,9 @@ def mapped(assignment: Assignment, pattern: Access, estimates: Estimates) -> Ass
     return Assignment(_listed(target, entry), _by_entry(body, entry))
 
 
-def with_listed_folds(body: Expr, estimates: Estimates) -> Expr:
+def with_listed_folds(assignment: Assignment, estimates: Estimates) -> Expr:
     """Each fold over the whole of one pattern, as a fold over its entries."""
+    target, body = assignment
 
     def change(node: Expr) -> Expr:
         if not isinstance(node, Fold) or node.free:
@@ -59,9 +61,17 @@ def with_listed_folds(body: Expr, estimates: Estimates) -> Expr:
             return node
         entry = _entry(pattern, estimates)
         term = _by_entry(node.body, entry)
+        count = extent(entry.extent)
         if node.op is ADD and term == cast(TRUE, INT64):
-            return extent(entry.extent)
-        return Fold(node.dtype, node.op, (entry,), everywhere(term)) if term.free else node
+            total = count
+        elif term.free:
+            total = Fold(node.dtype, node.op, (entry,), everywhere(term))
+        else:
+            return node
+        if node == body and not target.sparse_depth:
+            return total
+        # With no entries, it is still a gap.
+        return Gate(node.dtype, cast(count, BOOL), everywhere(total), identity(node.op, node.dtype))
 
     return rewrite(body, change)
 

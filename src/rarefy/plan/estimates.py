@@ -100,7 +100,7 @@ class Estimates:
 
     def share(self, target: Access, pattern: Access) -> None:
         """Note that a tensor has the sparse levels of another."""
-        if [axis[1:3] for axis in target.axes] == [axis[1:3] for axis in pattern.axes]:
+        if target.points == pattern.points:
             self.patterns[target.tensor] = self.patterns.get(pattern.tensor, pattern.tensor)
 
     def record(self, target: Access, entries: float) -> None:

@@ -45,7 +45,7 @@ def plan_nest(assignment: Assignment, limits: tuple[Limit, ...], setting: Settin
     pattern = shared_pattern(target, body)
     # The padding of blocks is among the values, and a forced order names the indices.
     if not limits and not setting.options.order:
-        body = entries.with_listed_folds(body, setting.estimates)
+        body = entries.with_listed_folds(Assignment(target, body), setting.estimates)
         if pattern and (
             flat := entries.mapped(Assignment(target, body), pattern, setting.estimates)
         ):

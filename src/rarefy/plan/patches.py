@@ -30,7 +30,7 @@ from rarefy.algebra.reductions import presence
 from rarefy.algebra.support import EVERYWHERE, equals, fill, has_gaps, support
 from rarefy.dtypes import BOOL
 from rarefy.plan.routes import Route
-from rarefy.plan.steps import Nest, Store
+from rarefy.plan.steps import LONGEST_UPDATE, Nest, Store
 
 
 def patched(
@@ -53,6 +53,8 @@ def patched(
         before = before.because("the result away from the sparse operands' entries")
     there = reduce(lambda a, b: call(BOOL, OR, a, b), map(presence, parts))
     *copies, last = plan(Assignment(target, Gate(body.dtype, there, body, target.gap))).stages
+    if last.candidate.work > LONGEST_UPDATE:
+        return None
     patch = last.candidate._replace(nest=last.candidate.nest._replace(sink=Store(over=name)))
     # The copies come first, so that nothing can fail once an operand is being changed.
     return Route(tuple(copies)).then(before).then(Route((last._replace(candidate=patch),)))

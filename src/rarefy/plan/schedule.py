@@ -12,7 +12,7 @@ from rarefy.plan.peeling import peeled
 from rarefy.plan.planner import Planner
 from rarefy.plan.runs import without_runs
 from rarefy.plan.scatter import with_taps_inside
-from rarefy.plan.steps import Nest, Options, Step, Store
+from rarefy.plan.steps import LONGEST_UPDATE, Nest, Options, Step, Store
 from rarefy.plan.threads import divided
 
 _CACHED = 2_000_000  # entries that fit a last-level cache
@@ -46,8 +46,7 @@ def plan_steps(
 
 def _tuned(nest: Nest, cost: float, estimates: Estimates) -> Nest:
     """Changes that help whatever the rest of the plan is, and so need no price."""
-    # An update cannot be stopped halfway, so a long one is computed aside.
-    if (old := estimates.replaces.get(nest.target.tensor)) and cost < 10 * _LONG_JOB:
+    if (old := estimates.replaces.get(nest.target.tensor)) and cost < LONGEST_UPDATE:
         nest = in_place(nest, old)
     nest = peeled(without_runs(with_taps_inside(nest), estimates), estimates)
     large = (a for a in accesses(nest.body) if estimates.entries(a) > _CACHED)

@@ -86,6 +86,16 @@ class Nest(NamedTuple):
         """The tensor that this makes, with all its levels."""
         return (self.sink.whole if isinstance(self.sink, Store) else None) or self.target
 
+    @property
+    def overruns(self) -> bool:
+        """True if vectors of results may run past a segment's end, within their chunk."""
+        levels = self.target.loops[: self.target.sparse_depth]
+        return any(index in loops for index, _ in self.lanes for loops in levels)
+
+
+# An update cannot be stopped halfway, so one that takes more cycles is computed aside.
+LONGEST_UPDATE = 2e9
+
 
 class Step(NamedTuple):
     nest: Nest

@@ -76,7 +76,8 @@ def plan_program(
     arrays = [array for storage, _ in operands.values() for array in input_arrays(storage)]
     twins = Twins(pairs, inputs, arrays)
     result = problem.outputs[-1]
-    updated = result.updates and result.name in operands
+    # With other updates, one of their targets could be refused after this one had been written.
+    updated = result.updates and result.name in operands and len(problem.outputs) == 1
     steps = _plan(
         problem.assignments,
         bounds,

@@ -35,19 +35,18 @@ def sort(words: int) -> Function:
     with code.loop("at", 1, count) as at:
         code.set(low, least(low, records[at * width]))
         code.set(high, greatest(high, records[at * width]))
-    spare_bits = [index(intrinsic("clz", cast(n | 1, U64))) for n in (count >> 1, high - low)]
-    shift = code.let("shift", greatest(spare_bits[0] - spare_bits[1], 0))
-    buckets = code.let("buckets", (high - low >> shift) + 1)
+    shift = code.let("shift", greatest(_bit_length(high - low) - _bit_length(count >> 1), 0))
+    buckets = code.let("buckets", ((high - low) >> shift) + 1)
     # The hash table is idle now, and has two words for each record.
     edges = code.let("edges", cast(state[TABLE], WORDS))
     code.call("memset", cast(edges, BYTES), const(I32, 0), (buckets + 1) * 8, returns=BYTES)
     with code.loop("at", 0, count) as at:
-        above = code.let("above", (records[at * width] - low >> shift) + 1)
+        above = code.let("above", ((records[at * width] - low) >> shift) + 1)
         code.store(edges, above, edges[above] + 1)
     with code.loop("bucket", 1, buckets) as bucket:
         code.store(edges, bucket, edges[bucket] + edges[bucket - 1])
     with code.loop("at", 0, count) as at:
-        bucket = code.let("bucket", records[at * width] - low >> shift)
+        bucket = code.let("bucket", (records[at * width] - low) >> shift)
         place = code.let("place", edges[bucket])
         code.store(edges, bucket, place + 1)
         for n in range(width):
@@ -59,6 +58,10 @@ def sort(words: int) -> Function:
         code.set(start, edges[bucket])
     code.ret(spare)
     return code.function(f"rarefy_sort_{words}", WORDS)
+
+
+def _bit_length(number: Value) -> Value:
+    return 64 - index(intrinsic("clz", cast(number | 1, U64)))
 
 
 @cache
