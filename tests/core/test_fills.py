@@ -114,3 +114,9 @@ def test_a_factor_with_no_entries_gives_none():
     v = tensor([inf, 0, 2], "csf")
     y = rf.compute("y[i] = A[j,k] * v[i]", A=tensor(np.zeros((3, 3))), v=v, format="csf")
     assert y.nnz == 0
+
+
+@pytest.mark.parametrize("order", ["ki", "ik"])
+def test_an_empty_product_is_one_in_any_loop_order(order):
+    y = rf.compute("y[i] = prod(D[k,i], k)", D=np.ones((0, 3)), format="csf", order=order)
+    same(y, [1, 1, 1])

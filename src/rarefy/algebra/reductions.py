@@ -46,8 +46,8 @@ def reduction(op: Operator, indices: tuple[Index, ...], body: Expr) -> Expr:
     neutral = identity(op, dtype)
     if not indices:
         return body
-    if is_empty(indices):
-        return fold(op, indices, body)
+    if is_empty(indices):  # no loop would reach the points of a result that has no gaps
+        return everywhere(neutral) if gap is None else fold(op, indices, body)
     if is_uniform(body):
         return _repeat(op, body, indices)
     if (pattern := pattern_within(indices, body)) is not None:
