@@ -29,6 +29,7 @@ from rarefy.formats.storage import (
     dense_storage,
     entries,
     readable,
+    root_positions,
     with_default_widths,
     with_widths,
 )
@@ -114,7 +115,7 @@ def over_coords(
 
 def _listed(rows: list[Array], values: Array, shape: tuple[int, ...], fill: Any) -> Storage:
     """A list that is sorted by its last dimension is as good as any: it only needs transposing."""
-    root = np.array([0, len(values)], np.int32 if len(values) < 2**31 else np.int64)
+    root = root_positions(len(values))
     forward = range(len(shape))
     for dims in (forward, forward[::-1]):
         head = rows[dims[0]][:1000]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
 from rarefy import dtypes
 from rarefy.algebra import syntax
 from rarefy.algebra.affine import Affine
@@ -14,7 +12,7 @@ from rarefy.dtypes import DType
 from rarefy.formats.format import Format, Spelling, at_rank, from_levels, is_dense
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family
-from rarefy.formats.storage import Storage, dense_storage, index_type, with_widths
+from rarefy.formats.storage import Storage, dense_storage, index_type, root_positions, with_widths
 from rarefy.tensor import Tensor
 
 _UNFOLDED_FROM = 10_000  # entries from which a kernel for each dimension beats one that copies all
@@ -82,8 +80,7 @@ def _unfolded(tensor: Tensor, format: Format) -> Tensor:
         kernel = build(program, format=tensor.format, dtype=index_type(tensor.shape[level.dim]))
         rows.append(kernel(source=tensor).values)
     first, *rest = *rows, storage.levels[-1].coordinates
-    root = np.array([0, tensor.nnz], index_type(tensor.nnz + 1))
-    levels = (Buffers(root, first), *(Buffers(None, row) for row in rest))
+    levels = (Buffers(root_positions(tensor.nnz), first), *(Buffers(None, row) for row in rest))
     values = copied(tensor, tensor.format).values  # so that updating one leaves the other alone
     return Tensor._wrap(
         with_widths(storage._replace(levels=levels, values=values, borrowed=True), format)

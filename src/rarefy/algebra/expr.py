@@ -170,6 +170,13 @@ class Access(Expr):
         """Which element each level is asked for, whatever its kind."""
         return tuple((axis.subscript, axis.size) for axis in self.axes)
 
+    @property
+    def whole(self) -> bool:
+        """True if each level has an index of its own, which runs over all of it."""
+        return len(self.free) == len(self.axes) and all(
+            (index := axis.subscript.bare) and index.size == axis.size for axis in self.axes
+        )
+
     def repeats(self, depth: int) -> bool:
         """True if this level may hold a run of equal coordinates."""
         return depth + 1 < len(self.axes) and self.axes[depth + 1].level.kind.continues

@@ -20,7 +20,7 @@ from rarefy.array.layouts import adaptable
 from rarefy.dtypes import Array
 from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Buffers
-from rarefy.formats.storage import Storage, index_type
+from rarefy.formats.storage import Storage, index_type, root_positions
 from rarefy.tensor import Tensor
 
 
@@ -68,7 +68,7 @@ def cut(tensor: Tensor, low: int, high: int) -> Tensor:
     else:
         start, stop = _between(coordinates, low, high, 0, len(coordinates))
         moved = coordinates[start:stop] - np.int64(low)
-        levels = [Buffers(_root(stop - start), moved.astype(index_type(high - low)))]
+        levels = [Buffers(root_positions(stop - start), moved.astype(index_type(high - low)))]
     for level, (positions, coordinates) in zip(rest, storage.levels[1:], strict=True):
         assert coordinates is not None
         if positions is not None:
@@ -85,7 +85,7 @@ def cut(tensor: Tensor, low: int, high: int) -> Tensor:
 def row(matrix: Tensor, at: int) -> Tensor:
     """One coordinate of the leading dimension, for a matrix whose other level is sparse."""
     part = cut(matrix, at, at + 1)._storage
-    levels = [Buffers(_root(len(part.values)), part.levels[1].coordinates)]
+    levels = [Buffers(root_positions(len(part.values)), part.levels[1].coordinates)]
     shape = (part.shape[part.format.levels[1].dim],)
     return _tensor(at_rank("csf", 1), shape, levels, part.values, part.fill)
 
@@ -101,7 +101,7 @@ def joined(tensors: Sequence[Tensor], format: Format, shape: Shape) -> Tensor:
         counts, side = list(map(len, rows)), shape[level.dim]
         if n == 0:
             sides = [storage.shape[level.dim] for storage in storages]
-            levels.append(Buffers(_root(sum(counts)), _chained(rows, sides, side)))
+            levels.append(Buffers(root_positions(sum(counts)), _chained(rows, sides, side)))
             continue
         positions = None
         if level.kind.has_positions:
@@ -121,10 +121,6 @@ def _chained(rows: list[Array], ranges: list[int], bound: int) -> Array:
             whole[at : at + len(each)] += shift
         at += len(each)
     return whole
-
-
-def _root(count: int) -> Array:
-    return np.array([0, count], index_type(count + 1))
 
 
 def _tensor(

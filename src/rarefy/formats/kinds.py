@@ -16,6 +16,9 @@ class Span(NamedTuple):
     stop: Value
 
 
+ROOT = Span(index(0), index(1))  # the one parent of a first level
+
+
 class Buffers(NamedTuple):
     positions: Array | None = None
     coordinates: Array | None = None

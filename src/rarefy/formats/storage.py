@@ -110,6 +110,11 @@ def index_type(size: int) -> DType:
     return INT32 if size <= 2**31 else INT64
 
 
+def root_positions(count: int) -> Array:
+    """The positions of a compressed first level with this many coordinates."""
+    return np.array([0, count], index_type(count + 1))
+
+
 def entries(storage: Storage) -> tuple[Array, Array]:
     """The coordinates, one row for each dimension, and the values, in storage order."""
     held: Array | None = None  # the positions in use, when they are not simply all of them

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from rarefy.algebra.expr import Access
 from rarefy.algebra.problem import buffer_name
 from rarefy.dtypes import INT64
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT
 from rarefy.loops import numbers
 from rarefy.loops.types import WORDS
-from rarefy.loops.values import ZERO, Value, cast, index
+from rarefy.loops.values import Value, cast, index
 from rarefy.lower.appender import board_name, streams_of
 from rarefy.lower.chunks import chunk_bounds
 from rarefy.lower.elements import target_coords
@@ -36,7 +36,7 @@ def count_entries(phase: Phase) -> None:
     assert isinstance(source, Access)
     with phase.each_chunk() as chunk:
         bounds, tallies = chunk_bounds(phase, chunk), _own_tallies(phase, chunk)
-        span = phase.descendants(source, int(bounds is not None), bounds or Span(ZERO, index(1)))
+        span = phase.descendants(source, int(bounds is not None), bounds or ROOT)
         with code.block("loops"), code.loop("p", *span) as at:
             bucket = code.let("bucket", phase.coordinates(source, len(source.axes) - 1)[at])
             code.store(tallies, bucket, tallies[bucket] + 1)
@@ -48,12 +48,9 @@ def _is_copy_by_last_level(nest: Nest) -> bool:
     if not isinstance(source, Access) or nest.limits or source.sparse_depth < len(source.axes):
         return False
     indices = [axis.subscript.bare for axis in source.axes]
-    whole = len(set(indices)) == len(indices) and all(
-        i is not None and i.size == axis.size for i, axis in zip(indices, source.axes, strict=True)
-    )
     cut = nest.split is None or (nest.split == indices[0] and source.axes[0].level.kind.full)
     return (
-        whole
+        source.whole
         and cut
         and nest.target.free == source.free
         and nest.target.axes[0].subscript.bare == indices[-1]

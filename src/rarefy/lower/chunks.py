@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rarefy.algebra.expr import Access, Index
 from rarefy.algebra.support import leaves, support
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.types import I64
 from rarefy.loops.values import ZERO, Value, floor_divide, greatest, index, least
 from rarefy.lower.cursors import open_span
@@ -48,7 +48,7 @@ def own_part(phase: Phase, bounds: Span, stop: int | None = None) -> Span:
 
 def entries_before(phase: Phase, access: Access, bounds: Span | None) -> Value:
     """The number of entries up to the end of this chunk of the access's first level."""
-    top = phase.children(access, 0, Span(ZERO, index(1)))
+    top = phase.children(access, 0, ROOT)
     if bounds is not None:
         full = access.axes[0].level.kind.full
         stop = bounds.stop if full else bisect(phase.coordinates(access, 0), *top, bounds.stop)

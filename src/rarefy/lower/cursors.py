@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Index
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.types import U32
 from rarefy.loops.values import (
     Value,
@@ -33,7 +33,6 @@ from rarefy.lower.routines.search import bisect, gallop
 from rarefy.lower.scope import Place, Scope
 
 END = index(2**63 - 1)
-_ROOT = Span(index(0), index(1))
 _RUN_LANES = 16
 
 
@@ -197,7 +196,7 @@ class Walk:
         code, phase = self.code, self._phase
         if self.reach.sign > 0 and phase.nest.vector_bytes:
             with phase.prologue:
-                level = phase.descendants(self._access, 0, _ROOT, self._place.depth + 1)
+                level = phase.descendants(self._access, 0, ROOT, self._place.depth + 1)
             with code.repeat(after + _RUN_LANES <= least(level.stop, self.at + 4 * _RUN_LANES)):
                 block = self.coordinates[ramp(after, 1, _RUN_LANES)]
                 others = cast(packed(block.ne(cast(self.key, block.type.scalar))), U32)

@@ -18,7 +18,7 @@ from rarefy.loops.types import I64, WORDS, Type
 from rarefy.loops.values import TRUE, ZERO, Value, cast, ceil_divide, index
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import memory
-from rarefy.plan.steps import Nest, Store
+from rarefy.plan.steps import Nest
 
 
 @dataclass
@@ -37,8 +37,8 @@ class Phase:
         self.chunks = self.code.let("chunks", self.header[slots.CHUNKS])
         self.prologue = self.code.at_start()
         self._index_types = dict(nest.index_types)
-        over = nest.sink.over if isinstance(nest.sink, Store) else None
-        self._written = (f"{nest.target.tensor}_", *([buffer_name(over, "values")] if over else []))
+        old = [buffer_name(nest.over, "values")] if nest.over else []
+        self._written = (f"{nest.target.tensor}_", *old)
         self._loaded: dict[object, Value] = {}
         self._scratch: list[Value] = []
         self._abort = ""

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rarefy.algebra.expr import Access, Expr, Index
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.numbers import Number
-from rarefy.loops.values import TRUE, ZERO, Value, index
+from rarefy.loops.values import TRUE, ZERO, Value
 
 
 class Place(NamedTuple):
     """How far an access has been followed. An absent one has only empty spans below it."""
 
     depth: int = 0
-    parent: Span = Span(ZERO, index(1))  # the positions found in the level above `depth`
+    parent: Span = ROOT  # the positions found in the level above `depth`
     present: Value = TRUE
     window: Span | None = None  # the part of the level at `depth` that inner loops can reach
     anchor: Value = ZERO  # the position in the last sparse level so far
@@ -51,7 +51,7 @@ class Scope(NamedTuple):
     reserve: Callable[[Value], None] | None = None
 
     def place(self, access: Access) -> Place:
-        return self.places.get(access, _ROOT)
+        return self.places.get(access, _START)
 
     def bind(self, i: Index, value: Value, places: dict[Access, Place] | None = None) -> Scope:
         return self._replace(coords={**self.coords, i: value}, places=self.places | (places or {}))
@@ -60,4 +60,4 @@ class Scope(NamedTuple):
         return self._replace(skipped_by=self.skipped_by.union(causes))
 
 
-_ROOT = Place()
+_START = Place()

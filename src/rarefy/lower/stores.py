@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT
 from rarefy.loops.values import TRUE, ZERO, Value, index
 from rarefy.lower.chunks import chunk_bounds, entries_before, own_part, share
 from rarefy.lower.elements import element_at, fill_range, put, term
@@ -48,7 +48,7 @@ class Storer:
         with phase.each_chunk() as chunk:
             blocks = phase.chunks if self.sink.partial else index(1)
             if self.pattern is not None:
-                blocks = phase.descendants(self.pattern, 0, Span(ZERO, index(1))).stop
+                blocks = phase.descendants(self.pattern, 0, ROOT).stop
             each = phase.volume(self.target, self.target.sparse_depth)
             total = phase.code.let("total", blocks * each)
             start, stop = (

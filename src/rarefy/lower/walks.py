@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from rarefy.algebra.expr import Access
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.values import (
     FALSE,
     TRUE,
-    ZERO,
     Value,
     floor_divide,
     from_lanes,
@@ -91,7 +90,7 @@ def _in_lanes(loop: Loop, access: Access, span: Span, body: Body) -> Value:
     stores, end = phase.nest.overruns and loop.i in phase.nest.order, loop.scope.room
     if not stores:
         with phase.prologue:
-            end = phase.descendants(access, 0, Span(ZERO, index(1))).stop
+            end = phase.descendants(access, 0, ROOT).stop
     last = code.let("last", end - lanes)
 
     def step(start: Value, tail: Value) -> None:

@@ -77,9 +77,7 @@ def with_listed_folds(assignment: Assignment, estimates: Estimates) -> Expr:
 
 
 def _is_all_that_varies(pattern: Access, body: Expr) -> bool:
-    if not pattern.sparse_depth or pattern.raw or len(pattern.free) != len(pattern.axes):
-        return False
-    if not all((i := axis.subscript.bare) and i.size == axis.size for axis in pattern.axes):
+    if not pattern.sparse_depth or pattern.raw or not pattern.whole:
         return False
     leaves = (node for node in walk(body) if isinstance(node, Access | Coordinate | Fold))
     return all(leaf == pattern for leaf in leaves)

@@ -87,6 +87,11 @@ class Nest(NamedTuple):
         return (self.sink.whole if isinstance(self.sink, Store) else None) or self.target
 
     @property
+    def over(self) -> str | None:
+        """The tensor whose values this writes over, if any."""
+        return self.sink.over if isinstance(self.sink, Store) else None
+
+    @property
     def overruns(self) -> bool:
         """True if vectors of results may run past a segment's end, within their chunk."""
         levels = self.target.loops[: self.target.sparse_depth]

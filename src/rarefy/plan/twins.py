@@ -24,7 +24,7 @@ def merged_pairs(assignments: Iterable[Assignment], operands: Container[str]) ->
                 leader = first.setdefault(access.axes, access.tensor)
                 if leader != access.tensor and access.tensor not in pairs.values():
                     pairs.setdefault(access.tensor, pairs.get(leader, leader))
-    return tuple((tensor, leader) for tensor, leader in pairs.items() if tensor != leader)
+    return tuple(pairs.items())
 
 
 def with_one_walk(body: Expr, estimates: Estimates) -> Expr:

@@ -16,7 +16,7 @@ from rarefy.dtypes import Array, DType
 from rarefy.formats.storage import Storage
 from rarefy.plan.estimates import Estimates, Segments, rounded
 from rarefy.plan.schedule import plan_steps
-from rarefy.plan.steps import Options, Step, Store
+from rarefy.plan.steps import Options, Step
 from rarefy.plan.twins import Pair, merged_pairs
 from rarefy.runtime.results import Collector
 from rarefy.runtime.signature import input_arrays, sampled_segments
@@ -57,11 +57,13 @@ def plan_program(
         Assumptions(guarded, guarded and options.reassociate),
     )
     inputs: list[tuple[str, DType]] = []
+    arrays: list[Array] = []
     counts, segments = [], []
     for position, (storage, _) in enumerate(operands.values()):
         tensor = operand_tensor(position)
         names = [*buffer_names(tensor, storage.format.levels), buffer_name(tensor, "fill")]
-        inputs += zip(names, (array.dtype for array in input_arrays(storage)), strict=False)
+        arrays += (own := input_arrays(storage))
+        inputs += zip(names, (array.dtype for array in own), strict=False)
         counts.append((tensor, tuple(float(rounded(count)) for count in storage.counts())))
         segments.append((tensor, sampled_segments(storage)))
     tensors = (a for target, body in problem.assignments for a in (target, *accesses(body)))
@@ -73,7 +75,6 @@ def plan_program(
     )
     large = {tensor for tensor, levels in counts if levels and levels[-1] >= _COMPARED_FROM}
     pairs = merged_pairs(problem.assignments, large) if compares else ()
-    arrays = [array for storage, _ in operands.values() for array in input_arrays(storage)]
     twins = Twins(pairs, inputs, arrays)
     result = problem.outputs[-1]
     # With other updates, one of their targets could be refused after this one had been written.
@@ -127,8 +128,8 @@ class Executable:
             for name in [buffer_name(step.nest.target.tensor, "values")]
         ]
         nests = {step.nest.target.tensor: step.nest for step in steps}
-        sink = steps[-1].nest.sink
-        old = buffer_name(sink.over, "values") if isinstance(sink, Store) and sink.over else None
+        over = steps[-1].nest.over
+        old = buffer_name(over, "values") if over else None
         self.overwritten = self._names.index(old) if old in self._names else None  # of the inputs
         self.collectors = [
             Collector(output, nests[output.tensor]) for output in self.problem.outputs

@@ -16,7 +16,7 @@ from rarefy.dtypes import Array, DType
 from rarefy.lower.routines import frame as slots
 from rarefy.lower.routines import outbox as box
 from rarefy.lower.step import Lowered, lower
-from rarefy.plan.steps import Nest, Step, Store
+from rarefy.plan.steps import Nest, Step
 from rarefy.runtime import host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
@@ -55,8 +55,8 @@ class Runnable:
         self._brief = step.cost < _RELEASE_GIL_FROM and step.threads == 1
         runner = 0 if self._brief else pool.runner()
         # A step that writes over its input could not be run again after an interruption.
-        over = isinstance(step.nest.sink, Store) and step.nest.sink.over
-        rest = [step.chunks, host.memory(), runner, step.cost >= _INTERRUPTIBLE_FROM and not over]
+        interruptible = step.cost >= _INTERRUPTIBLE_FROM and not step.nest.over
+        rest = [step.chunks, host.memory(), runner, interruptible]
         symbols = lowered.signature.numbers
         self._words = [
             [native.address, step.threads if shared else 1, *rest] for native, shared in phases
