@@ -8,11 +8,11 @@ Write a computation as if the data were dense, and say how each tensor is stored
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rarefy.construct import asarray, from_buffers, from_coords, random
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
+from rarefy.core.construct import asarray, from_buffers, from_coords, random
+from rarefy.core.kernels import compute, kernel
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, bsr
-from rarefy.kernels import compute, kernel
-from rarefy.tensor import Tensor
 
 if TYPE_CHECKING:
     from rarefy import mlir as mlir

@@ -3,9 +3,9 @@ import io
 import numpy as np
 import pytest
 
-from rarefy.construct import asarray, from_coords
-from rarefy.errors import RarefyError
-from rarefy.picture import pattern_png
+from rarefy.array.picture import pattern_png
+from rarefy.base.errors import RarefyError
+from rarefy.core.construct import asarray, from_coords
 
 image = pytest.importorskip("matplotlib.image")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rarefy.cli.shapes import infer_shapes
-from rarefy.notation import parse
+from rarefy.compiler.notation.parser import parse
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_random_kernels(seed, compiler, tmp_path):
     from fuzzing.check import compare, describe, run, strained
     from fuzzing.programs import draw_case
 
-    from rarefy.operands import take
+    from rarefy.core.operands import take
 
     case = draw_case(seed)
     print(describe(case))  # shown if the test fails

@@ -5,7 +5,7 @@ import pytest
 
 import rarefy as rf
 from core.support import refused, same
-from rarefy import limits
+from rarefy.base import limits
 
 x = np.arange(3.0)
 

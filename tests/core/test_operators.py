@@ -7,8 +7,8 @@ import pytest
 
 import rarefy as rf
 from core.support import same, tensor
-from rarefy import dtypes
-from rarefy.algebra.operators import ALIASES, OPERATORS
+from rarefy.base import dtypes
+from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
 
 FUNCTIONS = {name: op.ufunc.nin for name, op in OPERATORS.items() if op.public}
 FUNCTIONS |= {"round": 1, "angle": 1}

@@ -7,7 +7,7 @@ import numpy as np
 
 import rarefy as rf
 from fuzzing.tensors import densified
-from rarefy import kernels
+from rarefy.core import kernels
 from rarefy.runtime import program
 
 

@@ -439,10 +439,10 @@ def _draw(rng):
     # Small operands alone would never make the planner use threads, temporaries or hashing.
     strain = (
         {
-            "plan.threads._THREAD_WORK": 1,
-            "plan.routes._STEP": 0.0,
+            "compiler.schedule.threads._THREAD_WORK": 1,
+            "compiler.schedule.routes._STEP": 0.0,
             "runtime.program._COMPARED_FROM": 0,
-            "algebra.translate._SPLIT_FROM": 0,
+            "compiler.algebra.translate._SPLIT_FROM": 0,
         }
         if rng.random() < 0.7
         else {}
@@ -450,7 +450,7 @@ def _draw(rng):
     if rng.random() < 0.3:
         strain |= {"runtime.signature._SAMPLED_FROM": 0, "runtime.signature._REGULAR": 0}
     if rng.random() < 0.25:
-        strain["plan.estimates._NEVER_DENSE"] = 0
+        strain["compiler.schedule.estimates._NEVER_DENSE"] = 0
     if rng.random() < 0.25:  # the vectors of other CPUs, which LLVM splits or pads for this one
         strain["runtime.host.cpu"] = partial(host.cpu()._replace, vector_bytes=rng.choice([16, 64]))
     exact = drawer.plain and "prune" not in options and all(drawer.extents.values())

@@ -3,7 +3,7 @@
 import pytest
 
 import rarefy as rf
-from rarefy.algebra.operators import OPERATORS
+from rarefy.compiler.algebra.operators import OPERATORS
 
 pytest.importorskip("torch.autograd")
 import torch

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
 from rarefy.formats.format import Format
 
 DENSE = np.array([[0, 1.5, 0, 0], [-3, 0, 0, 4]])

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from rarefy.construct import asarray
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
+from rarefy.core.construct import asarray
 from rarefy.formats.format import Format, bsr
 from rarefy.io import read, write
 

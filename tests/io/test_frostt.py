@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
 from rarefy.formats.format import Format
 
 PLAIN = "1 1 2 1.5\n2 1 1 -3\n"

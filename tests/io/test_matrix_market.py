@@ -4,7 +4,7 @@ import gzip
 import numpy as np
 import pytest
 
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
 from rarefy.formats.format import Format
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"

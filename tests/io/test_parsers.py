@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
 from rarefy.io import body as bodies
 from rarefy.io import native_screen, parse
 from rarefy.io.entries import COMPLEX, INTEGER, PATTERN, REAL, UNSIGNED, Body, join

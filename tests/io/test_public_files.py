@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
 from rarefy.io import read
 
 

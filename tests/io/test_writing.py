@@ -6,8 +6,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from rarefy.construct import asarray, from_buffers, from_coords
-from rarefy.errors import RarefyError
+from rarefy.base.errors import RarefyError
+from rarefy.core.construct import asarray, from_buffers, from_coords
 from rarefy.formats.format import Format
 from rarefy.io import printing, read, write
 

@@ -104,7 +104,7 @@ def test_the_key_covers_the_cpu_llvm_and_our_source(monkeypatch, tmp_path):
 
 def test_a_change_to_the_code_generator_is_compiled_anew(run, folder):
     edit = """
-    from rarefy.backends import llvm
+    from rarefy.compiler.backends import llvm
     llvm._METADATA.append("!{i32 7}")
     """
     assert int(run(JOB)) == int(run(edit + JOB)) > 0

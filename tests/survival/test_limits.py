@@ -3,7 +3,7 @@
 import numpy as np
 
 import rarefy as rf
-from rarefy import limits
+from rarefy.base import limits
 
 
 def test_refusals_take_little_time_and_memory(run):

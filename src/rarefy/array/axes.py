@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rarefy.errors import InvalidError, KindError, RarefyError
+from rarefy.base.errors import InvalidError, KindError, RarefyError
 
 Shape: TypeAlias = tuple[int, ...]
 

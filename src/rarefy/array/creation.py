@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import dtypes
 from rarefy.array.axes import integer
 from rarefy.array.layouts import adaptable
 from rarefy.array.rearranging import broadcast_to, diagonal
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse
-from rarefy.construct import asarray, from_coords
-from rarefy.errors import InvalidError
+from rarefy.base import dtypes
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import asarray, from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
 from rarefy.formats.format import Spelling, as_format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, index_type
 from rarefy.runtime import host
 from rarefy.runtime.buffers import too_large
-from rarefy.tensor import Tensor
 
 
 def eye(

@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.operators import ALIASES, OPERATORS
-from rarefy.algebra.promotion import arity
 from rarefy.array import (
     creation,
     elementwise,
@@ -25,10 +23,12 @@ from rarefy.array import (
 from rarefy.array.elementwise import pointwise
 from rarefy.array.methods import ArrayMethods
 from rarefy.array.tracing import Traced, as_array, is_array_like, is_weak, to_numpy
-from rarefy.construct import asarray
-from rarefy.errors import InvalidError, KindError
-from rarefy.operands import update
-from rarefy.tensor import Tensor
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
+from rarefy.compiler.algebra.promotion import arity
+from rarefy.core.construct import asarray
+from rarefy.core.operands import update
+from rarefy.core.tensor import Tensor
 
 
 def _where(condition: Any, *branches: Any) -> Any:

@@ -9,9 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import dtypes
-from rarefy.algebra.operators import OPERATORS
-from rarefy.algebra.syntax import Literal, Node, Statement, apply
 from rarefy.array.axes import Shape, broadcast_shape, integer
 from rarefy.array.formula import Formula, names, operand_name, read_broadcast
 from rarefy.array.graph import Argument
@@ -26,8 +23,11 @@ from rarefy.array.tracing import (
     perform,
     value_of,
 )
-from rarefy.errors import InvalidError, KindError
-from rarefy.kernels import build
+from rarefy.base import dtypes
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra.operators import OPERATORS
+from rarefy.compiler.algebra.syntax import Literal, Node, Statement, apply
+from rarefy.core.kernels import build
 
 # These can decide a pattern or simplify an operator, so they are compiled in. Other numbers are
 # operands, so that a new one needs no new kernel.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rarefy.algebra import syntax
 from rarefy.array.axes import Shape
-from rarefy.caching import cached_property
+from rarefy.base.caching import cached_property
+from rarefy.compiler.algebra import syntax
+from rarefy.core.kernels import Kernel, build
 from rarefy.formats.format import Format
-from rarefy.kernels import Kernel, build
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rarefy.algebra import syntax
-from rarefy.algebra.affine import Affine
 from rarefy.array.formula import Formula, operand_name
 from rarefy.array.graph import Argument, Value, ancestors
-from rarefy.kernels import Kernel, build
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.core.kernels import Kernel, build
 
 _FEW_STATEMENTS, _MUCH_LARGER = 8, 8
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rarefy.algebra.elaborate import Operand
 from rarefy.array.formula import Formula
+from rarefy.compiler.algebra.elaborate import Operand
 from rarefy.formats.format import is_dense
 
 

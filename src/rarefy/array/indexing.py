@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
 from rarefy.array import spans
 from rarefy.array.axes import Shape, integer
 from rarefy.array.formula import Formula, read
 from rarefy.array.layouts import compressed, storage_order
 from rarefy.array.selection import nonzero, select
 from rarefy.array.tracing import Traced, as_array, direct, is_array_like, perform, to_numpy
-from rarefy.errors import InvalidError, RangeError, RarefyError
+from rarefy.base.errors import InvalidError, RangeError, RarefyError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
-from rarefy.tensor import Tensor
 
 _ALL = slice(None)
 

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefy import interop
 from rarefy.array.graph import Value, ancestors
 from rarefy.array.reshaping import merged_view, without_blocks
 from rarefy.array.schedule import Schedule, schedule
 from rarefy.array.tracing import Traced, argument, as_operand, direct, value_of
-from rarefy.errors import KindError
-from rarefy.tensor import Tensor
+from rarefy.base.errors import KindError
+from rarefy.core import interop
+from rarefy.core.tensor import Tensor
 
 _TRACES = 256  # that one function remembers
 

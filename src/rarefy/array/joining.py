@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import dtypes
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import Stored, apply
 from rarefy.array import spans
 from rarefy.array.axes import Shape, integers, one_axis, with_side
 from rarefy.array.elementwise import cast
@@ -19,11 +16,14 @@ from rarefy.array.layouts import adaptable, compressed, pays_for, same_number, s
 from rarefy.array.rearranging import along, expand_dims
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import as_array, direct, is_sparse, to_numpy
-from rarefy.construct import asarray, from_coords
-from rarefy.errors import InvalidError, KindError
+from rarefy.base import dtypes
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import Stored, apply
+from rarefy.core.construct import asarray, from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
 from rarefy.formats.format import Format
-from rarefy.tensor import Tensor
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 

@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from rarefy.array.axes import Shape
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, from_levels
 from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level
-from rarefy.tensor import Tensor
 
 
 def relabelled(tensor: Tensor, levels: Sequence[Level], shape: Shape) -> Tensor:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from rarefy.dtypes import DType
-from rarefy.errors import InvalidError, KindError
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import InvalidError, KindError
 
 Axes: TypeAlias = int | Sequence[int] | None
 

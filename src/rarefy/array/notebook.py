@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import html
 
-from rarefy.picture import pattern_png
-from rarefy.tensor import Tensor
+from rarefy.array.picture import pattern_png
+from rarefy.core.tensor import Tensor
 
 _SIDE = 160
 _MOST_ENTRIES = 20_000_000  # beyond which a picture would hold up the notebook

@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import einstein
-from rarefy.algebra.syntax import Reduction, apply
 from rarefy.array.axes import Shape, broadcast_shape, integer, some_axes
 from rarefy.array.elementwise import conj, pointwise
 from rarefy.array.formula import Formula, names, read, read_broadcast
 from rarefy.array.rearranging import moveaxis
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import Traced, as_array, is_array_like, perform
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.syntax import Reduction, apply
+from rarefy.compiler.notation.einsum import einsum_operands, einsum_program
+from rarefy.core.kernels import build
+from rarefy.core.tensor import Tensor
+from rarefy.formats.checks import as_array
 from rarefy.formats.format import Spelling, at_rank, is_dense
-from rarefy.tensor import Tensor
 
 _CONCRETE = {Tensor, np.ndarray}
 
@@ -114,9 +116,14 @@ def _conjugated(array: Any) -> Any:
 def einsum(subscripts: str, *operands: Any, format: Spelling | None = None) -> Any:
     """`np.einsum` for sparse and dense operands, ellipsis and broadcasting included."""
     if Traced not in map(type, operands):
-        return einstein.einsum(subscripts, *operands, format=format)
+        shapes = tuple(
+            tuple((v if hasattr(v, "shape") else as_array(v, f"operand {n}")).shape)
+            for n, v in enumerate(operands)
+        )
+        program = einsum_program(subscripts, shapes)
+        return build(program, format=format)(**einsum_operands(operands))
     arrays = list(map(as_array, operands))
-    (statement,) = einstein.einsum_program(subscripts, tuple(array.shape for array in arrays))
+    (statement,) = einsum_program(subscripts, tuple(array.shape for array in arrays))
     result = perform(Formula(statement.indices, statement.body), *arrays)
     if format is None:
         return result

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import IndexValue, Literal, apply
 from rarefy.array.axes import broadcast_shape, integer, integers, one_axis, some_axes
 from rarefy.array.formula import Formula, names, read, read_broadcast
 from rarefy.array.layouts import relabelled
 from rarefy.array.methods import Axes
 from rarefy.array.tracing import Traced, as_array, perform
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import IndexValue, Literal, apply
+from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
-from rarefy.tensor import Tensor
 
 
 def transpose(a: Any, axes: Any = None) -> Any:

@@ -10,9 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import dtypes
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import IndexValue, Literal, Node, Reduction, Sampled, Stored, apply
 from rarefy.array.axes import one_axis, some_axes
 from rarefy.array.elementwise import cast, pointwise, where, without_nan
 from rarefy.array.formula import Formula, names, read
@@ -20,8 +17,19 @@ from rarefy.array.methods import Axes
 from rarefy.array.rearranging import expand_dims
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import direct, perform
-from rarefy.construct import asarray
-from rarefy.errors import InvalidError, KindError
+from rarefy.base import dtypes
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import (
+    IndexValue,
+    Literal,
+    Node,
+    Reduction,
+    Sampled,
+    Stored,
+    apply,
+)
+from rarefy.core.construct import asarray
 
 _NOWHERE = Literal(np.int64(np.iinfo(np.int64).max))
 

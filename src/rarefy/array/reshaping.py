@@ -15,17 +15,17 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.algebra.affine import Affine
 from rarefy.array.axes import Shape, integers
 from rarefy.array.formula import Formula, names, read
 from rarefy.array.layouts import compressed, pays_for, relabelled, storage_order
 from rarefy.array.rearranging import transpose
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
-from rarefy.construct import from_coords
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.core.construct import from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
-from rarefy.tensor import Tensor
 
 
 def reshape(a: Any, shape: Any, order: str = "C") -> Any:

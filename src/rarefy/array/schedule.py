@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rarefy.array.formula import Formula
 from rarefy.array.fusion import Fused, fuse, is_repeated
 from rarefy.array.graph import Argument, Constant, Value, ancestors
-from rarefy.errors import KindError
+from rarefy.base.errors import KindError
 
 
 class Step(NamedTuple):

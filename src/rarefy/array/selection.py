@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.algebra.syntax import Keep, Literal, Reduction, Stored
 from rarefy.array.axes import Shape, broadcast_shape, integer, one_axis, with_side
 from rarefy.array.formula import Formula, names, read
 from rarefy.array.layouts import compressed, pays_for, storage_order
 from rarefy.array.rearranging import along, broadcast_to, expand_dims, moveaxis
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, to_numpy
-from rarefy.convert import copied
-from rarefy.dtypes import BOOL, Array
-from rarefy.errors import InvalidError, KindError, RangeError
+from rarefy.base import limits
+from rarefy.base.dtypes import BOOL, Array
+from rarefy.base.errors import InvalidError, KindError, RangeError
+from rarefy.compiler.algebra.syntax import Keep, Literal, Reduction, Stored
+from rarefy.core.convert import copied
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, at_rank
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, index_type
-from rarefy.tensor import Tensor
 
 
 def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:

@@ -17,11 +17,11 @@ import numpy as np
 
 from rarefy.array.axes import Shape, with_side
 from rarefy.array.layouts import adaptable
-from rarefy.dtypes import Array
+from rarefy.base.dtypes import Array
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Buffers
 from rarefy.formats.storage import Storage, index_type, root_positions
-from rarefy.tensor import Tensor
 
 
 def element(tensor: Tensor, coords: Sequence[int]) -> Any:

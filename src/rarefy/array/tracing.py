@@ -9,20 +9,21 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rarefy import dtypes, interop, operands
-from rarefy.algebra import syntax
-from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate
-from rarefy.algebra.expr import Const
 from rarefy.array.formula import Formula, names, operand_name, read
 from rarefy.array.graph import Argument, Constant, Value
 from rarefy.array.methods import ArrayMethods
 from rarefy.array.schedule import examples
-from rarefy.construct import asarray
-from rarefy.dtypes import DType
-from rarefy.errors import KindError
+from rarefy.base import dtypes
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import KindError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.elaborate import Assumptions, Operand, Request, elaborate
+from rarefy.compiler.algebra.expr import Const
+from rarefy.core import interop, operands
+from rarefy.core.construct import asarray
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, is_dense
 from rarefy.formats.storage import Storage
-from rarefy.tensor import Tensor
 
 NUMBERS = (int, float, complex)  # Python's own, which take their neighbour's type
 

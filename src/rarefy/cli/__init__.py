@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
+from rarefy.base.errors import RarefyError
 from rarefy.cli.file_commands import convert, info, spy
 from rarefy.cli.kernel_commands import emit, explain, run
 from rarefy.cli.mlir import mlir
-from rarefy.errors import RarefyError
 
 __all__ = ["main"]
 

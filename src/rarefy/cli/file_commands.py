@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
+from rarefy.array.picture import pattern_png
+from rarefy.base.errors import InvalidError
 from rarefy.cli import report
 from rarefy.cli.paths import output_path, read_with_progress
-from rarefy.errors import InvalidError
 from rarefy.formats.format import Format
 from rarefy.io import write
 from rarefy.io.dispatch import file_type
 from rarefy.io.files import blaming, replacing
-from rarefy.picture import pattern_png
 
 _SIDE = 1024  # of spy's picture, in pixels
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.algebra.syntax import Program
+from rarefy.base import limits
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError, KindError, NoMemoryError
 from rarefy.cli.paths import read_with_progress
 from rarefy.cli.shapes import Shape, infer_shapes, references
-from rarefy.construct import asarray, from_coords
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError, KindError, NoMemoryError
+from rarefy.compiler.algebra.syntax import Program
+from rarefy.compiler.notation.parser import parse
+from rarefy.core.construct import asarray, from_coords
+from rarefy.core.kernels import Kernel, kernel
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, is_dense
-from rarefy.kernels import Kernel, kernel
-from rarefy.notation import parse
-from rarefy.tensor import Tensor
 
 _MADE_UP = ("ones", "random")
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from rarefy.base.errors import InvalidError
 from rarefy.cli import report
 from rarefy.cli.job import prepare
 from rarefy.cli.paths import output_path
-from rarefy.construct import asarray
-from rarefy.errors import InvalidError
+from rarefy.core.construct import asarray
 from rarefy.io import write
 from rarefy.io.dispatch import file_type
 

@@ -8,11 +8,11 @@ import threading
 from pathlib import Path
 from typing import IO
 
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
 from rarefy.io.contents import Request
 from rarefy.io.dispatch import as_path, load
 from rarefy.io.files import MissingFileError
-from rarefy.tensor import Tensor
 
 PATIENCE = 0.3  # seconds that a read may take before its progress shows
 

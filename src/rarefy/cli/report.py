@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rarefy.dtypes import Array, kind
+from rarefy.base.dtypes import Array, kind
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
-from rarefy.tensor import Tensor
 
 _SHOWN = 10  # entries
 

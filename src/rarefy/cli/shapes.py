@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from rarefy.algebra import syntax
-from rarefy.algebra.extents import infer_extents, reach
-from rarefy.algebra.syntax import Program, Ref, Statement
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.extents import infer_extents, reach
+from rarefy.compiler.algebra.syntax import Program, Ref, Statement
 
 Shape = tuple[int, ...]
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_buffers
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import from_buffers
 from rarefy.dask._parts import Contents, part_count
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
 from rarefy.io.binsparse import open_group, read_array, read_descriptor
 from rarefy.io.descriptor import Descriptor
 from rarefy.io.entries import Entries

@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rarefy.algebra import syntax
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.extents import reach
-from rarefy.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
-from rarefy.algebra.translate import REDUCTIONS
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.extents import reach
+from rarefy.compiler.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
+from rarefy.compiler.algebra.translate import REDUCTIONS
+from rarefy.compiler.notation.stages import Stage, factors
+from rarefy.core.kernels import Kernel, build
 from rarefy.dask._chunks import Cuts, as_array, blocks_of
 from rarefy.dask._outcome import Outcome
 from rarefy.dask._regions import Key, Regions, Span
 from rarefy.dask._tasks import Combine, Compute, Zeros
-from rarefy.kernels import Kernel, build
-from rarefy.stages import Stage, factors
 
 _FAN_IN = 4  # partial results that one task of a tree holds at once
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray, from_coords
-from rarefy.dtypes import DType
-from rarefy.errors import InvalidError, KindError, import_extra
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import InvalidError, KindError, import_extra
+from rarefy.compiler.notation.stages import Shape
+from rarefy.core.construct import asarray, from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, is_dense
-from rarefy.stages import Shape
-from rarefy.tensor import Tensor
 
 dask_array = import_extra("dask.array", "dask")
 _base = import_extra("dask.base", "dask")

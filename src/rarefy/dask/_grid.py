@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra import syntax
-from rarefy.algebra.operators import ALIASES, OPERATORS
-from rarefy.algebra.syntax import Apply, Node, Reduction, Ref, Subscript
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
+from rarefy.compiler.algebra.syntax import Apply, Node, Reduction, Ref, Subscript
+from rarefy.compiler.notation.stages import Stage, refs
 from rarefy.dask._chunks import Cuts, cuts_of
-from rarefy.stages import Stage, refs
 
 _DIVISIONS = {name for name, operator in OPERATORS.items() if operator.left_only}
 

@@ -8,18 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra import syntax
-from rarefy.algebra.default_format import sparse_accesses, sparse_levels
-from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate, operand_tensor
-from rarefy.algebra.evaluate import evaluate
-from rarefy.algebra.problem import Problem, buffer_name
-from rarefy.algebra.support import has_gaps
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.default_format import sparse_accesses, sparse_levels
+from rarefy.compiler.algebra.elaborate import (
+    Assumptions,
+    Operand,
+    Request,
+    elaborate,
+    operand_tensor,
+)
+from rarefy.compiler.algebra.evaluate import evaluate
+from rarefy.compiler.algebra.problem import Problem, buffer_name
+from rarefy.compiler.algebra.support import has_gaps
+from rarefy.compiler.notation.stages import Shape
+from rarefy.core.operands import take
 from rarefy.dask._chunks import blank, kind_of
-from rarefy.dtypes import DType
 from rarefy.formats.format import Format, from_levels, is_dense
 from rarefy.formats.storage import Storage
-from rarefy.operands import take
-from rarefy.stages import Shape
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from rarefy.dtypes import DType
+from rarefy.base.dtypes import DType
+from rarefy.compiler.notation.stages import Shape
 from rarefy.formats.format import Format
 from rarefy.io.entries import Entries
-from rarefy.stages import Shape
 
 ENTRIES = 1_000_000  # in a part, roughly; a task needs a few times their size
 

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray, from_coords
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import asarray, from_coords
 from rarefy.dask import _binary_parts, _text_parts
 from rarefy.dask._chunks import (
     Block,
@@ -27,8 +29,6 @@ from rarefy.dask._chunks import (
 )
 from rarefy.dask._parts import Contents, Part
 from rarefy.dask._tasks import keep_to_one_thread
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
 from rarefy.formats.format import Format, Spelling, at_rank, is_dense
 from rarefy.io import binsparse, matrix_market
 from rarefy.io.contents import default_format

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray
+from rarefy.base.dtypes import DType
+from rarefy.compiler.notation.stages import Shape
+from rarefy.core.construct import asarray
+from rarefy.core.kernels import Kernel
+from rarefy.core.tensor import Tensor
 from rarefy.dask._chunks import blank, sliced
-from rarefy.dtypes import DType
 from rarefy.formats.format import Format
-from rarefy.kernels import Kernel
-from rarefy.stages import Shape
-from rarefy.tensor import Tensor
 
 
 def keep_to_one_thread() -> None:

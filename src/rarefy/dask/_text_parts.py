@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from rarefy.base.errors import InvalidError
 from rarefy.dask._parts import Contents, Part, part_count
-from rarefy.errors import InvalidError
 from rarefy.io import lines
 from rarefy.io.body import BLOCK
 from rarefy.io.entries import Body, Entries, join

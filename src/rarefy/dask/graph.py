@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.elaborate import Request
-from rarefy.algebra.syntax import Reduction
+from rarefy.base.errors import InvalidError, KindError, RarefyError
+from rarefy.compiler.algebra.elaborate import Request
+from rarefy.compiler.algebra.syntax import Reduction
+from rarefy.compiler.notation.stages import Stage, staged, unused
+from rarefy.compiler.schedule.steps import Options
+from rarefy.core.kernels import Kernel, build
+from rarefy.core.operands import take
+from rarefy.core.tensor import Tensor
 from rarefy.dask import _grid
 from rarefy.dask._blockwise import blockwise
 from rarefy.dask._chunks import as_array, blank, dask_array, key_name, kind_of
 from rarefy.dask._outcome import Outcome, outcome
-from rarefy.errors import InvalidError, KindError, RarefyError
 from rarefy.formats.format import is_dense
-from rarefy.kernels import Kernel, build
-from rarefy.operands import take
-from rarefy.plan.steps import Options
-from rarefy.stages import Stage, staged, unused
-from rarefy.tensor import Tensor
 
 
 def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, Any]) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.dtypes import INT32, INT64, Array
-from rarefy.errors import InvalidError, KindError, RangeError
+from rarefy.base import limits
+from rarefy.base.dtypes import INT32, INT64, Array
+from rarefy.base.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, readable

@@ -8,8 +8,8 @@ from functools import lru_cache
 from numbers import Integral
 from typing import TypeAlias
 
-from rarefy.caching import cached_property
-from rarefy.errors import InvalidError, KindError
+from rarefy.base.caching import cached_property
+from rarefy.base.errors import InvalidError, KindError
 from rarefy.formats import spelling as text
 from rarefy.formats.levels import Level, family
 

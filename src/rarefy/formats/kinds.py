@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
 from rarefy.loops.values import Value, index, load, select
 
 

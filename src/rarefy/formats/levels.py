@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind, Lone, Structured
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 from rarefy.formats.kinds import COMPRESSED, DENSE, KINDS, Structured
 from rarefy.formats.levels import Level, family, stacked
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefy.dtypes import INT32, INT64, Array, DType
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import INT32, INT64, Array, DType
+from rarefy.base.errors import InvalidError
 from rarefy.formats.format import Format, from_levels
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from rarefy.construct import asarray
-from rarefy.dtypes import element_type
+from rarefy.base.dtypes import element_type
+from rarefy.core.construct import asarray
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
 from rarefy.io.contents import Request
 from rarefy.io.dispatch import as_path, file_type, load
 from rarefy.io.files import blaming, replacing
-from rarefy.tensor import Tensor
 
 __all__ = ["read", "write"]
 

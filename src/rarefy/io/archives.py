@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.dtypes import FLOAT32, Array, is_half
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import FLOAT32, Array, is_half
+from rarefy.base.errors import InvalidError
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, is_dense
 from rarefy.io.contents import Request
 from rarefy.io.printing import require_zero_fill
-from rarefy.tensor import Tensor
 
 # What the two libraries raise for contents that they cannot make sense of.
 _DAMAGE = (

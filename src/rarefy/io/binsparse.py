@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_buffers
-from rarefy.dtypes import Array, DType
-from rarefy.errors import InvalidError, RarefyError, import_extra
+from rarefy.base.dtypes import Array, DType
+from rarefy.base.errors import InvalidError, RarefyError, import_extra
+from rarefy.core.construct import from_buffers
+from rarefy.core.tensor import Tensor
 from rarefy.io.archives import widened
 from rarefy.io.contents import Request, default_format
 from rarefy.io.descriptor import Descriptor, Layout, layout_of, parse_descriptor, print_descriptor
 from rarefy.io.entries import Entries
 from rarefy.io.symmetry import mirror_entries
-from rarefy.tensor import Tensor
 
 _TYPE = re.compile(
     r"(iso\[)?"

@@ -8,8 +8,8 @@ from typing import IO, Any, TextIO
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 from rarefy.io import lines
 from rarefy.io.entries import Body, Entries, join
 from rarefy.io.files import is_compressed

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from rarefy.construct import asarray, from_coords
-from rarefy.dtypes import DType
+from rarefy.base.dtypes import DType
+from rarefy.core.construct import asarray, from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
 from rarefy.io.entries import Entries
 from rarefy.io.files import Opener, open_bytes
-from rarefy.tensor import Tensor
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 from rarefy.formats.format import Format
 from rarefy.io.symmetry import SYMMETRIES, check_symmetry
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rarefy.errors import InvalidError, KindError
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.core.tensor import Tensor
 from rarefy.io import archives, binsparse, frostt, matrix_market
 from rarefy.io.contents import Request
 from rarefy.io.files import blaming, is_compressed
-from rarefy.tensor import Tensor
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarefy.dtypes import FLOAT64, INT64, Array, DType
+from rarefy.base.dtypes import FLOAT64, INT64, Array, DType
 
 
 @dataclass(frozen=True, slots=True)

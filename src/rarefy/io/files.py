@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO, TypeAlias
 
-from rarefy.errors import InvalidError, NoMemoryError, RarefyError
+from rarefy.base.errors import InvalidError, NoMemoryError, RarefyError
 
 Opener: TypeAlias = Callable[[Path], IO[bytes]]
 

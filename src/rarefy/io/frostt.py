@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from rarefy import limits
-from rarefy.dtypes import DType
+from rarefy.base import limits
+from rarefy.base.dtypes import DType
+from rarefy.core.tensor import Tensor
 from rarefy.io import lines, printing
 from rarefy.io.body import read_body
 from rarefy.io.contents import Request
 from rarefy.io.entries import COMPLEX, INTEGER, REAL, UNSIGNED, Body, Field
 from rarefy.io.files import create, open_text
-from rarefy.tensor import Tensor
 
 _TITLE = "extended FROSTT format"
 # The format has no types. This comment of ours keeps 64-bit integers and complex values exact.

@@ -18,7 +18,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from rarefy.dtypes import Array
+from rarefy.base.dtypes import Array
 from rarefy.io.entries import Field
 from rarefy.loops.values import Value
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import TextIO
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 
 LINE_LENGTH = 2**20
 # A comment starts a word, so that 5% is an error and not 5.

@@ -11,8 +11,9 @@ from typing import TextIO
 
 import numpy as np
 
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
 from rarefy.io import lines, printing
 from rarefy.io.body import read_body
@@ -26,7 +27,6 @@ from rarefy.io.symmetry import (
     mirror_triangle,
     triangle_size,
 )
-from rarefy.tensor import Tensor
 
 _BANNER = re.compile(r"\s*%+\s*matrixmarket\b", re.IGNORECASE)
 _EXAMPLE = "%%MatrixMarket matrix coordinate real general"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.dtypes import FLOAT64, INT64, Array
+from rarefy.base import limits
+from rarefy.base.dtypes import FLOAT64, INT64, Array
 from rarefy.io import lines
 from rarefy.io.entries import COMPLEX, PATTERN, UNSIGNED, Body, Entries, Field
 from rarefy.io.screen import is_plain

@@ -8,12 +8,12 @@ from typing import IO
 
 import numpy as np
 
-from rarefy.dtypes import Array, kind
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array, kind
+from rarefy.base.errors import InvalidError
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
 from rarefy.io.body import MANY
 from rarefy.io.entries import COMPLEX, INTEGER, REAL, UNSIGNED, Field
-from rarefy.tensor import Tensor
 
 _BLOCK = 2**19  # entries
 

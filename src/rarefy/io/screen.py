@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from rarefy.dtypes import Array
+from rarefy.base.dtypes import Array
 from rarefy.io.entries import Body
 from rarefy.io.grammar import CLASSES, strays
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from rarefy.construct import from_coords
-from rarefy.dtypes import Array, DType
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array, DType
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import from_coords
+from rarefy.core.kernels import compute
+from rarefy.core.tensor import Tensor
 from rarefy.io.contents import default_format
 from rarefy.io.entries import Entries
-from rarefy.kernels import compute
-from rarefy.tensor import Tensor
 
 SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from rarefy.algebra.problem import buffer_name, buffer_names
-from rarefy.backends.c import PRELUDE, print_c
-from rarefy.dtypes import DType
-from rarefy.lower.routines import frame as slots
-from rarefy.lower.routines import outbox as box
-from rarefy.lower.step import Lowered, lower
-from rarefy.plan.steps import Step
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra.problem import buffer_name, buffer_names
+from rarefy.compiler.backends.c import PRELUDE, print_c
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines import streams as box
+from rarefy.compiler.lower.step import Lowered, lower
+from rarefy.compiler.schedule.steps import Step
 from rarefy.runtime.program import Planned
 
 _GUARD_FAILED = 4

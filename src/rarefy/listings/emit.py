@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from rarefy.compiler.lower.step import lower
 from rarefy.listings.c_file import c_file
-from rarefy.lower.step import lower
 from rarefy.runtime import jit
 from rarefy.runtime.program import Planned
 

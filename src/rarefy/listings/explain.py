@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.expr import (
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.expr import (
     Access,
     Beside,
     Call,
@@ -22,14 +22,14 @@ from rarefy.algebra.expr import (
     accesses,
     walk,
 )
-from rarefy.algebra.operators import CAST
-from rarefy.algebra.problem import buffer_name
-from rarefy.algebra.translate import REDUCTIONS
-from rarefy.backends.pseudo import print_pseudo
+from rarefy.compiler.algebra.operators import CAST
+from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.algebra.translate import REDUCTIONS
+from rarefy.compiler.backends.pseudo import print_pseudo
+from rarefy.compiler.lower.step import lower
+from rarefy.compiler.schedule.steps import Assemble, Bucket, Nest, Step, Store, Workspace
 from rarefy.loops import statements as s
 from rarefy.loops.dead_code import without_dead_code
-from rarefy.lower.step import lower
-from rarefy.plan.steps import Assemble, Bucket, Nest, Step, Store, Workspace
 from rarefy.runtime.program import Planned
 
 _REDUCTION_NAMES = {op: name for name, op in REDUCTIONS.items()}

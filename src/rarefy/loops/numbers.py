@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from rarefy import dtypes
-from rarefy.dtypes import DType
+from rarefy.base import dtypes
+from rarefy.base.dtypes import DType
 from rarefy.loops import values as v
 from rarefy.loops.builder import Builder
 from rarefy.loops.types import BOOL, F32, I32, I64, U8, U16, U32, Type

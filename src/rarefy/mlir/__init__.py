@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rarefy.errors import InvalidError, KindError, import_extra
+from rarefy.base.errors import InvalidError, KindError, import_extra
 from rarefy.mlir.limits import SOURCE_LENGTH
 from rarefy.mlir.options import parse_options
 from rarefy.mlir.source import Source

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rarefy.caching import cached_property
-from rarefy.errors import InvalidError
+from rarefy.base.caching import cached_property
+from rarefy.base.errors import InvalidError
 from rarefy.formats.format import Format, at_rank
 from rarefy.mlir.maps import AffineMap, Expression, Part
 from rarefy.mlir.source import require

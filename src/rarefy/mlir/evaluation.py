@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.operators import OPERATORS
-from rarefy.algebra.syntax import Apply, Literal, Node, Ref
-from rarefy.dtypes import NAMES, convert, element_type
+from rarefy.base.dtypes import NAMES, convert, element_type
+from rarefy.compiler.algebra.operators import OPERATORS
+from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Ref
 from rarefy.mlir.scalars import FORMULAS
 from rarefy.mlir.types import Scalar
 

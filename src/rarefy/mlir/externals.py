@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
 from rarefy.mlir import printing
 from rarefy.mlir.ir import Function
 from rarefy.mlir.source import require

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
 from rarefy.io import matrix_market
 from rarefy.io.body import read_body
@@ -13,7 +14,6 @@ from rarefy.io.dispatch import as_path, file_type, load
 from rarefy.io.files import blaming, open_text
 from rarefy.mlir.storage import as_type
 from rarefy.mlir.types import Shaped
-from rarefy.tensor import Tensor
 
 
 def read_tensor(name: str, result: Shaped, expand_symmetry: bool) -> Any:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import Apply, Literal, Ref, Statement, Subscript, free_indices
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import Apply, Literal, Ref, Statement, Subscript, free_indices
 from rarefy.mlir import reductions
 from rarefy.mlir.ir import Extent, Operation, Value
 from rarefy.mlir.nests import Agreement, Input, Nest, Output, Reshape, Subscripts

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_coords
+from rarefy.core.construct import from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.mlir.storage import check_subscripts
-from rarefy.tensor import Tensor
 
 
 class Insertions:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from rarefy.algebra.affine import Affine
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir.source import Place
 from rarefy.mlir.types import Shaped, Type
 

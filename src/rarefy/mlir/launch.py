@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.syntax import Reduction, Ref, subscripts, walk
-from rarefy.errors import InvalidError
-from rarefy.kernels import build
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.syntax import Reduction, Ref, subscripts, walk
+from rarefy.core.kernels import build
 from rarefy.mlir.fusion import Draft
 from rarefy.mlir.ir import Extent, Frame, Operation, Run, Value, measure, measure_all, measured
 from rarefy.mlir.nests import Nest

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.dtypes import Array, convert
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array, convert
+from rarefy.base.errors import InvalidError
 from rarefy.mlir import limits
 from rarefy.mlir.source import require
 from rarefy.mlir.types import INDEX, Scalar, Shaped

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from rarefy.algebra.affine import Affine
-from rarefy.errors import InvalidError
-from rarefy.limits import SIDE
+from rarefy.base.errors import InvalidError
+from rarefy.base.limits import SIDE
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir.source import require
 
 

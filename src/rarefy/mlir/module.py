@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray
-from rarefy.dtypes import Array, kind
-from rarefy.errors import InvalidError, KindError, RarefyError
+from rarefy.base.dtypes import Array, kind
+from rarefy.base.errors import InvalidError, KindError, RarefyError
+from rarefy.core.construct import asarray
+from rarefy.core.tensor import Tensor
 from rarefy.mlir import ir, literals, tree
 from rarefy.mlir.dialects import DEFINITIONS
 from rarefy.mlir.insertions import finished
@@ -22,7 +23,6 @@ from rarefy.mlir.schedule import schedule
 from rarefy.mlir.source import Source, require
 from rarefy.mlir.storage import as_type, check_shape, uniform
 from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, expect_all, ranked
-from rarefy.tensor import Tensor
 
 _KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}  # an argument is cast within its kind, or upwards
 

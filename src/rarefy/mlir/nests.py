@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from rarefy.algebra.affine import Affine
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir.ir import Extent, Meaning, Value
 from rarefy.mlir.source import require
 from rarefy.mlir.types import Shaped, element_of, is_a, ranked

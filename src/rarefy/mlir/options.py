@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from rarefy.errors import KindError
+from rarefy.base.errors import KindError
 from rarefy.mlir.source import require
 
 _STRATEGIES = (

@@ -9,9 +9,9 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from rarefy.algebra.affine import Affine
-from rarefy.errors import RarefyError
-from rarefy.limits import INDICES, RANK, SIDE
+from rarefy.base.errors import RarefyError
+from rarefy.base.limits import INDICES, RANK, SIDE
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir import encodings, limits, literals, maps, tree
 from rarefy.mlir.source import Place, Source, require
 from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, scalar

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.dtypes import Array
+from rarefy.base.dtypes import Array
+from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.storage import Field, fields
 from rarefy.mlir.types import INDEX, Scalar
-from rarefy.tensor import Tensor
 
 
 def real(value: Any) -> str:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rarefy.algebra.affine import Affine
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError
-from rarefy.limits import SIDE
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError
+from rarefy.base.limits import SIDE
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir import forms, tree
 from rarefy.mlir.ir import Block, Extent, Function, Meaning, Operation, Value, extent_of
 from rarefy.mlir.options import Options

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rarefy.algebra.syntax import Node, Reduction, Ref, apply, walk
-from rarefy.dtypes import highest, lowest
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import highest, lowest
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.syntax import Node, Reduction, Ref, apply, walk
 from rarefy.mlir.scalars import as_unsigned, literal
 from rarefy.mlir.terms import Term, compute, regapped, zero
 from rarefy.mlir.types import I1, Scalar

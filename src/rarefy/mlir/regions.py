@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import IndexValue, Reduction, Subscript, apply
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import IndexValue, Reduction, Subscript, apply
 from rarefy.mlir.ir import Block, Extent, Value
 from rarefy.mlir.source import require
 from rarefy.mlir.terms import Term, zero

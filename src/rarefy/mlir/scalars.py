@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rarefy.algebra.syntax import Literal, Node, apply
-from rarefy.dtypes import convert
+from rarefy.base.dtypes import convert
+from rarefy.compiler.algebra.syntax import Literal, Node, apply
 from rarefy.mlir.types import I1, Family, Scalar
 
 Build: TypeAlias = Callable[..., Node]  # of the operands' type, the result's, and the operands

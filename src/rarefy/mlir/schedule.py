@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from rarefy.errors import NoMemoryError, RarefyError
+from rarefy.base.errors import NoMemoryError, RarefyError
 from rarefy.mlir.insertions import Insertions
 from rarefy.mlir.ir import Block, Frame, Operation, Run, Value
 from rarefy.mlir.launch import prepare

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rarefy.errors import InvalidError, RarefyError
+from rarefy.base.errors import InvalidError, RarefyError
 
 _SHOWN = 100  # characters of a long line to quote on each side of the caret
 

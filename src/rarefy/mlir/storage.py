@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray, from_buffers, from_coords
-from rarefy.dtypes import Array
-from rarefy.errors import InvalidError, NoMemoryError, RangeError
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import InvalidError, NoMemoryError, RangeError
+from rarefy.core.construct import asarray, from_buffers, from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.source import require
 from rarefy.mlir.types import INDEX, Scalar, Shaped
-from rarefy.tensor import Tensor
 
 
 def as_type(value: Any, target: Shaped) -> Any:

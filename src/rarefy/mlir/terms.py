@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from rarefy.algebra.syntax import (
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.syntax import (
     IndexValue,
     Keep,
     Literal,
@@ -23,7 +24,6 @@ from rarefy.algebra.syntax import (
     apply,
     children,
 )
-from rarefy.errors import InvalidError
 from rarefy.mlir import limits
 from rarefy.mlir.evaluation import evaluator
 from rarefy.mlir.scalars import FORMULAS, Zeros, literal

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from rarefy.dtypes import DType, element_type, kind
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import DType, element_type, kind
+from rarefy.base.errors import InvalidError
 from rarefy.mlir.encodings import Encoding
 
 _DTYPES = {

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from rarefy.algebra import syntax
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import Node, Reduction, Statement, apply, ref
-from rarefy.construct import asarray
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import Node, Reduction, Statement, apply, ref
+from rarefy.core.construct import asarray
+from rarefy.core.kernels import build
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, at_rank, from_levels, is_dense
-from rarefy.kernels import build
 from rarefy.nn._windows import Numbers, Window, each_side, spatial_rank, window_over
-from rarefy.tensor import Tensor
 
 
 class Convolution(NamedTuple):

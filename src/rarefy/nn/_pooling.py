@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from rarefy import dtypes
-from rarefy.algebra.syntax import Keep, Literal, Node, Reduction, Statement, Stored, apply, ref
-from rarefy.construct import asarray
+from rarefy.base import dtypes
+from rarefy.compiler.algebra.syntax import (
+    Keep,
+    Literal,
+    Node,
+    Reduction,
+    Statement,
+    Stored,
+    apply,
+    ref,
+)
+from rarefy.core.construct import asarray
+from rarefy.core.kernels import Kernel, build
 from rarefy.formats.format import Spelling, is_dense
-from rarefy.kernels import Kernel, build
 from rarefy.nn._windows import Numbers, Window, window_over
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from rarefy import dtypes
-from rarefy.algebra.syntax import Literal, Node, Reduction, Sampled, Stored, apply
 from rarefy.array.axes import some_axes
 from rarefy.array.formula import Formula, names, read
 from rarefy.array.methods import Axes
 from rarefy.array.reductions import inexact_type
 from rarefy.array.tracing import as_array, perform
-from rarefy.errors import KindError
+from rarefy.base import dtypes
+from rarefy.base.errors import KindError
+from rarefy.compiler.algebra.syntax import Literal, Node, Reduction, Sampled, Stored, apply
 
 
 def softmax(x: Any, axis: Axes = -1) -> Any:

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rarefy import limits
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply, ref
-from rarefy.errors import InvalidError, KindError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply, ref
 
 Numbers: TypeAlias = int | Sequence[int]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rarefy.dtypes import Array, DType
-from rarefy.errors import NoMemoryError
+from rarefy.base.dtypes import Array, DType
+from rarefy.base.errors import NoMemoryError
 from rarefy.runtime import spares
 from rarefy.runtime.spares import Block
 

@@ -9,11 +9,11 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines.memory import header, release
 from rarefy.loops.builder import Builder, routine
 from rarefy.loops.types import BYTES, I32, I64, WORDS
 from rarefy.loops.values import ZERO, Value, cast, const
-from rarefy.lower.routines import frame as slots
-from rarefy.lower.routines.memory import header, release
 from rarefy.runtime import jit
 
 _ON_THE_STACK = 256  # buffers; a thread's stack may be small

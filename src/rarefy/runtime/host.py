@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
-from rarefy import limits
-from rarefy.errors import InvalidError
+from rarefy.base import limits
+from rarefy.base.errors import InvalidError
 
 # LLVM is used by one thread at a time, and never across a fork.
 LOCK = threading.RLock()

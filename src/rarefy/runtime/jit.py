@@ -15,8 +15,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-from rarefy.backends.llvm import print_llvm
-from rarefy.backends.llvm_values import ZEROS
+from rarefy.compiler.backends.llvm import print_llvm
+from rarefy.compiler.backends.llvm_values import ZEROS
 from rarefy.loops.statements import Function
 from rarefy.runtime import disk_cache
 from rarefy.runtime.host import LOCK, Cpu, cpu

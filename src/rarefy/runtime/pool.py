@@ -11,13 +11,13 @@ import os
 import signal
 import threading
 
-from rarefy import limits
+from rarefy.base import limits
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines.memory import header
+from rarefy.compiler.lower.routines.streams import waiting
 from rarefy.loops.builder import Builder, atomic_load, routine
 from rarefy.loops.types import BYTES, I32, I64, WORDS
 from rarefy.loops.values import Symbol, Value, cast, const, least
-from rarefy.lower.routines import frame as slots
-from rarefy.lower.routines.memory import header
-from rarefy.lower.routines.outbox import waiting
 from rarefy.runtime import host, jit
 
 _EPOCH, _JOB, _WANTED = range(3)  # what workers watch, on a cache line of its own

@@ -6,18 +6,24 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from rarefy.algebra import syntax
-from rarefy.algebra.elaborate import Assumptions, Operand, Request, elaborate, operand_tensor
-from rarefy.algebra.evaluate import evaluate
-from rarefy.algebra.expr import Assignment, Const, accesses
-from rarefy.algebra.problem import Problem, buffer_name, buffer_names
-from rarefy.algebra.promotion import check_fits
-from rarefy.dtypes import Array, DType
+from rarefy.base.dtypes import Array, DType
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.elaborate import (
+    Assumptions,
+    Operand,
+    Request,
+    elaborate,
+    operand_tensor,
+)
+from rarefy.compiler.algebra.evaluate import evaluate
+from rarefy.compiler.algebra.expr import Assignment, Const, accesses
+from rarefy.compiler.algebra.problem import Problem, buffer_name, buffer_names
+from rarefy.compiler.algebra.promotion import check_fits
+from rarefy.compiler.schedule.estimates import Estimates, Segments, rounded
+from rarefy.compiler.schedule.schedule import plan_steps
+from rarefy.compiler.schedule.steps import Options, Step
+from rarefy.compiler.schedule.twins import Pair, merged_pairs
 from rarefy.formats.storage import Storage
-from rarefy.plan.estimates import Estimates, Segments, rounded
-from rarefy.plan.schedule import plan_steps
-from rarefy.plan.steps import Options, Step
-from rarefy.plan.twins import Pair, merged_pairs
 from rarefy.runtime.results import Collector
 from rarefy.runtime.signature import input_arrays, sampled_segments
 from rarefy.runtime.steps import Buffers, Runnable

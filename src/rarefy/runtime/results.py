@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.problem import Output, buffer_name
-from rarefy.dtypes import INT32, Array
+from rarefy.base.dtypes import INT32, Array
+from rarefy.compiler.algebra.problem import Output, buffer_name
+from rarefy.compiler.schedule.steps import Nest, Store
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, with_widths
-from rarefy.plan.steps import Nest, Store
 
 
 class Collector:

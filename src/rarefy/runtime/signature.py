@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from rarefy.algebra.problem import is_notable
-from rarefy.dtypes import Array
+from rarefy.base.dtypes import Array
+from rarefy.compiler.algebra.problem import is_notable
+from rarefy.compiler.schedule.estimates import Segments, rounded
 from rarefy.formats.format import Format
 from rarefy.formats.storage import Storage
-from rarefy.plan.estimates import Segments, rounded
 
 _SAMPLED_FROM = 1 << 14  # entries
 # Evenly spread, but with no period.

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarefy.dtypes import Array, DType
-from rarefy.lower.routines import frame as slots
-from rarefy.lower.routines import outbox as box
-from rarefy.lower.step import Lowered, lower
-from rarefy.plan.steps import Nest, Step
+from rarefy.base.dtypes import Array, DType
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines import streams as box
+from rarefy.compiler.lower.step import Lowered, lower
+from rarefy.compiler.schedule.steps import Nest, Step
 from rarefy.runtime import host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from rarefy.dtypes import Array, DType
-from rarefy.plan.twins import Pair
+from rarefy.base.dtypes import Array, DType
+from rarefy.compiler.schedule.twins import Pair
 
 _memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
     ("memcmp", ctypes.CDLL(None))

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra import syntax
-from rarefy.algebra.expr import Const
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.expr import Const
+from rarefy.compiler.notation.stages import Stage, refs
+from rarefy.core.kernels import Kernel, build
 from rarefy.formats.format import Format
-from rarefy.kernels import Kernel, build
-from rarefy.stages import Stage, refs
 from rarefy.torch._gradients import gradient, needs_result
 from rarefy.torch._variables import Variable, numpy_type, torch, without_fill
 

@@ -6,9 +6,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from rarefy.algebra import syntax
-from rarefy.algebra.syntax import Apply, Literal, Node, Reduction, Ref, Sampled, Stored, apply
-from rarefy.stages import Shape, Stage, factors, new_index, refs, substituted, unused
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.syntax import (
+    Apply,
+    Literal,
+    Node,
+    Reduction,
+    Ref,
+    Sampled,
+    Stored,
+    apply,
+)
+from rarefy.compiler.notation.stages import (
+    Shape,
+    Stage,
+    factors,
+    new_index,
+    refs,
+    substituted,
+    unused,
+)
 from rarefy.torch import _rules
 from rarefy.torch._scatter import solve
 

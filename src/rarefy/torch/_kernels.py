@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from rarefy import kernels
-from rarefy.algebra import syntax
-from rarefy.construct import asarray
-from rarefy.einstein import einsum_operands, einsum_program
-from rarefy.errors import InvalidError, KindError, RarefyError
+from rarefy.base.errors import InvalidError, KindError, RarefyError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.notation.einsum import einsum_operands, einsum_program
+from rarefy.compiler.notation.stages import Shape, Stage, staged
+from rarefy.core import kernels
+from rarefy.core.construct import asarray
 from rarefy.formats.format import Spelling
-from rarefy.stages import Shape, Stage, staged
 from rarefy.torch._autograd import Settings, run
 from rarefy.torch._gradients import with_exact_extremes
 from rarefy.torch._layouts import packed, unpacked

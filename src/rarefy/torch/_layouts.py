@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from rarefy.algebra import syntax
-from rarefy.construct import asarray
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.notation.stages import Shape, Stage
+from rarefy.core.construct import asarray
+from rarefy.core.interop.torch import to_torch
 from rarefy.formats.storage import Storage
-from rarefy.interop.torch import to_torch
-from rarefy.stages import Shape, Stage
 from rarefy.torch._autograd import Settings, run
 from rarefy.torch._variables import Variable, torch, without_fill
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from functools import cache
 
-from rarefy import dtypes
-from rarefy.algebra import syntax
-from rarefy.algebra.operators import ALIASES
-from rarefy.algebra.syntax import Apply, Literal, Node, Reduction, Ref, Stored, apply
-from rarefy.errors import InvalidError
-from rarefy.notation import parse
+from rarefy.base import dtypes
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.operators import ALIASES
+from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Reduction, Ref, Stored, apply
+from rarefy.compiler.notation.parser import parse
 
 _LN2, _LN10, _HALF_TURN = math.log(2), math.log(10), math.pi / 180
 

@@ -11,10 +11,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.extents import reach
-from rarefy.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply
-from rarefy.stages import new_index
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.extents import reach
+from rarefy.compiler.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply
+from rarefy.compiler.notation.stages import new_index
 
 # Up to this extent, an index is kept in range by reading a vector of that length, since loops
 # skip what an operand does not have. A longer one is compared, which takes no memory.

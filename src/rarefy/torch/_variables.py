@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import asarray
-from rarefy.dtypes import element_type
-from rarefy.errors import import_extra
+from rarefy.base.dtypes import element_type
+from rarefy.base.errors import import_extra
+from rarefy.core.construct import asarray
+from rarefy.core.interop.torch import to_torch
+from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
 from rarefy.formats.storage import Storage
-from rarefy.interop.torch import to_torch
-from rarefy.tensor import Tensor
 
 torch = import_extra("torch", "torch")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.syntax import Literal
-from rarefy.construct import from_coords
+from rarefy.compiler.algebra.syntax import Literal
+from rarefy.core.construct import from_coords
 from rarefy.mlir import literals
 from rarefy.mlir.ir import Meaning
 from rarefy.mlir.reading import Dialect, Reading

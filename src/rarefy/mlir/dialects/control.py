@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir import externals
 from rarefy.mlir.ir import Block, Extent, Frame, Function, Meaning, Value, extent_of, measure_all
 from rarefy.mlir.reading import Dialect, Reading

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rarefy.dtypes import convert
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import convert
+from rarefy.base.errors import InvalidError
 from rarefy.mlir.ir import Frame, Meaning, Value, measure_all, measured
 from rarefy.mlir.maps import AffineMap
 from rarefy.mlir.nests import Input, Output, Step, Subscripts, kernel, loops

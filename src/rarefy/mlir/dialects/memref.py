@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rarefy.errors import InvalidError
+from rarefy.base.errors import InvalidError
 from rarefy.mlir.dialects.tensor import copy_into, dynamic_extents
 from rarefy.mlir.ir import Frame, Meaning, measure_all, measured
 from rarefy.mlir.reading import Dialect, Reading

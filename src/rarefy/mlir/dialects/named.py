@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.mlir import literals
 from rarefy.mlir.dialects.linalg import (
     OPERANDS,

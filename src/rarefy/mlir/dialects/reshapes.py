@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import Node, Statement, Subscript, apply, ref
-from rarefy.construct import from_coords
-from rarefy.kernels import build
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import Node, Statement, Subscript, apply, ref
+from rarefy.core.construct import from_coords
+from rarefy.core.kernels import build
+from rarefy.core.tensor import Tensor
 from rarefy.mlir import limits
 from rarefy.mlir.dialects.tensor import checked_extents
 from rarefy.mlir.ir import Extent, Frame, Meaning, Value, measure, measure_all, measured
@@ -24,7 +25,6 @@ from rarefy.mlir.source import require
 from rarefy.mlir.storage import as_type, check_shape, window
 from rarefy.mlir.terms import Term, nonzeros
 from rarefy.mlir.types import INDEX, Shaped, dense, expect, ranked, sparse
-from rarefy.tensor import Tensor
 
 DIALECT = Dialect()
 

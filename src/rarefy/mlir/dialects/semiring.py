@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rarefy.algebra.syntax import Keep, Node, Sampled, apply
+from rarefy.compiler.algebra.syntax import Keep, Node, Sampled, apply
 from rarefy.mlir import reductions
 from rarefy.mlir.ir import Block, Meaning
 from rarefy.mlir.reading import Dialect, Reading

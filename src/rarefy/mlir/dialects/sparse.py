@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_coords
-from rarefy.dtypes import convert
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import convert
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import from_coords
+from rarefy.core.tensor import Tensor
 from rarefy.mlir import printing
 from rarefy.mlir.dialects.control import with_regions
 from rarefy.mlir.dialects.tensor import side_of
@@ -23,7 +24,6 @@ from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
 from rarefy.mlir.storage import as_type, check_subscripts, uniform, writable
 from rarefy.mlir.types import I1, INDEX, Pointer, Shaped, expect_all, ranked, sparse
-from rarefy.tensor import Tensor
 
 DIALECT = Dialect()
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.construct import from_buffers
-from rarefy.dtypes import Array, convert
-from rarefy.errors import InvalidError
+from rarefy.base.dtypes import Array, convert
+from rarefy.base.errors import InvalidError
+from rarefy.core.construct import from_buffers
+from rarefy.core.tensor import Tensor
 from rarefy.mlir import storage
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.ir import Frame, Meaning, Value
@@ -31,7 +32,6 @@ from rarefy.mlir.types import (
     scalar,
     sparse,
 )
-from rarefy.tensor import Tensor
 
 DIALECT = Dialect()
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.algebra.affine import Affine
-from rarefy.algebra.syntax import IndexValue, Node, Statement, Subscript, apply, ref
-from rarefy.errors import InvalidError
-from rarefy.kernels import build
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import IndexValue, Node, Statement, Subscript, apply, ref
+from rarefy.core.kernels import build
 from rarefy.mlir.dialects.constants import known
 from rarefy.mlir.insertions import insert
 from rarefy.mlir.ir import Extent, Frame, Meaning, Value, measure, measure_all, measured, side_given

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.dtypes import Array
-from rarefy.errors import RangeError
+from rarefy.base.dtypes import Array
+from rarefy.base.errors import RangeError
 from rarefy.mlir import printing
 from rarefy.mlir.evaluation import evaluator
 from rarefy.mlir.externals import PUNCTUATION, write

@@ -1,0 +1,46 @@
+"""What the typing of one statement sees of the program around it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol, TypeAlias
+
+from rarefy.compiler.algebra.expr import Assignment, Expr, Index, Scalar, Size
+from rarefy.compiler.algebra.promotion import Promoter, Typed
+from rarefy.formats.levels import Level
+
+
+class Stored(NamedTuple):
+    """An operand, or a temporary that is computed before it is read."""
+
+    tensor: str
+    levels: tuple[Level, ...]
+    shape: tuple[int, ...]
+    gap: Expr
+    weak: bool = False
+    raw: bool = False
+
+
+class Inlined(NamedTuple):
+    """A temporary that is read as its expression, so that the planner can fuse it."""
+
+    indices: tuple[Index, ...]
+    shape: tuple[int, ...]
+    typed: Typed
+
+
+Source: TypeAlias = Stored | Inlined
+
+
+class Context(Protocol):
+    sources: dict[str, Source]
+    offsets: Mapping[str, int]
+    assignments: list[Assignment]
+    promoter: Promoter
+    absorbing: bool
+    splitting: bool
+
+    def fresh(self, prefix: str) -> str: ...
+    def number(self, value: int) -> str: ...
+    def index(self, label: str, size: Size) -> Index: ...
+    def scalar(self, body: Expr, guard: bool = False) -> Scalar: ...

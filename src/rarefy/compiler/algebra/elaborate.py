@@ -1,0 +1,262 @@
+"""Turns a program's syntax into typed assignments, given its operands."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rarefy.base import dtypes, limits
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import InvalidError, KindError
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.context import Inlined, Source, Stored
+from rarefy.compiler.algebra.default_format import default_levels
+from rarefy.compiler.algebra.expr import (
+    Access,
+    Assignment,
+    Call,
+    Expr,
+    Gate,
+    Index,
+    Scalar,
+    Size,
+    accesses,
+    cast,
+    constant,
+    walk,
+)
+from rarefy.compiler.algebra.extents import infer_extents
+from rarefy.compiler.algebra.operators import CAST
+from rarefy.compiler.algebra.problem import Output, Problem, buffer_name, is_notable, whole_access
+from rarefy.compiler.algebra.promotion import Promoter, Typed
+from rarefy.compiler.algebra.reductions import pruned
+from rarefy.compiler.algebra.support import fill
+from rarefy.compiler.algebra.translate import Translator
+from rarefy.formats.format import Format, at_rank, from_levels
+from rarefy.formats.storage import Storage
+
+# Extents up to these become constants in the code. Larger ones are never compiled in.
+_WINDOW, _FEATURES = 16, 256
+
+
+class Operand(NamedTuple):
+    storage: Storage
+    weak: bool = False
+
+
+class Request(NamedTuple):
+    """What the caller asks of the result."""
+
+    format: Format | None = None
+    dtype: DType | None = None
+    prune: bool = False
+
+
+class Assumptions(NamedTuple):
+    """Rewrites that a nan, an infinity or a cancellation would spoil. Guards rule those out."""
+
+    absorbing: bool  # an infinite gap decides a sum
+    splitting: bool  # a sum over a pattern plus a background is done in parts
+
+
+def operand_tensor(position: int) -> str:
+    return f"t{position}"
+
+
+def elaborate(
+    program: syntax.Program,
+    operands: Mapping[str, Operand],
+    sizes: Mapping[str, int],
+    offsets: Mapping[str, int],
+    request: Request,
+    assumed: Assumptions,
+) -> Problem:
+    state = _Elaboration(operands, sizes, offsets, assumed)
+    for number, statement in enumerate(program):
+        later = program[number + 1 :]
+        state.add(statement, later, Request() if later else request)
+    return state.problem()
+
+
+class _Elaboration:
+    def __init__(
+        self,
+        operands: Mapping[str, Operand],
+        sizes: Mapping[str, int],
+        offsets: Mapping[str, int],
+        assumed: Assumptions,
+    ) -> None:
+        self.sizes, self.offsets = sizes, offsets
+        self.absorbing, self.splitting = assumed
+        self.assignments: list[Assignment] = []
+        self.guards: set[str] = set()
+        self.outputs: dict[str, Output] = {}
+        self.numbers: dict[str, int] = {}
+        self.labels: dict[str, str] = {}
+        self.promoter = Promoter()
+        self.counter = itertools.count()
+        self.sources: dict[str, Source] = {}
+        self.formats = {name: operand.storage.format for name, operand in operands.items()}
+        for position, (name, (storage, weak)) in enumerate(operands.items()):
+            tensor, dtype = operand_tensor(position), storage.values.dtype
+            gap: Expr = Scalar(dtype, buffer_name(tensor, "fill"))
+            if is_notable(storage.fill):
+                gap = constant(dtype, storage.fill)
+            levels = storage.format.levels
+            self.sources[name] = Stored(tensor, levels, storage.shape, gap, weak, storage.raw)
+            self.labels[tensor] = name
+
+    def problem(self) -> Problem:
+        # A temporary that nothing reads is not computed.
+        wanted = {buffer_name(o.tensor, "values") for o in self.outputs.values()} | self.guards
+        wanted |= {name for o in self.outputs.values() for name in _buffers_read(o.fill)}
+        kept: list[Assignment] = []
+        for target, body in reversed(self.assignments):
+            if buffer_name(target.tensor, "values") in wanted:
+                kept.insert(0, Assignment(target, body))
+                wanted |= _buffers_read(body)
+        outputs, narrowed = tuple(self.outputs.values()), tuple(self.promoter.narrowed)
+        return Problem(
+            tuple(kept), frozenset(self.guards), outputs, self.numbers, self.labels, narrowed
+        )
+
+    def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
+        name = statement.name
+        if statement.update:
+            old = syntax.ref(name, *statement.indices)
+            statement = replace(statement, body=syntax.apply(statement.update, old, statement.body))
+        shapes = {known: source.shape for known, source in self.sources.items()}
+        extents = infer_extents(statement, shapes, self.sizes, self.offsets)
+        sizes = {index: self._size(statement, index, n) for index, n in extents.items()}
+        translator = Translator(self, extents, sizes)
+        indices = translator.bind(statement.indices)
+        typed = translator.translate(statement.body)
+        shape = tuple(extents[index] for index in statement.indices)
+        updates = bool(statement.update) and name in self.formats
+        if statement.update:
+            typed = Typed(self._fitted(name, typed.expr, shape, request))
+        else:
+            self.formats.pop(name, None)
+        body = cast(typed.expr, request.dtype or typed.expr.dtype)
+        if later and not updates and _worth_inlining(name, body, later):
+            self.sources[name] = Inlined(indices, shape, typed)
+            return
+        gap = _result_fill(body)
+        if request.prune:
+            body = pruned(body, gap)
+        format = self.formats[name] if updates else request.format
+        format = at_rank(format or from_levels(default_levels(body, indices)), len(indices))
+        levels = format.levels
+        if later:
+            levels = tuple(level._replace(kind=level.kind.assembled) for level in levels)
+        if not later and not indices and self._just_assigned(body):
+            tensor = self.assignments[-1].target.tensor
+        else:
+            tensor = self.fresh("r")
+            self.assignments.append(Assignment(whole_access(tensor, levels, indices, gap), body))
+        self.labels[tensor] = name
+        self.sources[name] = Stored(tensor, levels, shape, gap)
+        if updates or not later:
+            self.outputs.pop(name if updates else "", None)
+            self.outputs[name if updates else ""] = Output(
+                name, tensor, format, shape, gap, updates
+            )
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self.counter)}"
+
+    def number(self, value: int) -> str:
+        """A symbol by which kernels get this value at each call."""
+        self.numbers[symbol := self.fresh("n")] = value
+        return symbol
+
+    def index(self, label: str, size: Size) -> Index:
+        self.labels[name := self.fresh("i")] = label
+        return Index(name, label, size)
+
+    def scalar(self, body: Expr, guard: bool = False) -> Scalar:
+        """Compute a reduction to one number ahead of the statement that uses it."""
+        tensor = next((t.tensor for t, b in self.assignments if b == body and not t.axes), None)
+        if tensor is None:
+            target = Access(body.dtype, tensor := self.fresh("s"), (), constant(body.dtype, 0))
+            self.assignments.append(Assignment(target, body))
+        if guard:
+            self.guards.add(buffer_name(tensor, "values"))
+        return Scalar(body.dtype, buffer_name(tensor, "values"))
+
+    def _just_assigned(self, body: Expr) -> bool:
+        last = self.assignments[-1].target if self.assignments else None
+        return bool(
+            last
+            and last.tensor[0] == "s"
+            and body == Scalar(last.dtype, buffer_name(last.tensor, "values"))
+        )
+
+    def _fitted(self, name: str, body: Expr, shape: tuple[int, ...], request: Request) -> Expr:
+        old = self.sources[name]
+        dtype = old.gap.dtype if isinstance(old, Stored) else old.typed.expr.dtype
+        if shape != old.shape:
+            raise InvalidError(f"{name} has shape {old.shape}, but its update has shape {shape}")
+        same_kind = dtypes.kind(body.dtype) == dtypes.kind(dtype)
+        if not (same_kind or np.can_cast(body.dtype, dtype, "same_kind")):
+            raise KindError(
+                f"{name} holds {dtype}, so it cannot be updated in place with {body.dtype}"
+            )
+        if (request.dtype or dtype) != dtype:
+            raise KindError(f"{name} holds {dtype} and is updated in place, not as {request.dtype}")
+        return cast(body, dtype)
+
+    def _size(self, statement: syntax.Statement, index: str, extent: int) -> Size:
+        window = feature = on_sparse_level = False
+        for node in syntax.walk(statement.body):
+            source = self.sources[node.name] if isinstance(node, syntax.Ref) else None
+            if not isinstance(node, syntax.Ref) or not isinstance(source, Stored):
+                continue
+            if source.raw:  # even a side of 1 needs its loop, to reach the duplicates
+                return Size(self.number(extent))
+            for n, level in enumerate(source.levels):
+                subscript: Affine[str] = node.subscripts[level.dim]
+                if index in subscript.indices:
+                    window |= len(subscript.terms) > 1 and index not in statement.indices
+                    feature |= 0 < n == len(source.levels) - 1
+                    on_sparse_level |= not all(below.kind.full for below in source.levels[n:])
+        limit = _FEATURES if feature and not on_sparse_level else _WINDOW if window else 1
+        return Size(None, extent) if extent <= limit else Size(self.number(extent))
+
+
+def _result_fill(body: Expr) -> Expr:
+    if (gap := fill(body)) is not None:
+        return gap
+    # With no gaps there is nothing to derive it from, except in a plain copy.
+    source = body.args[0] if isinstance(body, Call) and body.op is CAST else body
+    return cast(source.gap, body.dtype) if isinstance(source, Access) else constant(body.dtype, 0)
+
+
+def _worth_inlining(name: str, body: Expr, later: syntax.Program) -> bool:
+    uses = 0
+    for statement in later:
+        uses += sum(
+            isinstance(n, syntax.Ref) and n.name == name for n in syntax.walk(statement.body)
+        )
+        if statement.name == name:
+            uses += bool(statement.update)
+            break
+    size = sum(1 for _ in walk(body))
+    return (uses == 1 and size < limits.NESTING) or (size < 8 and not accesses(body))
+
+
+def _buffers_read(expr: Expr) -> set[str]:
+    names = set()
+    for node in walk(expr):
+        if isinstance(node, Scalar):
+            names.add(node.buffer)
+        elif isinstance(node, Access):
+            names.add(buffer_name(node.tensor, "values"))
+        if isinstance(node, Access | Gate):
+            names |= _buffers_read(node.gap)
+    return names

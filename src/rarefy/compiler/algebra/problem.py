@@ -1,0 +1,77 @@
+"""A program once it has met its operands: typed assignments, and the numbers that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rarefy.base import dtypes
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.expr import Access, Assignment, Axis, Expr, Index, Size
+from rarefy.formats.format import Format
+from rarefy.formats.levels import Level
+
+DIAGONAL = "e"  # starts the names of the one-element tensors that stand for `i == j`
+
+
+class Output(NamedTuple):
+    """A tensor that the caller gets: the result, or the new contents of an updated operand."""
+
+    name: str  # the user's
+    tensor: str
+    format: Format
+    shape: tuple[int, ...]
+    fill: Expr
+    updates: bool
+
+
+class Problem(NamedTuple):
+    assignments: tuple[Assignment, ...]
+    guards: frozenset[str]  # scalars that must come out false, or gaps were wrongly skipped
+    outputs: tuple[Output, ...]  # the result is last
+    numbers: dict[str, int]
+    labels: dict[str, str]  # the user's names for tensors and indices
+    narrowed: tuple[tuple[Expr, DType], ...]
+
+
+def buffer_name(tensor: str, part: str, level: int | None = None) -> str:
+    """`part` is pos or crd with a level, or values or fill with none."""
+    return f"{tensor}_{part}{'' if level is None else level}"
+
+
+def buffer_names(tensor: str, levels: Sequence[Level]) -> list[str]:
+    """In the order of `Storage.arrays`."""
+    names = []
+    for n, level in enumerate(levels):
+        names += [buffer_name(tensor, "pos", n)] * level.kind.has_positions
+        names += [buffer_name(tensor, "crd", n)] * level.kind.has_coordinates
+    return [*names, buffer_name(tensor, "values")]
+
+
+def is_notable(fill: Any) -> bool:
+    """True for a fill value that can decide an operator. Any other is passed at each call."""
+    if fill == 0:
+        return True
+    dtype = fill.dtype
+    wanted = (1, dtypes.convert(-1, dtype), dtypes.lowest(dtype), dtypes.highest(dtype))
+    return bool(np.isnan(fill)) or any(fill == value for value in wanted)
+
+
+def level_size(level: Level, side: Size) -> Size:
+    return Size(None, level.modulus) if level.modulus else side.blocks(level.divisor or 1)
+
+
+def whole_access(
+    tensor: str, levels: Sequence[Level], indices: Sequence[Index], gap: Expr
+) -> Access:
+    """`tensor[indices]`, for a tensor whose shape is the indices' extents."""
+    axes = []
+    for level in levels:
+        side = indices[level.dim].extent
+        axes.append(
+            Axis(level, Affine.of(indices[level.dim]), level_size(level, side), False, side)
+        )
+    return Access(gap.dtype, tensor, tuple(axes), gap)

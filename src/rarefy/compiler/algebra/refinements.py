@@ -1,0 +1,128 @@
+"""Rewrites of a call that give it more gaps than the operator table alone would find."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rarefy.base import dtypes
+from rarefy.base.dtypes import BOOL, INT64
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.context import Context
+from rarefy.compiler.algebra.default_format import is_full
+from rarefy.compiler.algebra.evaluate import call
+from rarefy.compiler.algebra.expr import (
+    FALSE,
+    TRUE,
+    Access,
+    Assignment,
+    Call,
+    Const,
+    Coordinate,
+    Expr,
+    Gate,
+    Index,
+    Present,
+    Size,
+    loops_of,
+    walk,
+)
+from rarefy.compiler.algebra.operators import ABSORBING_ADD, OPERATORS, OR, WHERE
+from rarefy.compiler.algebra.problem import DIAGONAL, whole_access
+from rarefy.compiler.algebra.promotion import Typed, literal
+from rarefy.compiler.algebra.reductions import everywhere, fold, presence
+from rarefy.compiler.algebra.support import equals, fill, has_gaps
+from rarefy.formats.levels import family
+
+
+def refined(expr: Expr, context: Context) -> Expr:
+    if not isinstance(expr, Call):
+        return expr
+    if expr.op is WHERE:
+        return _structural_where(expr)
+    if expr.op.name == "equal":
+        return _diagonal(expr, context)
+    if expr.op.name in ("add", "subtract") and context.absorbing and dtypes.kind(expr.dtype) == "f":
+        return _absorbed(expr, context)
+    if expr.op.left_only and has_gaps(divisor := expr.args[1]) and is_full(divisor):
+        # Row sums are a dense vector, so dividing by them keeps the matrix's pattern.
+        return expr.with_children((expr.args[0], everywhere(divisor)))
+    return expr
+
+
+def require(condition: Expr, context: Context) -> None:
+    """Add a guard: the plan is used only if the condition holds at every point."""
+    if condition != TRUE:
+        broken = call(BOOL, OPERATORS["logical_not"], condition)
+        context.scalar(fold(OR, tuple(sorted(broken.free)), broken), guard=True)
+
+
+def _absorbed(total: Call, context: Context) -> Expr:
+    left, right = total.args
+    if total.op.name == "subtract":
+        right = call(right.dtype, OPERATORS["negative"], right)
+    for infinity, op in ABSORBING_ADD.items():
+        others = [
+            b
+            for a, b in ((left, right), (right, left))
+            if has_gaps(a) and equals(fill(a), infinity)
+        ]
+        test, opposite = "greater" if infinity > 0 else "less", literal(-infinity)
+        tame = [
+            context.promoter.apply(test, Typed(term), opposite).expr
+            for other in others
+            for term in _terms(other)
+        ]
+        if others and not any(equals(fill(condition), False) for condition in tame):
+            for condition in tame:
+                require(condition, context)
+            return Call(total.dtype, op, (left, right))
+    return total
+
+
+def _terms(expr: Expr) -> Iterator[Expr]:
+    if isinstance(expr, Call) and expr.op.name == "add":
+        for arg in expr.args:
+            yield from _terms(arg)
+    else:
+        yield expr
+
+
+def _diagonal(test: Call, context: Context) -> Expr:
+    """`i == j` as `one[i - j]`, where `one` has a single element. Loops can seek to that."""
+    left, right = map(_affine, test.args)
+    if left is None or right is None or len(loops_of(difference := left + right * -1)) < 2:
+        return test
+    one = whole_access(
+        context.fresh(DIAGONAL), family("dense", [0]), [context.index("one", Size(None, 1))], FALSE
+    )
+    context.assignments.append(Assignment(one, TRUE))
+    return replace(one, axes=(one.axes[0]._replace(subscript=difference, checked=True),))
+
+
+def _affine(expr: Expr) -> Affine[Index] | None:
+    if isinstance(expr, Coordinate):
+        return expr.subscript
+    if expr.dtype != INT64:
+        return None
+    if isinstance(expr, Const):
+        return Affine((), int(expr.value)) if abs(int(expr.value)) < 2**60 else None
+    if not isinstance(expr, Call) or expr.op.name not in ("add", "subtract"):
+        return None
+    a, b = map(_affine, expr.args)
+    return None if a is None or b is None else a + b * (1 if expr.op.name == "add" else -1)
+
+
+def _structural_where(choice: Call) -> Expr:
+    """A condition on indices and patterns alone, as in a triangle, also decides the pattern."""
+    condition, chosen, otherwise = choice.args
+    nodes = walk(condition, lambda node: isinstance(node, Present))
+    gap = fill(choice)
+    if gap is None or not has_gaps(choice) or any(isinstance(node, Access) for node in nodes):
+        return choice
+    if not isinstance(gap, Const) or not all(
+        equals(fill(b), gap.value) for b in (chosen, otherwise)
+    ):
+        return choice
+    there = call(BOOL, WHERE, condition, presence(chosen), presence(otherwise))
+    return Gate(choice.dtype, there, choice, gap)

@@ -1,0 +1,140 @@
+"""The sink that builds a sparse result by ordered append, through a workspace if need be."""
+
+from __future__ import annotations
+
+from rarefy.compiler.algebra.expr import Access, is_zero
+from rarefy.compiler.lower.appender import Appender
+from rarefy.compiler.lower.chunks import chunk_bounds
+from rarefy.compiler.lower.elements import (
+    background,
+    copy_range,
+    element_at,
+    fill_range,
+    put,
+    target_coords,
+    term,
+)
+from rarefy.compiler.lower.nest import NestWriter
+from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.scope import Scope
+from rarefy.compiler.lower.workspaces import DenseWorkspace, ListWorkspace
+from rarefy.compiler.schedule.steps import Assemble, Workspace
+from rarefy.loops.types import I64
+from rarefy.loops.values import FALSE, TRUE, ZERO, Value, any_lane, cast, index
+
+
+class Assembler:
+    def __init__(self, phase: Phase, sink: Assemble) -> None:
+        self.phase, self.code, self.nest, self.sink = phase, phase.code, phase.nest, sink
+        self.target, self.depth = phase.nest.target, phase.nest.target.sparse_depth
+        self.blocked = self.depth < len(self.target.axes)
+        self.appender = Appender(phase)
+        sides = [phase.size(axis.size) for axis in self.target.axes[sink.prefix : self.depth]]
+        self.workspace: DenseWorkspace | ListWorkspace | None = None
+        if sink.workspace.grows:
+            hashed = sink.workspace is Workspace.HASHED
+            self.workspace = ListWorkspace(phase, sides, self.appender.block, sink.packed, hashed)
+        elif sink.workspace is not Workspace.NONE:
+            self.workspace = DenseWorkspace(phase, sides, self.appender.block, sink.workspace)
+        self.direct = self.workspace is None and not self.blocked and bool(self.nest.order)
+        # Slots that hold the identity need no test for the first term, but lose a lone -0.0.
+        converts = isinstance(self.nest.body, Access) and self.nest.body.raw
+        self.primed = (
+            isinstance(self.workspace, DenseWorkspace)
+            and self.nest.combine is not None
+            and not converts
+        )
+
+    def emit(self) -> None:
+        phase, code = self.phase, self.code
+        if self.primed and not is_zero(background(self.nest)):
+            workspace = self.workspace
+            assert isinstance(workspace, DenseWorkspace)
+            with code.when(cast(workspace.values, I64).ne(0)):
+                count = workspace.side * self.appender.block
+                fill_range(NestWriter(phase), workspace.values, ZERO, count)
+        with phase.each_chunk() as chunk:
+            bounds = chunk_bounds(phase, chunk)
+            self.writer = NestWriter(phase, bounds)
+            self.appender.begin(chunk, bounds)
+            self.touched = code.variable("touched", FALSE)
+            with code.block("loops"):
+                start = Scope({}, {}, {}, reserve=self._reserve if self.direct else None)
+                self.writer.run(start, self.nest.order, self.nest.body, self._write, self._after)
+            self.appender.end(chunk)
+        self.appender.post(index(-1))
+        if self.workspace is not None:
+            self.workspace.close()
+
+    def _reserve(self, count: Value) -> None:
+        self.appender.entries.reserve(self.appender.entries.count + count)
+
+    def _write(self, scope: Scope) -> None:
+        code, appender, writer = self.code, self.appender, self.writer
+        item, coords = writer.evaluate(scope, self.nest.body), target_coords(self.phase, scope)
+        lanewise = item.present.type.lanes > 1
+        if self.direct and not scope.reserve:
+            # There is room for every trip, and writing a spare entry is cheaper than a branch.
+            put(writer, scope, appender.values, appender.entries.count, item.entry, TRUE)
+            return appender.push(coords, item.present)
+        with code.when(any_lane(item.present & scope.tail) if lanewise else item.present):
+            if self.workspace is not None:
+                values, slot, fresh = self.workspace.slot(coords[self.sink.prefix : self.depth])
+                fresh = FALSE if self.primed else fresh
+            else:
+                fresh = code.let("fresh", ~self.touched) if self.blocked else TRUE
+                with code.when(fresh):
+                    self._reserve(index(1))
+                values, slot = appender.values, appender.entries.count
+            if self.blocked:
+                with code.when(fresh):
+                    fill_range(writer, values, slot * appender.block, appender.block)
+                code.set(self.touched, TRUE)
+            at = element_at(self.phase, scope, slot)
+            put(
+                writer,
+                scope,
+                values,
+                at,
+                term(writer, item) if lanewise else item.entry,
+                FALSE if self.blocked else fresh,
+            )
+            if self.workspace is None and not self.blocked:
+                appender.push(coords)
+
+    def _after(self, loops: int, scope: Scope) -> None:
+        """Finish the levels whose coordinates are the indices of the outer `loops` loops."""
+        code, prefix, coords = self.code, self.sink.prefix, target_coords(self.phase, scope)
+
+        def bound_by(level: int) -> int:
+            return sum(map(len, self.target.loops[: level + 1]))
+
+        if loops == bound_by(prefix - 1):
+            if self.workspace is not None:
+                self._drain(self.workspace, coords[:prefix])
+            elif self.blocked:
+                with code.when(self.touched):
+                    self.appender.push(coords)
+                    code.set(self.touched, FALSE)
+        for level in reversed(range(prefix)):
+            if loops == bound_by(level):
+                self.appender.finish(level, coords)
+
+    def _drain(self, workspace: DenseWorkspace | ListWorkspace, outer: list[Value]) -> None:
+        appender, block = self.appender, self.appender.block
+        with workspace.drain(self._reserve) as (slot, inner, last_of):
+            coords = outer + inner
+            copy_range(
+                self.phase,
+                appender.values,
+                appender.entries.count * block,
+                slot.values,
+                slot.number * block,
+                block,
+            )
+            if self.primed:
+                fill_range(self.writer, slot.values, slot.number * block, block)
+            appender.push(coords)
+            for level in reversed(range(len(outer), self.depth - 1)):
+                with self.code.when(last_of[level - len(outer)]):
+                    appender.finish(level, coords)

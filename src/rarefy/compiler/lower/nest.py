@@ -1,0 +1,237 @@
+"""Generates loops inside loops, and each expression as early as its indices allow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rarefy.base import dtypes
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra.expr import (
+    Access,
+    Beside,
+    Call,
+    Const,
+    Coordinate,
+    Expr,
+    Extent,
+    Fold,
+    Gate,
+    Index,
+    Present,
+    Scalar,
+    is_zero,
+    walk,
+)
+from rarefy.compiler.algebra.operators import ADD, Operator
+from rarefy.compiler.algebra.support import equals, fill, has_gaps, leaves, required, rule, support
+from rarefy.compiler.lower.arithmetic import apply
+from rarefy.compiler.lower.cursors import locate
+from rarefy.compiler.lower.folds import fold_at
+from rarefy.compiler.lower.iterate import iterate
+from rarefy.compiler.lower.loop import Loop, flag, open_accesses, truth
+from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.scope import Item, Scope
+from rarefy.formats.kinds import Span
+from rarefy.loops import numbers
+from rarefy.loops.numbers import Number, by_parts, choose
+from rarefy.loops.types import U64
+from rarefy.loops.values import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Value,
+    any_lane,
+    binary,
+    cast,
+    is_const,
+)
+
+Visit = Callable[[Scope], None]
+
+
+class NestWriter:
+    def __init__(self, phase: Phase, chunk: Span | None = None) -> None:
+        self.phase, self.code, self.chunk = phase, phase.code, chunk
+
+    def combine(self, op: Operator, dtype: DType, total: Number, term: Number) -> Number:
+        if (
+            op is ADD
+            and self.phase.nest.reassociate
+            and dtype.kind in "fc"
+            and not dtypes.is_half(dtype)
+        ):
+            return by_parts(lambda a, b: binary("accumulate", a, b), total, term)
+        return apply(op, dtype, total, term)
+
+    def run(
+        self,
+        scope: Scope,
+        indices: tuple[Index, ...],
+        expr: Expr,
+        visit: Visit,
+        after: Callable[[int, Scope], None] = lambda depth, scope: None,
+        guarded: bool = True,
+    ) -> None:
+        """`visit` each point where `expr` may be present. `after` follows each loop's body.
+
+        Unless `guarded`, the innermost body is entered even where `expr` is known to be absent.
+        """
+
+        def level(depth: int, scope: Scope) -> None:
+            if depth and indices[depth - 1] in self.phase.nest.polled:
+                self.phase.poll()
+            scope = self.descend(scope, expr)
+            if depth == len(indices):
+                with self._guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
+                    visit(inside)
+            else:
+                with (
+                    self._guard(scope, expr) as outer,
+                    self._guard(self._hoist(outer, expr), expr) as inside,
+                ):
+                    loop(depth, inside)
+            after(depth, scope)
+
+        def fenced(depth: int, scope: Scope) -> None:
+            inside = TRUE
+            for subscript, size in self.phase.nest.fences:
+                if indices[depth] in subscript.indices and scope.coords.keys() >= set(
+                    subscript.indices
+                ):
+                    at = cast(self.phase.subscript(subscript, scope.coords), U64)
+                    inside &= at < cast(self.phase.size(size), U64)
+            with self.code.when(inside):
+                level(depth + 1, scope)
+
+        def loop(depth: int, scope: Scope) -> None:
+            i = indices[depth]
+            below = len(indices) - depth - 1 + self._has_loops(scope, expr, indices[depth:])
+            bounds = self.chunk if i == self.phase.nest.split else None
+            iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(fenced, depth))
+
+        level(0, scope)
+
+    def descend(self, scope: Scope, expr: Expr) -> Scope:
+        """Follow each access as far as its subscripts are bound."""
+        places = dict(scope.places)
+        for access in open_accesses(expr, scope):
+            place = scope.place(access)
+            while (
+                place.depth < len(access.axes) and access.loops[place.depth] <= scope.coords.keys()
+            ):
+                place = places[access] = locate(self.phase, scope, access, place)
+        return scope._replace(places=places)
+
+    def _has_loops(self, scope: Scope, expr: Expr, over: tuple[Index, ...] | None = None) -> bool:
+        folds = (
+            n
+            for n in walk(expr, lambda n: n in scope.known)
+            if isinstance(n, Fold) and n not in scope.known
+        )
+        return any(over is None or not fold.free.isdisjoint(over) for fold in folds)
+
+    @contextmanager
+    def _guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:
+        """Skip what follows if `expr` is certainly absent. Inside, what it needs is present."""
+        formula = support(expr, scope.known)
+        possible = any_lane(truth(formula, lambda leaf: flag(scope, leaf))) if wanted else TRUE
+        if is_const(possible, True):
+            yield scope
+            return
+        places, known = dict(scope.places), dict(scope.known)
+        for leaf in required(formula):
+            if flag(scope, leaf).type.lanes > 1:
+                continue
+            if leaf in known:
+                known[leaf] = Item(known[leaf].entry, TRUE, known[leaf].entry)
+            elif isinstance(leaf, Access):
+                places[leaf] = scope.place(leaf)._replace(present=TRUE)
+        doubtful: list[object] = [
+            leaf for leaf in leaves(formula) if not is_const(flag(scope, leaf), True)
+        ]
+        with self.code.when(possible):
+            yield scope._replace(places=places, known=known).skipping(*doubtful or [formula])
+
+    def _hoist(self, scope: Scope, expr: Expr) -> Scope:
+        scope = scope._replace(known=dict(scope.known))
+
+        def ready(node: Expr) -> bool:
+            return node.free <= scope.coords.keys()
+
+        for node in walk(expr, lambda node: node in scope.known or ready(node)):
+            if ready(node):
+                self._evaluate(scope, node)
+        return scope
+
+    def evaluate(self, scope: Scope, expr: Expr) -> Item:
+        return self._evaluate(scope._replace(known=dict(scope.known)), expr)
+
+    def constant(self, expr: Expr) -> Number:
+        return self.evaluate(Scope({}, {}, {}), expr).value
+
+    def _evaluate(self, scope: Scope, expr: Expr) -> Item:
+        """Adds to `scope.known`, which must be the caller's own."""
+        if expr not in scope.known:
+            scope.known[expr] = self._compute(scope, expr)
+        return scope.known[expr]
+
+    def _compute(self, scope: Scope, expr: Expr) -> Item:
+        phase, dtype = self.phase, expr.dtype
+        type_ = numbers.register_type(dtype)
+        match expr:
+            case Const():
+                return self._item(expr, numbers.constant(dtype, expr.value), FALSE)
+            case Scalar(buffer=name):
+                return self._item(expr, numbers.read(phase.buffer(name, dtype), dtype, ZERO), FALSE)
+            case Extent(size=size):
+                return self._item(expr, cast(phase.size(size), type_), FALSE)
+            case Coordinate(subscript=subscript):
+                return self._item(expr, cast(phase.subscript(subscript, scope.coords), type_), TRUE)
+            case Access():
+                place = scope.place(expr)
+                if place.entry is not None:
+                    return self._item(expr, place.entry, place.present, natural=False)
+                return self._loaded(scope, expr, place.parent.start, place.present)
+            case Beside(leader=Access() as leader):
+                present = self._evaluate(scope, leader).present
+                return self._loaded(scope, expr, scope.place(leader).parent.start, present)
+            case Fold():
+                total, found = fold_at(self, scope, expr)
+                return self._item(expr, total, found if has_gaps(expr) else TRUE)
+        items = {child: self._evaluate(scope, child) for child in expr.children}
+        formula, _, natural = rule(expr)
+        present = truth(formula, lambda child: items[child].present)
+        certain = required(formula) if not natural else set()
+        args = [
+            items[child].entry if child in certain else items[child].value
+            for child in expr.children
+        ]
+        if isinstance(expr, Present):
+            return self._item(expr, present, present)
+        if isinstance(expr, Gate):
+            body = items[expr.body].entry if has_gaps(expr.body) else args[1]
+            return self._item(expr, body, present & numbers.truth(args[0]), natural=False)
+        assert isinstance(expr, Call)
+        result = apply(expr.op, dtype, *args)
+        if (
+            expr.op.left_only
+            and natural
+            and all(has_gaps(a) and equals(fill(a), 0) for a in expr.args)
+        ):
+            strong = ~items[expr.args[0]].present & items[expr.args[1]].present
+            result = choose(strong, numbers.constant(dtype, 0), result)
+        return self._item(expr, result, present, natural)
+
+    def _loaded(self, scope: Scope, source: Access | Beside, at: Value, present: Value) -> Item:
+        mask = present & scope.readable if at.type.lanes > 1 else present
+        loaded = numbers.read(self.phase.values(source), source.dtype, at, mask)
+        return self._item(source, loaded, present, natural=is_zero(source.gap))
+
+    def _item(self, expr: Expr, entry: Number, present: Value, natural: bool = True) -> Item:
+        entry, present = numbers.named(self.code, "value", entry), self.code.let("present", present)
+        gap = fill(expr)
+        if natural or gap is None or is_const(present, True):
+            return Item(entry, present, entry)
+        return Item(choose(present, entry, self.constant(gap)), present, entry)

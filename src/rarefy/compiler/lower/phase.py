@@ -1,0 +1,142 @@
+"""One generated function under construction: its frame, its scratch memory and its chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.expr import Access, Beside, Index, Size
+from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines import memory
+from rarefy.compiler.schedule.steps import Nest
+from rarefy.formats.kinds import Span
+from rarefy.loops.builder import Builder, atomic_load
+from rarefy.loops.numbers import memory_type
+from rarefy.loops.statements import Function
+from rarefy.loops.types import I64, WORDS, Type
+from rarefy.loops.values import TRUE, ZERO, Value, cast, ceil_divide, index
+
+
+@dataclass
+class Signature:
+    """What the phases of one step read from their frame, in order of first use."""
+
+    numbers: list[str] = field(default_factory=list)
+    buffers: list[str] = field(default_factory=list)
+
+
+class Phase:
+    def __init__(self, nest: Nest, signature: Signature) -> None:
+        self.nest, self.signature, self.code = nest, signature, Builder()
+        self.frame = self.code.parameter("frame", WORDS)
+        self.header = self.code.let("header", memory.header(self.frame))
+        self.chunks = self.code.let("chunks", self.header[slots.CHUNKS])
+        self.prologue = self.code.at_start()
+        self._index_types = dict(nest.index_types)
+        old = [buffer_name(nest.over, "values")] if nest.over else []
+        self._written = (f"{nest.target.tensor}_", *old)
+        self._loaded: dict[object, Value] = {}
+        self._scratch: list[Value] = []
+        self._abort = ""
+
+    def function(self) -> Function:
+        for address in self._scratch:
+            memory.release(self.code, address)
+        return self.code.function("phase")
+
+    @contextmanager
+    def each_chunk(self) -> Iterator[Value]:
+        code = self.code
+        with code.repeat(self._running()) as self._abort:
+            chunk = code.atomic("add", self.frame + slots.NEXT_CHUNK, 1)
+            with code.when(chunk >= self.chunks):
+                code.leave(self._abort)
+            yield chunk
+
+    def abort_if(self, condition: Value) -> None:
+        with self.code.when(condition, rare=True):
+            self.code.leave(self._abort)
+
+    def poll(self) -> None:
+        """Stop if another thread has failed or the user has pressed Ctrl-C."""
+        self.abort_if(~self._running())
+
+    def _running(self) -> Value:
+        return atomic_load(self.frame + slots.STATUS).eq(slots.RUNNING)
+
+    def scratch(self, name: str, element: Type, length: Value) -> Value:
+        """Zeroed memory for this thread. `length` must be made of sizes alone."""
+        with self.prologue:
+            address = self.code.call(memory.zeroed(), self.frame, length * element.size)
+            self._scratch.append(address)
+            return self.code.let(name, cast(address, element.pointer()))
+
+    def number(self, symbol: str) -> Value:
+        return self._load(symbol, self.signature.numbers, self.header + slots.NUMBERS, I64)
+
+    def buffer(self, name: str, dtype: DType) -> Value:
+        table = self.frame + (slots.HEADER + 1)
+        return self._load(name, self.signature.buffers, table, memory_type(dtype).pointer())
+
+    def _load(self, name: str, names: list[str], table: Value, type_: Type) -> Value:
+        if (name, type_) not in self._loaded:
+            if name not in names:
+                names.append(name)
+            with self.prologue:
+                written = name.startswith(self._written) or type_ == I64
+                bind = self.code.let if written else self.code.input
+                self._loaded[name, type_] = bind(name, cast(table[names.index(name)], type_))
+        return self._loaded[name, type_]
+
+    def size(self, size: Size) -> Value:
+        if size.symbol is None:
+            return index(size.fixed)
+        if size not in self._loaded:
+            number = self.number(size.symbol)
+            with self.prologue:
+                self._loaded[size] = self.code.let("blocks", ceil_divide(number, size.fixed))
+        return self._loaded[size]
+
+    def volume(self, access: Access, start: int, stop: int | None = None) -> Value:
+        """The product of the sizes of these levels."""
+        product = index(1)
+        for axis in access.axes[start:stop]:
+            product *= self.size(axis.size)
+        return product
+
+    def subscript(self, subscript: Affine[Index], coords: dict[Index, Value]) -> Value:
+        """The subscript's value, with 0 for the indices that are not yet bound."""
+        total = index(subscript.constant)
+        for i, step in subscript.terms:
+            total += (self.number(i.name) if i.size is None else coords.get(i, ZERO)) * step
+        return total
+
+    def index_type(self, access: Access, part: str, depth: int) -> DType:
+        return self._index_types[buffer_name(access.tensor, part, depth)]
+
+    def coordinates(self, access: Access, depth: int) -> Value:
+        return self.buffer(
+            buffer_name(access.tensor, "crd", depth), self.index_type(access, "crd", depth)
+        )
+
+    def values(self, access: Access | Beside) -> Value:
+        return self.buffer(buffer_name(access.tensor, "values"), access.dtype)
+
+    def children(self, access: Access, depth: int, parent: Span, present: Value = TRUE) -> Span:
+        axis, positions = access.axes[depth], None
+        if axis.level.kind.has_positions:
+            name = buffer_name(access.tensor, "pos", depth)
+            positions = self.buffer(name, self.index_type(access, "pos", depth))
+        return axis.level.kind.children(positions, parent, self.size(axis.size), present)
+
+    def descendants(self, access: Access, depth: int, span: Span, stop: int | None = None) -> Span:
+        """What lies below a span of a level's parents, just above `stop` or the dense levels."""
+        for below in range(depth, stop or access.sparse_depth):
+            span = Span(
+                *(self.code.let("edge", edge) for edge in self.children(access, below, span))
+            )
+        return span

@@ -1,0 +1,236 @@
+"""Joins the chunks of an assembled result, in one pass.
+
+A result is a few streams: positions, coordinates and values. A thread appends a chunk to
+private buffers that are small enough to stay in its cache, and publishes their lengths on a
+shared board. Once all earlier chunks have done so, it knows where its own belong, and copies
+them there. It has two sets of buffers, so that it can start on another chunk in the meantime.
+A sole chunk's coordinates and values need no copy: its buffers become the result's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rarefy.compiler.lower.routines import frame as slots
+from rarefy.compiler.lower.routines.memory import fail, header, release, resize
+from rarefy.loops.builder import Builder, atomic_load, routine
+from rarefy.loops.types import BYTES, F64, I32, I64, WORDS
+from rarefy.loops.values import ZERO, Operand, Value, cast, greatest, index, least, select
+
+# The board: a lock, the number of threads that are copying, a record for each stream of the
+# result, and then for each chunk a flag and its streams' lengths.
+_LOCK, _COPYING, _RESULTS = range(3)
+ADDRESS, CAPACITY, LENGTH, EXPECTED, RESULT_WORDS = range(5)  # CAPACITY and EXPECTED are bytes
+
+# A thread's staging: these words, then a record for each stream.
+STREAMS, BOARD, _SCANNED, _PENDING, _SET, _RECORDS = range(6)
+# For a stream of positions, COUNTS is 1 + the stream that they point into.
+WIDTH, COUNTS, _OFFSET, _BUFFERS = range(4)
+_RECORD_WORDS = _BUFFERS + 4
+
+
+def staging_words(streams: int) -> int:
+    return _RECORDS + streams * _RECORD_WORDS
+
+
+def board_words(streams: int) -> int:
+    """Enough for each chunk, the first included."""
+    return _RESULTS + streams * RESULT_WORDS + 1 + streams
+
+
+def result_at(stream: int) -> int:
+    return _RESULTS + stream * RESULT_WORDS
+
+
+def record(staging: Value, stream: Operand) -> Value:
+    return staging + (index(stream) * _RECORD_WORDS + _RECORDS)
+
+
+def private_buffer(staging: Value, stream: Operand, which: Value | None = None) -> Value:
+    """The address and the capacity, in elements, of the buffer that is being filled."""
+    return record(staging, stream) + ((staging[_SET] if which is None else which) * 2 + _BUFFERS)
+
+
+def lengths(board: Value, streams: Operand, chunk: Value) -> Value:
+    """The chunk's lengths. Its flag is the word before them."""
+    count = index(streams)
+    return board + (count * RESULT_WORDS + chunk * (count + 1) + (_RESULTS + 1))
+
+
+def _is_sole(frame: Value, stream_record: Value) -> Value:
+    return header(frame)[slots.CHUNKS].eq(1) & stream_record[COUNTS].eq(0)
+
+
+@routine(I64, frame=WORDS, staging=WORDS, stream=I64, needed=I64)
+def reserve(code: Builder, frame: Value, staging: Value, stream: Value, needed: Value) -> None:
+    """Make room for `needed` elements. Gives the capacity, or -1."""
+    buffer = code.let("buffer", private_buffer(staging, stream))
+    width = code.let("width", greatest(record(staging, stream)[WIDTH], 1))
+    result = code.let("result", cast(staging[BOARD], WORDS) + (stream * RESULT_WORDS + _RESULTS))
+    sole = code.let("sole", _is_sole(frame, record(staging, stream)))
+    with code.when(sole & buffer[0].eq(0)):
+        code.store(buffer, 0, result[ADDRESS])
+        code.store(buffer, 1, result[CAPACITY] / width)
+        code.store(result, ADDRESS, 0)
+    with code.when(buffer[1] < needed):
+        most = code.let("most", header(frame)[slots.MEMORY] / width / 2)
+        with code.when(needed > most):
+            fail(code, frame, slots.NO_MEMORY)
+            code.ret(index(-1))
+        capacity = code.let(
+            "capacity",
+            least(
+                greatest(needed * 2, greatest(select(sole, result[EXPECTED], 0), 16384) / width),
+                most,
+            ),
+        )
+        address = code.call(resize(), frame, buffer[0], capacity * width)
+        with code.when(address.eq(0)):
+            code.ret(index(-1))
+        code.store(buffer, 0, address)
+        code.store(buffer, 1, capacity)
+    code.ret(buffer[1])
+
+
+@contextmanager
+def waiting(code: Builder, condition: Value) -> Iterator[None]:
+    spins = code.variable("spins", 0)
+    with code.repeat(condition):
+        yield
+        code.set(spins, spins + 1)
+        with code.when(spins > 2000):
+            code.call("sched_yield", returns=I32)
+
+
+@routine(I64, frame=WORDS, board=WORDS, staging=WORDS, chunk=I64, which=I64, patient=I64)
+def _deliver(
+    code: Builder,
+    frame: Value,
+    board: Value,
+    staging: Value,
+    chunk: Value,
+    which: Value,
+    patient: Value,
+) -> None:
+    """Copy a chunk into the result. Gives 0 if an earlier one is late and we are not `patient`."""
+    streams = code.let("streams", staging[STREAMS])
+    with code.repeat(staging[_SCANNED] < chunk):
+        earlier = code.let("earlier", lengths(board, streams, staging[_SCANNED]))
+        with waiting(code, atomic_load(earlier + -1).eq(0)):
+            with code.when(patient.eq(0) | atomic_load(frame + slots.STATUS).ne(slots.RUNNING)):
+                code.ret(ZERO)
+        with code.loop("stream", 0, streams) as stream:
+            code.store(
+                record(staging, stream), _OFFSET, record(staging, stream)[_OFFSET] + earlier[stream]
+            )
+        code.store(staging, _SCANNED, staging[_SCANNED] + 1)
+    own = code.let("own", lengths(board, streams, chunk))
+    held = code.variable("held", code.atomic("exchange", board + _LOCK, 1))
+    with waiting(code, held.ne(0)):
+        code.set(held, code.atomic("exchange", board + _LOCK, 1))
+    _grow(code, frame, board, staging, chunk, own)
+    code.atomic("add", board + _COPYING, 1)
+    code.atomic("exchange", board + _LOCK, 0)
+    with code.when(atomic_load(frame + slots.STATUS).eq(slots.RUNNING)):
+        with code.loop("stream", 0, streams) as stream:
+            _copy(
+                code, frame, board, staging, stream, own, private_buffer(staging, stream, which)[0]
+            )
+    code.atomic("add", board + _COPYING, -1)
+    code.ret(index(1))
+
+
+def _grow(
+    code: Builder, frame: Value, board: Value, staging: Value, chunk: Value, own: Value
+) -> None:
+    limit, chunks = header(frame)[slots.MEMORY], header(frame)[slots.CHUNKS]
+    total = code.variable("total", 0)
+    with code.loop("stream", 0, staging[STREAMS]) as stream:
+        ours = code.let("ours", record(staging, stream))
+        result = code.let("result", board + (stream * RESULT_WORDS + _RESULTS))
+        length = code.let("length", ours[_OFFSET] + own[stream] + index(ours[COUNTS] > 0))
+        needed = code.let("needed", length * ours[WIDTH])
+        code.store(result, LENGTH, greatest(result[LENGTH], length))
+        code.set(total, total + needed)
+        with code.when(total > limit):
+            fail(code, frame, slots.NO_MEMORY)
+        with code.when(_is_sole(frame, ours)):
+            buffer = code.let("buffer", private_buffer(staging, stream))
+            code.store(result, ADDRESS, buffer[0])
+            code.store(result, CAPACITY, buffer[1] * ours[WIDTH])
+            code.store(buffer, 0, 0)
+        with code.when((needed > result[CAPACITY]) | result[ADDRESS].eq(0)):
+            # Guess the whole from the chunks so far. Pages that stay untouched cost nothing.
+            projected = cast(needed, F64) * cast(chunks, F64) / cast(chunk + 1, F64) * 1.25
+            guess = cast(select(projected < cast(limit, F64), projected, cast(limit, F64)), I64)
+            guess = select(
+                result[EXPECTED] >= needed, result[EXPECTED], least(guess, needed * 64 + (1 << 26))
+            )
+            size = code.let("size", select((chunk + 1).eq(chunks), needed, greatest(guess, needed)))
+            with waiting(code, atomic_load(board + _COPYING).ne(0)):
+                pass
+            address = code.call(resize(), frame, result[ADDRESS], size)
+            with code.when(address.ne(0)):
+                code.store(result, ADDRESS, address)
+                code.store(result, CAPACITY, size)
+
+
+def _copy(
+    code: Builder,
+    frame: Value,
+    board: Value,
+    staging: Value,
+    stream: Value,
+    own: Value,
+    source: Value,
+) -> None:
+    ours = code.let("ours", record(staging, stream))
+    result = code.let("result", board[stream * RESULT_WORDS + (_RESULTS + ADDRESS)])
+    count, offset, width = (
+        code.let(n, v)
+        for n, v in (("count", own[stream]), ("offset", ours[_OFFSET]), ("width", ours[WIDTH]))
+    )
+    plain, positions = code.branches(ours[COUNTS].eq(0))
+    with plain, code.when((count > 0) & source.ne(0)):
+        code.call(
+            "memcpy",
+            cast(result + offset * width, BYTES),
+            cast(source, BYTES),
+            count * width,
+            returns=BYTES,
+        )
+    with positions:
+        base = code.let("base", record(staging, ours[COUNTS] - 1)[_OFFSET])
+        with code.when(width.eq(4) & (base + own[ours[COUNTS] - 1] >= 2**31)):
+            fail(code, frame, slots.TOO_MANY_ENTRIES)
+        for type_ in (I32, I64):
+            with code.when(width.eq(type_.size)):
+                to, ends = (
+                    code.let(n, cast(a, type_.pointer()))
+                    for n, a in (("to", result), ("ends", source))
+                )
+                with code.when(offset.eq(0)):
+                    code.store(to, 0, 0)
+                with code.loop("at", 0, count) as at:
+                    code.store(to, offset + at + 1, index(ends[at]) + base)
+
+
+@routine(frame=WORDS, board=WORDS, staging=WORDS, chunk=I64)
+def post(code: Builder, frame: Value, board: Value, staging: Value, chunk: Value) -> None:
+    """Hand over a finished chunk. A chunk of -1 delivers what is left and frees the buffers."""
+    with code.when(chunk >= 0):
+        code.atomic("exchange", lengths(board, staging[STREAMS], chunk) + -1, 1)
+    with code.when(staging[_PENDING] > 0):
+        code.call(_deliver(), frame, board, staging, staging[_PENDING] - 1, staging[_SET] ^ 1, 1)
+        code.store(staging, _PENDING, 0)
+    more, last = code.branches(chunk >= 0)
+    with (
+        more,
+        code.when(code.call(_deliver(), frame, board, staging, chunk, staging[_SET], 0).eq(0)),
+    ):
+        code.store(staging, _PENDING, chunk + 1)
+        code.store(staging, _SET, staging[_SET] ^ 1)
+    with last, code.loop("stream", 0, staging[STREAMS]) as stream:
+        for which in (0, 1):
+            release(code, private_buffer(staging, stream, index(which))[0])

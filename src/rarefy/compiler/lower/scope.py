@@ -1,0 +1,63 @@
+"""What is known at one point in a loop nest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rarefy.compiler.algebra.expr import Access, Expr, Index
+from rarefy.formats.kinds import ROOT, Span
+from rarefy.loops.numbers import Number
+from rarefy.loops.values import TRUE, ZERO, Value
+
+
+class Place(NamedTuple):
+    """How far an access has been followed. An absent one has only empty spans below it."""
+
+    depth: int = 0
+    parent: Span = ROOT  # the positions found in the level above `depth`
+    present: Value = TRUE
+    window: Span | None = None  # the part of the level at `depth` that inner loops can reach
+    anchor: Value = ZERO  # the position in the last sparse level so far
+
+    entry: Value | None = None  # the value, if a table gave that in place of a position
+
+    def below(self, span: Span, present: Value) -> Place:
+        """One sparse level further down."""
+        return Place(self.depth + 1, span, present, None, span.start)
+
+
+class Item(NamedTuple):
+    """An expression at one point."""
+
+    value: Number
+    present: Value
+    entry: Number  # the value if present, and anything if not; often cheaper than `value`
+
+
+class Scope(NamedTuple):
+    coords: dict[Index, Value]
+    places: dict[Access, Place]
+    known: dict[Expr, Item]
+    vector: Index | None = None
+    tail: Value = TRUE  # the lanes that count
+    readable: Value = TRUE  # the lanes that may touch memory
+    skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
+
+    # Where this chunk's results end, if a vector may write past the end of a segment.
+    room: Value = ZERO
+
+    # Makes room for this many results ahead of the innermost loop. None once that is done.
+    reserve: Callable[[Value], None] | None = None
+
+    def place(self, access: Access) -> Place:
+        return self.places.get(access, _START)
+
+    def bind(self, i: Index, value: Value, places: dict[Access, Place] | None = None) -> Scope:
+        return self._replace(coords={**self.coords, i: value}, places=self.places | (places or {}))
+
+    def skipping(self, *causes: object) -> Scope:
+        return self._replace(skipped_by=self.skipped_by.union(causes))
+
+
+_START = Place()

@@ -1,0 +1,103 @@
+"""Lowers one nest to the functions that run it and the buffers that they need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rarefy.base.dtypes import INT64, DType
+from rarefy.compiler.algebra.expr import Size, is_zero
+from rarefy.compiler.algebra.problem import buffer_name, buffer_names
+from rarefy.compiler.lower import buckets
+from rarefy.compiler.lower.appender import Stream, board_name, streams_of
+from rarefy.compiler.lower.assemble import Assembler
+from rarefy.compiler.lower.elements import background
+from rarefy.compiler.lower.phase import Phase, Signature
+from rarefy.compiler.lower.routines.streams import board_words
+from rarefy.compiler.lower.stores import Storer
+from rarefy.compiler.schedule.steps import Assemble, Nest, Store
+from rarefy.loops.statements import Function
+
+
+class Allocation(NamedTuple):
+    """A buffer that the caller provides. Its length is the product of all that is listed."""
+
+    name: str
+    dtype: DType
+    sizes: tuple[Size, ...]
+    zeroed: bool
+    per_chunk: bool = False
+
+    def length(self, numbers: dict[str, int], chunks: int) -> tuple[int, str | None]:
+        """A number, and the buffer whose length multiplies it, if there is one."""
+        known = [size for size in self.sizes if size.symbol is None or size.symbol in numbers]
+        count = math.prod(size.value(numbers) for size in known) * (chunks if self.per_chunk else 1)
+        return count, next((size.symbol for size in self.sizes if size not in known), None)
+
+
+class Lowered(NamedTuple):
+    phases: tuple[tuple[Function, bool], ...]  # each with whether threads may share it
+    signature: Signature
+    allocations: tuple[Allocation, ...]  # if there are streams, the first is their board
+    streams: tuple[Stream, ...] = ()
+    aliases: tuple[tuple[str, str], ...] = ()  # buffers of the result that are an operand's
+
+
+def lower(nest: Nest) -> Lowered:
+    signature, sink, target = Signature(), nest.sink, nest.target
+
+    def build(write: Callable[[Phase], object]) -> Function:
+        write(phase := Phase(nest, signature))
+        return phase.function()
+
+    if isinstance(sink, Store):
+        return _stored(nest, sink, signature, build)
+    streams = tuple(streams_of(Phase(nest, signature)))
+    board = Allocation(
+        board_name(target), INT64, (Size(None, board_words(len(streams))),), True, True
+    )
+    if isinstance(sink, Assemble):
+        return Lowered(
+            ((build(lambda phase: Assembler(phase, sink).emit()), True),),
+            signature,
+            (board,),
+            streams,
+        )
+    tallies = Allocation(
+        buckets.tallies_name(target), streams[0].dtype, (target.axes[0].size,), True, True
+    )
+    writers = (buckets.count_entries, True), (buckets.add_up, False), (buckets.place_entries, True)
+    return Lowered(
+        tuple((build(write), shared) for write, shared in writers),
+        signature,
+        (board, tallies),
+        streams,
+    )
+
+
+def _stored(
+    nest: Nest,
+    sink: Store,
+    signature: Signature,
+    build: Callable[[Callable[[Phase], object]], Function],
+) -> Lowered:
+    target, depth, storer = nest.target, nest.target.sparse_depth, Storer(nest, sink)
+    phases = [build(storer.compute)]
+    unwritten = not (storer.covered or sink.by_chunk or sink.over)
+    zeroed = unwritten and is_zero(background(nest))
+    if unwritten and not zeroed:
+        phases.insert(0, build(storer.clear))
+    aliases: list[tuple[str, str]] = []
+    if sink.pattern is not None:
+        levels = [axis.level for axis in nest.result.axes[: nest.result.sparse_depth]]
+        names = (buffer_names(access.tensor, levels)[:-1] for access in (target, sink.pattern))
+        aliases += zip(*names, strict=True)
+    name, sizes = buffer_name(target.tensor, "values"), [a.size for a in target.axes[depth:]]
+    if storer.pattern is not None:
+        sizes.append(Size(buffer_name(storer.pattern.tensor, "crd", depth - 1)))
+    allocations = [Allocation(name, target.dtype, tuple(sizes), zeroed, sink.partial)]
+    if sink.over:
+        allocations, aliases = [], [*aliases, (name, buffer_name(sink.over, "values"))]
+    shared = tuple((phase, True) for phase in phases)
+    return Lowered(shared, signature, tuple(allocations), (), tuple(aliases))

@@ -1,0 +1,72 @@
+"""The sink that writes into values whose places are known: dense ones, or those of a pattern."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from rarefy.compiler.lower.chunks import chunk_bounds, entries_before, own_part, share
+from rarefy.compiler.lower.elements import element_at, fill_range, put, term
+from rarefy.compiler.lower.nest import NestWriter
+from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.scope import Scope
+from rarefy.compiler.schedule.steps import Nest, Store
+from rarefy.formats.kinds import ROOT
+from rarefy.loops.values import TRUE, ZERO, Value, index
+
+
+class Storer:
+    def __init__(self, nest: Nest, sink: Store) -> None:
+        self.nest, self.sink, self.target = nest, sink, nest.target
+        self.pattern = sink.pattern if nest.target.sparse_depth else None
+        self._skipped_by: set[object] = set()
+
+    @property
+    def covered(self) -> bool:
+        """True if the loops set every element. That is known once `compute` has run."""
+        return self.nest.combine is None and self._skipped_by <= {self.pattern}
+
+    def compute(self, phase: Phase) -> None:
+        nest, sink, pattern, code = self.nest, self.sink, self.pattern, phase.code
+        with phase.each_chunk() as chunk:
+            writer = NestWriter(phase, chunk_bounds(phase, chunk))
+            start, room = code.at_start(), ZERO
+            # An update gets no room, because its next segment's values are still to be read.
+            if pattern and nest.overruns and not sink.over:
+                room = entries_before(phase, pattern, writer.chunk)
+            with code.block("loops"):
+                write = partial(self._write, writer, chunk if sink.partial else ZERO)
+                writer.run(Scope({}, {}, {}, room=room), nest.order, nest.body, write)
+            if sink.by_chunk and not self.covered:
+                with start:
+                    first, last = ((chunk + n) * phase.volume(self.target, 0) for n in (0, 1))
+                    if writer.chunk and not sink.partial:
+                        first, last = own_part(phase, writer.chunk)
+                    fill_range(writer, phase.values(self.target), first, last - first)
+
+    def clear(self, phase: Phase) -> None:
+        """Set every element to the background, ahead of `compute`."""
+        with phase.each_chunk() as chunk:
+            blocks = phase.chunks if self.sink.partial else index(1)
+            if self.pattern is not None:
+                blocks = phase.descendants(self.pattern, 0, ROOT).stop
+            each = phase.volume(self.target, self.target.sparse_depth)
+            total = phase.code.let("total", blocks * each)
+            start, stop = (
+                phase.code.let("edge", share(total, chunk + n, phase.chunks)) for n in (0, 1)
+            )
+            fill_range(NestWriter(phase), phase.values(self.target), start, stop - start)
+
+    def _write(self, writer: NestWriter, copy: Value, scope: Scope) -> None:
+        phase, over = writer.phase, self.sink.over
+        self._skipped_by.update(scope.skipped_by)
+        item = writer.evaluate(scope, self.nest.body)
+        lanewise = item.present.type.lanes > 1
+        skips = bool(self.nest.combine or over) and not lanewise
+        if over and lanewise:
+            scope = scope._replace(tail=scope.tail & item.present)
+        with phase.code.when(item.present if skips else TRUE):
+            value = item.entry if skips else term(writer, item)
+            at = element_at(
+                phase, scope, scope.place(self.pattern).anchor if self.pattern else copy
+            )
+            put(writer, scope, phase.values(self.target), at, value)

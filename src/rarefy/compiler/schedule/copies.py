@@ -1,0 +1,103 @@
+"""Plans an assignment as one nest, after whichever copies of operands pay for themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, replaced, walk
+from rarefy.compiler.schedule import layouts, vectors
+from rarefy.compiler.schedule.blocks import choose_blocks, split_blocks, without_unit_loops
+from rarefy.compiler.schedule.counting_sort import bucketed
+from rarefy.compiler.schedule.estimates import Estimates
+from rarefy.compiler.schedule.layouts import Permutation
+from rarefy.compiler.schedule.nests import plan_nest
+from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, Stage, cheapest, overhead
+from rarefy.compiler.schedule.steps import Limit, Options
+from rarefy.compiler.schedule.strips import in_strips
+
+_MARGIN = 0.7  # estimates are rough, so a plan with copies must promise to be clearly better
+_LEAST_COPY = 10  # cycles for each entry
+
+
+class CopyPlanner:
+    def __init__(self, estimates: Estimates, options: Options, fresh: Callable[[], str]) -> None:
+        self.estimates, self.fresh = estimates, fresh
+        self._setting = Setting(estimates, options, 2 * NARROW_BEAM, {})
+        # The user's loop order names the statement's indices, and not a copy's.
+        self._for_copies = Setting(estimates, options._replace(order=None), NARROW_BEAM, {})
+        self._copies: dict[tuple[Access, Permutation], tuple[Route, Access]] = {}
+
+    def plan(self, assignment: Assignment, width: int) -> Route:
+        before = Route()
+        blocks, misfits = choose_blocks(assignment)
+        for access in misfits:
+            copy, reader = self._copy(access, layouts.unblocked_order(access))
+            before = before.then(copy.because("its blocks do not fit these subscripts"))
+            assignment = Assignment(assignment.target, replaced(assignment.body, {access: reader}))
+        (target, body), limits = split_blocks(assignment, blocks, self.estimates)
+        best = self._nest(Assignment(target, body), limits, self._setting._replace(width=width))
+        if isinstance(body, Access) and body.raw:
+            return before.then(best)
+        to_beat = _MARGIN * best.price
+        for orders in layouts.arrangements(target, body):
+            if (
+                _LEAST_COPY * sum(map(self.estimates.entries, orders)) + overhead(len(orders))
+                < to_beat
+            ):
+                copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
+                other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))
+                if other.price < to_beat:
+                    best, to_beat = other, other.price
+        return before.then(self._with_adjacent_lanes(best, limits))
+
+    def _with_adjacent_lanes(self, route: Route, limits: tuple[Limit, ...]) -> Route:
+        """Transpose dense operands that the innermost loops would read across their rows."""
+        *earlier, (last, _) = route.stages
+        target, body = last.source
+        reused = [
+            a
+            for a in accesses(body)
+            if not a.sparse_depth and 8 * self.estimates.entries(a) < last.work
+        ]
+        indices = target.free.union(*(f.indices for f in walk(body) if isinstance(f, Fold)))
+        for index in sorted(indices) if last.work > overhead(50) else ():
+            across = {
+                a: tuple(sorted(range(len(a.axes)), key=lambda n: index in a.loops[n]))
+                for a in reused
+                if index in a.free and index not in a.loops[-1]
+            }
+            if across and vectors.can_vectorize(body, index):
+                copies, moved = self._relaid(body, across, "vectors need its elements side by side")
+                rest = self._nest(Assignment(target, moved), limits, self._setting)
+                if copies.then(rest).price < _MARGIN * Route(route.stages[-1:]).price:
+                    return Route(tuple(earlier)).then(copies).then(rest)
+        return route
+
+    def _relaid(
+        self, body: Expr, orders: dict[Access, Permutation], reason: str
+    ) -> tuple[Route, Expr]:
+        copies, changes = Route(), {}
+        for access, order in orders.items():
+            copy, changes[access] = self._copy(access, order)
+            kind = "an indexed" if order == tuple(sorted(order)) else "a transposed"
+            copies = copies.then(copy.because(f"{kind} copy, because {reason}"))
+        return copies, replaced(body, changes)
+
+    def _copy(self, access: Access, order: Permutation) -> tuple[Route, Access]:
+        if (access, order) not in self._copies:
+            copy, reader = layouts.relaid(access, order, self.fresh(), self.estimates)
+            assignment = without_unit_loops(copy)
+            assignment, limits = split_blocks(
+                assignment, choose_blocks(assignment)[0], self.estimates
+            )
+            self._copies[access, order] = self._nest(assignment, limits, self._for_copies), reader
+            self.estimates.record(copy.target, self.estimates.entries(access))
+            if len(access.axes) == 2:
+                self.estimates.copied(copy.target, access, transposed=order == (1, 0))
+        return self._copies[access, order]
+
+    def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Route:
+        candidate = in_strips(plan_nest(assignment, limits, setting), self.estimates)
+        route = Route((Stage(candidate),))
+        return cheapest(route, bucketed(candidate, self.fresh(), self._for_copies) or route)

@@ -1,0 +1,177 @@
+"""Searches for the cheapest loop order, for operands whose storage orders are fixed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, walk
+from rarefy.compiler.schedule import vectors
+from rarefy.compiler.schedule.estimates import Estimates
+from rarefy.compiler.schedule.loop_costs import CostModel, Driver, operations
+from rarefy.compiler.schedule.steps import Options
+
+_SEARCHED = 12  # indices
+MOST_SPEEDUP = 4  # that threads are credited with, so that plans suit any number of cores
+
+
+class Order(NamedTuple):
+    """Loops chosen so far, outermost first."""
+
+    indices: tuple[Index, ...] = ()
+    counts: tuple[float, ...] = (1.0,)  # how often the outside, and then each loop's body, runs
+    cost: float = 0.0
+    vector: Index | None = None  # of these loops or of those outside
+    inner: tuple[tuple[Fold, Order], ...] = ()  # the orders of the folds that are evaluated inside
+    table: tuple[Access, int] | None = None
+    walk_lanes: int = 1  # of the last loop, if it takes several positions of a sparse level at once
+
+
+class Goal(NamedTuple):
+    """What the search needs to know of the place where results go."""
+
+    target: Access
+    pattern: Access | None  # the operand whose entries the results are stored beside
+    state: Callable[[tuple[Index, ...]], object]  # orders that agree on this are priced alike
+    price: Callable[[Order], float]  # of a complete order
+
+
+class Setting(NamedTuple):
+    estimates: Estimates
+    options: Options
+    width: int  # of the beam
+    models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
+
+
+class Search:
+    """Orders `indices`, which are either a whole nest's or those of a fold inside `outer`."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        expr: Expr,
+        indices: tuple[Index, ...],
+        goal: Goal | None = None,
+        outer: Order | None = None,
+    ) -> None:
+        self.setting, self.options = setting, setting.options
+        self.expr, self.indices, self.goal, self.outer = expr, indices, goal, outer or Order()
+        key = expr, goal.target if goal else None
+        if key not in setting.models:
+            setting.models[key] = CostModel(expr, setting.estimates, key[1])
+        self.model = setting.models[key]
+        self.folds = [node for node in walk(expr) if isinstance(node, Fold)]
+        self.tile = vectors.tile_index(expr, goal.target, self.options) if goal else None
+        self._inner: dict[object, Order] = {}
+
+    def best(self) -> Order:
+        """Dynamic programming over the sets of bound indices, within a beam."""
+        # A fold that needs none of an inner fold's indices is evaluated, and priced, outside it.
+        constant = [fold for fold in self.folds if self.goal and not fold.free]
+        start = self._with_folds(Order(vector=self.outer.vector), constant)
+        # A greedy order bounds the search: most others soon cost more than all of it.
+        greedy = start
+        for _ in self.indices:
+            greedy = min(self._extensions(greedy), key=self._promise)
+        ceiling, frontier = MOST_SPEEDUP * self._total(greedy), [start]
+        # Past any real expression, the search would take longer than the kernel.
+        width = self.setting.width if len(self.indices) <= _SEARCHED else 1
+        for _ in self.indices:
+            kept: dict[object, Order] = {}
+            for new in (new for order in frontier for new in self._extensions(order)):
+                key = frozenset(new.indices), new.vector, self.goal and self.goal.state(new.indices)
+                if new.cost <= ceiling and (key not in kept or _spent(new) < _spent(kept[key])):
+                    kept[key] = new
+            frontier = sorted(kept.values(), key=self._promise)[:width]
+        return min([*frontier, greedy], key=self._total)
+
+    def _total(self, order: Order) -> float:
+        return self.goal.price(order) if self.goal else order.cost
+
+    def _promise(self, order: Order) -> float:
+        """What is spent, and a guess at the rest. Without it, short loops would always go first."""
+        count, bound = order.counts[-1], frozenset(self.outer.indices + order.indices)
+        left, rest = [i for i in self.indices if i not in bound], 0.0
+        for _ in range(min(len(left), _SEARCHED)):
+            loops = {i: self.model.loop(bound, i) for i in left}
+            index = min(left, key=lambda i: (not loops[i].drivers, loops[i].trips))
+            rest += count * (loops[index].entry + loops[index].trips * loops[index].each)
+            count, bound = min(count * loops[index].trips, 1e200), bound | {index}
+            left.remove(index)
+        return order.cost + rest
+
+    def _extensions(self, order: Order) -> list[Order]:
+        left = [index for index in self.indices if index not in order.indices]
+        forced = self.options.order or ()
+        first = min((forced.index(i.label) for i in left if i.label in forced), default=0)
+        allowed = [i for i in left if i.label not in forced or forced.index(i.label) == first]
+        return [self._extend(order, index) for index in allowed]
+
+    def _extend(self, order: Order, index: Index) -> Order:
+        expr, options, vector, before = self.expr, self.options, order.vector, order.counts[-1]
+        loops = (*self.outer.indices, *order.indices, index)
+        bound = frozenset(loops[:-1])
+        ready = [fold for fold in self.folds if index in fold.free and fold.free <= bound | {index}]
+        last = len(order.indices) + 1 == len(self.indices)
+        loop = self.model.loop(bound, index)
+        if last and not ready:
+            work = self.outer.counts[-1] * before * (loop.entry + loop.trips * loop.each)
+            loop = self.model.innermost(loops, bound, work)
+        walk_lanes = 1
+        trips, each = loop.trips, loop.each + self.model.strides(bound, index, vector)
+        if self.goal and index == self.tile and self.goal.target.free <= bound | {index}:
+            lanes = vectors.tile_lanes(expr, index, options, bool(ready) or not last)
+            trips, vector = math.ceil(trips / lanes), index
+        elif last and not (vector or ready or (self.goal and index in self.goal.target.free)):
+            if (lanes := vectors.fold_lanes(expr, index, options)) > 1:
+                trips, vector = math.ceil(trips / lanes) + 1, index
+            elif len(walked := [d for d in loop.drivers if d != loop.tabled]) == 1:
+                walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
+        elif last and not (vector or ready) and len(loop.drivers) == 1:
+            walk_lanes = self._result_lanes(loops, loop.drivers[0])
+        if last:
+            each += operations(expr, bound) * vectors.instructions(
+                expr, vector, options, vector != index
+            )
+        count = min(before * trips, 1e200)
+        cost = order.cost + before * (loop.entry + self.model.seeks(loops, loop)) + count * each
+        table = loop.tabled[:2] if loop.tabled else None
+        longer = Order(
+            (*order.indices, index),
+            (*order.counts, count),
+            cost,
+            vector,
+            order.inner,
+            table,
+            walk_lanes,
+        )
+        return self._with_folds(longer, ready)
+
+    def _result_lanes(self, loops: tuple[Index, ...], walked: Driver) -> int:
+        """Lanes for an innermost walk along one of the result's indices."""
+        assert self.goal is not None
+        target, pattern = self.goal.target, self.goal.pattern
+        if pattern is not None:
+            return vectors.entry_lanes(self.expr, loops, pattern, self.options)
+        if target.sparse_depth or target.free.issuperset(loops):
+            return 1
+        return vectors.scatter_lanes(self.expr, loops[-1], walked, self.options)
+
+    def _with_folds(self, order: Order, folds: list[Fold]) -> Order:
+        for fold in folds:
+            loops = self.outer.indices + order.indices
+            key = fold, frozenset(loops), loops[-1:], order.vector
+            if key not in self._inner:
+                outer = Order(
+                    loops, (self.outer.counts[-1] * order.counts[-1],), vector=order.vector
+                )
+                self._inner[key] = Search(self.setting, fold.body, fold.indices, None, outer).best()
+            inner = self._inner[key]
+            cost = order.cost + order.counts[-1] * inner.cost
+            order = order._replace(cost=cost, inner=(*order.inner, (fold, inner)))
+        return order
+
+
+def _spent(order: Order) -> float:
+    return order.cost + 8 * order.counts[-1]

@@ -1,0 +1,195 @@
+"""Weighs one fused nest against computing parts of it first, into temporaries."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+from rarefy.compiler.algebra.default_format import sparse_accesses, sparse_levels
+from rarefy.compiler.algebra.expr import (
+    Access,
+    Assignment,
+    Call,
+    Expr,
+    Fold,
+    Gate,
+    Index,
+    accesses,
+    constant,
+    outer_folds,
+    replaced,
+    walk,
+)
+from rarefy.compiler.algebra.operators import OR
+from rarefy.compiler.algebra.problem import whole_access
+from rarefy.compiler.algebra.reductions import fold as make_fold
+from rarefy.compiler.algebra.reductions import presence
+from rarefy.compiler.algebra.support import fill, has_gaps, leaves, rule, support
+from rarefy.compiler.schedule.blocks import without_unit_loops
+from rarefy.compiler.schedule.copies import CopyPlanner
+from rarefy.compiler.schedule.estimates import Estimates, affordable
+from rarefy.compiler.schedule.patches import patched
+from rarefy.compiler.schedule.products import eliminations, flattened, weights
+from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest, overhead
+from rarefy.compiler.schedule.steps import Options, Store
+from rarefy.formats.levels import family
+
+_MOST_PARTS = 10  # that are tried as the next temporary
+_MOST_PAIRED = 4  # operands; with more, the temporaries and their kernels add up
+
+
+class Planner:
+    def __init__(self, estimates: Estimates, options: Options) -> None:
+        self.estimates, self.options = estimates, options
+        self._names = (f"w{n}" for n in itertools.count())
+        self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
+        self._copying = CopyPlanner(estimates, options, self.fresh).plan
+
+    def plan(self, assignment: Assignment) -> Route:
+        target, body = without_unit_loops(assignment)
+        route = self._best(
+            Assignment(target, flattened(body) if self.options.reassociate else body)
+        )
+        self._record(assignment.target, route)
+        return route
+
+    def fresh(self) -> str:
+        return next(self._names)
+
+    def _record(self, target: Access, route: Route) -> None:
+        last = route.stages[-1].candidate
+        self.estimates.record(target, last.entries)
+        if isinstance(sink := last.nest.sink, Store) and sink.pattern is not None:
+            self.estimates.share(last.nest.result, sink.pattern)
+
+    def _direct(self, assignment: Assignment, width: int) -> Route:
+        """With no temporaries but copies of operands."""
+        route = self._copying(assignment, width)
+        if route.price < overhead(3):
+            return route
+        old = self.estimates.replaces.get(assignment.target.tensor)
+        other = patched(assignment, old, self.fresh(), partial(self._copying, width=width))
+        return cheapest(route, other or route)
+
+    def _best(self, assignment: Assignment) -> Route:
+        """One nest, or the best temporary followed by the best plan for what is left."""
+        direct = self._direct(assignment, WIDE_BEAM)
+        options = []
+        # Another step cannot pay for itself in a brief job.
+        parts = self._parts(assignment) if direct.price > overhead(3) else ()
+        for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
+            keeps_gaps = has_gaps(part) and (
+                bool(assignment.target.sparse_depth) or _gaps_matter(whole, part)
+            )
+            first, stand_in = self._temporary(part, keeps_gaps)
+            if first.price < direct.price:
+                rest = Assignment(assignment.target, replaced(whole, {part: stand_in}))
+                promise = first.price + self._direct(rest, NARROW_BEAM).price
+                options.append((promise, first.because(reason), rest))
+        if not options:
+            return direct
+        promise, first, rest = min(options, key=lambda option: option[0])
+        # Two reductions can be slow for the same reason, and then neither alone shows a gain.
+        if promise >= direct.price and not outer_folds(rest.body):
+            return direct
+        return cheapest(direct, first.then(self._best(rest)))
+
+    def _parts(self, assignment: Assignment) -> Iterator[tuple[Expr, Expr, str]]:
+        """Subexpressions that might be computed first, each with the whole that holds it."""
+        target, body = assignment
+        inner = body.body if isinstance(body, Fold) else body
+        for fold in outer_folds(inner)[: _MOST_PARTS // 2]:
+            yield fold, body, "this reduction costs more inside the next step's loops"
+        if isinstance(body, Fold) and self.options.reassociate and not self.options.order:
+            for fold, whole in eliminations(body):
+                yield fold, whole, "the product is factored, so that this part is summed only once"
+            for part, whole in weights(body):
+                yield part, whole, "these factors are computed once for each entry of their mask"
+        stored = [index for axis in target.axes for index in axis.subscript.indices]
+        transposable = target.sparse_depth != 1 and not self.options.order
+        if isinstance(body, Fold) and transposable and _natural_order(body) != stored:
+            yield body, body, "the result is computed in the operands' order, then transposed"
+        if 2 < len(sparse_accesses(body)) <= _MOST_PAIRED and not outer_folds(body):
+            for node in walk(body):
+                pair = sparse_accesses(node) if isinstance(node, Call) else []
+                if len(pair) == 2 and all(access.free == body.free for access in pair):
+                    yield node, body, "merging two at a time is quicker than merging all at once"
+        for node in walk(inner, lambda node: isinstance(node, Fold)):
+            costly = isinstance(node, Call) and node.op.heavy and fill(node) is None
+            if costly and frozenset() < node.free < inner.free:
+                yield node, body, "this function is costly, and each of its values is used often"
+
+    def _temporary(self, part: Expr, keeps_gaps: bool) -> tuple[Route, Expr]:
+        if (part, keeps_gaps) not in self._temporaries:
+            self._temporaries[part, keeps_gaps] = self._new_temporary(part, keeps_gaps)
+        return self._temporaries[part, keeps_gaps]
+
+    def _new_temporary(self, part: Expr, keeps_gaps: bool) -> tuple[Route, Expr]:
+        indices, carriers = _natural_order(part), sparse_accesses(part)
+        gap = fill(part) or constant(part.dtype, 0)
+        dims = list(range(len(indices)))
+        levels = sparse_levels(carriers, indices, dims)
+        depth = sum(not level.kind.full for level in levels)
+        work = sum(self.estimates.entries(access) for access in carriers)
+        small = (
+            depth == 1
+            and not levels[0].kind.full
+            and affordable(self.estimates.extent(indices[0]), 2 * work)
+        )
+        # A sparse vector among the factors makes the result sparse too, and its pattern useful.
+        if small and not any(len(access.axes) == 1 for access in carriers):
+            levels = family("dense", dims)
+        sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+        if keeps_gaps and sparse and _splits_blocks(part, set(indices[sparse:])):
+            levels = family("csf", dims)
+        target = whole_access(self.fresh(), levels, indices, gap)
+        route = self._best(Assignment(target, part))
+        self._record(target, route)
+        if target.sparse_depth or not keeps_gaps:
+            return route, target
+        # A dense array cannot say where its gaps are, so a second one does.
+        there = (
+            presence(part)
+            if not isinstance(part, Fold)
+            else make_fold(OR, part.indices, presence(part.body))
+        )
+        marking, marks = self._temporary(there, False)
+        reason = "marks the gaps of a dense temporary, which stay strong zeros"
+        return marking.because(reason).then(route), Gate(part.dtype, marks, target, gap)
+
+
+def _natural_order(expr: Expr) -> list[Index]:
+    """The free indices, those that lead in sparse operands' storage first."""
+    ranks: dict[Index, tuple[int, int]] = {}
+    for access in accesses(expr):
+        for depth, loops in enumerate(access.loops):
+            rank = (0, depth) if depth < access.sparse_depth else (1, depth - len(access.axes))
+            for index in sorted(loops & expr.free):
+                ranks[index] = min(ranks.get(index, rank), rank)
+    return sorted([*ranks, *sorted(expr.free - set(ranks))], key=lambda i: ranks.get(i, (1, -99)))
+
+
+def _splits_blocks(part: Expr, dense: set[Index]) -> bool:
+    """True if a range check or a gate can leave gaps in a dense block, which holds none."""
+    for leaf in leaves(support(part)):
+        if isinstance(leaf, Access):
+            deciding = (
+                s
+                for s, a in zip(leaf.loops, leaf.axes, strict=True)
+                if a.checked and a.level.kind.full
+            )
+            if any(not loops.isdisjoint(dense) for loops in deciding):
+                return True
+        elif isinstance(leaf, Gate) and not leaf.condition.free.isdisjoint(dense):
+            return True
+    return False
+
+
+def _gaps_matter(whole: Expr, part: Expr) -> bool:
+    """False if only plain operators lie above `part`, which treat a gap as its fill value."""
+    if whole == part:
+        return False
+    holders = [child for child in whole.children if any(node == part for node in walk(child))]
+    plain = isinstance(whole, Call) and rule(whole).natural and not whole.op.left_only
+    return not plain or any(_gaps_matter(child, part) for child in holders)

@@ -1,0 +1,155 @@
+"""Which loops can be vectors, and how wide.
+
+A vector loop may hold other loops. Its lanes then share those loops' control flow, and a fold
+inside it keeps a whole tile of accumulators in registers.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.expr import (
+    Access,
+    Beside,
+    Call,
+    Coordinate,
+    Expr,
+    Index,
+    replaced,
+    walk,
+)
+from rarefy.compiler.schedule.loop_costs import Driver
+from rarefy.compiler.schedule.steps import Options
+
+_TILE_REGISTERS = 8  # leaves half of the smallest register file for operands
+
+
+def register_lanes(expr: Expr, options: Options) -> int:
+    if options.vector_width:
+        return options.vector_width
+    return max(options.vector_bytes // max(expr.dtype.itemsize >> _is_complex(expr), 4), 1)
+
+
+def _is_complex(expr: Expr) -> bool:
+    """Then a vector is two registers, one for each part."""
+    return expr.dtype.kind == "c"
+
+
+@lru_cache(maxsize=4096)
+def can_vectorize(expr: Expr, index: Index) -> bool:
+    """True if the index moves only through dense levels, below every sparse one."""
+    for node in walk(expr, lambda node: index not in node.free):
+        if index not in node.free:
+            continue
+        if isinstance(node, Call) and not node.op.has_vectors(_is_complex(node.args[0])):
+            return False
+        if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
+            return False
+    return True
+
+
+def gathers(expr: Expr, index: Index) -> int:
+    """The number of operands whose lanes would not be adjacent in memory."""
+    return sum(
+        not adjacent(node, index)
+        for node in walk(expr)
+        if isinstance(node, Access) and index in node.free
+    )
+
+
+def adjacent(access: Access, index: Index) -> bool:
+    moving = [
+        axis for axis in access.axes if axis.size.constant != 1 or index in axis.subscript.indices
+    ]
+    return moving[-1].subscript.coefficient(index) == 1 and not any(
+        index in axis.subscript.indices for axis in moving[:-1]
+    )
+
+
+def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) -> int:
+    """Lanes for a loop over a result's index."""
+    register = register_lanes(expr, options)
+    if options.vector_width or register == 1:
+        return register
+    most = register * (_TILE_REGISTERS if holds_loops else 2) >> _is_complex(expr)
+    if (extent := index.extent.constant) is None:
+        return most // 2 if holds_loops else most
+    return min(1 << max(extent - 1, 0).bit_length(), most)
+
+
+def tile_index(expr: Expr, target: Access, options: Options) -> Index | None:
+    """The index of the result that can be a vector loop."""
+    if register_lanes(expr, options) == 1:
+        return None
+    for index in sorted(target.free):
+        if adjacent(target, index) and can_vectorize(target, index) and can_vectorize(expr, index):
+            return index
+    return None
+
+
+def fold_lanes(expr: Expr, index: Index, options: Options) -> int:
+    """Lanes for the innermost loop of a reduction. Two registers hide some of its latency."""
+    if not options.reassociate or not can_vectorize(expr, index) or gathers(expr, index):
+        return 1
+    register, extent = register_lanes(expr, options), index.extent.constant
+    if options.vector_width or register == 1:
+        return register
+    if extent is not None and extent < 4 * register:
+        return 1 if extent < 4 else min(register, 1 << extent.bit_length() - 1)
+    return 2 * register >> _is_complex(expr)
+
+
+def walk_lanes(
+    expr: Expr, index: Index, walked: Driver, tabled: Driver | None, options: Options
+) -> int:
+    """Lanes for a reduction along a last sparse level, whose other operands are gathered.
+
+    A short segment then takes one step, so the end of its loop is not mispredicted, and a long
+    one is not held up by the latency of its additions. More lanes only waste more loads.
+    """
+    levels = [driver for driver in (walked, tabled) if driver is not None]
+    if not options.reassociate or register_lanes(expr, options) == 1:
+        return 1
+    if any(depth + 1 < len(access.axes) or not access.sparse_depth for access, depth, *_ in levels):
+        return 1
+    stand_ins = {
+        driver.access: Coordinate(driver.access.dtype, Affine.of(index)) for driver in levels
+    }
+    if not can_vectorize(replaced(expr, stand_ins), index):
+        return 1
+    # The table must hold the values, and only a float has a spare one to mark a gap with.
+    twinned = any(isinstance(node, Beside) for node in walk(expr))
+    if tabled and (twinned or tabled.access.dtype.char not in "fd"):
+        return 1
+    return options.vector_width or 4
+
+
+def scatter_lanes(expr: Expr, index: Index, walked: Driver, options: Options) -> int:
+    """Lanes for terms that go to a result one by one. Those past the segment are the identity."""
+    axis = walked.access.axes[walked.depth]
+    plain = axis.subscript.bare and not axis.level.kind.continues and expr.dtype.kind != "c"
+    return walk_lanes(expr, index, walked, None, options) if plain else 1
+
+
+def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: Options) -> int:
+    """Lanes for results that are stored beside the entries of `pattern`, in their order.
+
+    A segment's last vector runs on into the next segment, whose own results then replace those.
+    """
+    if loops != tuple(axis.subscript.bare for axis in pattern.axes) or len(loops) < 2:
+        return 1
+    kind, register = pattern.axes[-1].level.kind, register_lanes(expr, options)
+    rest = replaced(expr, {pattern: Coordinate(pattern.dtype, Affine.of(loops[-1]))})
+    if kind.full or kind.continues or register == 1 or not can_vectorize(rest, loops[-1]):
+        return 1
+    gathered = any(isinstance(node, Access) and loops[-1] in node.free for node in walk(rest))
+    return options.vector_width or (4 if gathered else 8)
+
+
+def instructions(expr: Expr, vector: Index | None, options: Options, holds_loops: bool) -> float:
+    """How many scalar operations one operation on this vector is worth."""
+    if vector is None:
+        return 1
+    lanes = tile_lanes(expr, vector, options, holds_loops)
+    return -(-lanes // register_lanes(expr, options)) / 2 + lanes * gathers(expr, vector) / 2

@@ -1,0 +1,1 @@
+"""The public objects, `Tensor` and `Kernel`: thin layers over `Storage` and the runtime."""

@@ -1,0 +1,50 @@
+"""Other libraries' arrays, in and out. A library is loaded only if its objects are met."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import KindError
+from rarefy.core.tensor import Tensor
+
+
+def _is_a(obj: Any, module: str, name: str) -> bool:
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_scipy(obj: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
+
+
+def is_foreign(obj: Any) -> bool:
+    return _is_scipy(obj) or _is_a(obj, "sparse", "SparseArray") or _is_a(obj, "torch", "Tensor")
+
+
+def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
+    """The tensor for another library's array, or None. Duplicates add up after the cast."""
+    if _is_scipy(obj):
+        from rarefy.core.interop.scipy import from_scipy
+
+        return from_scipy(obj, dtype)
+    if _is_a(obj, "sparse", "SparseArray"):
+        from rarefy.core.interop.pydata import from_pydata
+
+        return from_pydata(obj)
+    if _is_a(obj, "torch", "Tensor"):
+        from rarefy.core.interop.torch import from_torch
+
+        return from_torch(obj, dtype)
+    return None
+
+
+def replace_contents(target: Any, new: Tensor) -> None:
+    """Update another library's array in place, as the target of `+=` or `*=`."""
+    if not _is_scipy(target):
+        raise KindError(
+            f"a {type(target).__name__} cannot be updated in place; pass an array or a Tensor"
+        )
+    from rarefy.core.interop.scipy import update_scipy
+
+    update_scipy(target, new)

@@ -1,0 +1,153 @@
+"""PyTorch's tensors on the CPU, in every layout."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rarefy.base import dtypes
+from rarefy.base.dtypes import Array, DType
+from rarefy.base.errors import InvalidError, KindError, import_extra
+from rarefy.core.construct import asarray, from_buffers, over_coords
+from rarefy.core.tensor import Tensor
+from rarefy.formats.format import from_levels, is_dense
+from rarefy.formats.kinds import COMPRESSED, DENSE
+from rarefy.formats.levels import Level, family
+from rarefy.formats.storage import index_type
+
+torch = import_extra("torch", "torch")
+
+_BY_ROWS = torch.sparse_csr, torch.sparse_bsr
+_BLOCKED = torch.sparse_bsr, torch.sparse_bsc
+_COMPRESSED = torch.sparse_csr, torch.sparse_csc, *_BLOCKED
+
+
+def from_torch(source: Any, dtype: DType | None) -> Tensor:
+    if source.device.type != "cpu":
+        raise KindError(f"this torch tensor is on {source.device}; move it with cpu() first")
+    if source.is_nested or source.layout not in (torch.strided, torch.sparse_coo, *_COMPRESSED):
+        raise KindError(f"a nested torch tensor or one in {source.layout} is not supported")
+    source = source.detach()
+    if source.layout == torch.strided:
+        return asarray(_to_array(source))
+    if source.layout == torch.sparse_coo:
+        return _from_coo(source, dtype)
+    return _from_compressed(source)
+
+
+def _to_array(dense: Any) -> Array:
+    dtype = dtypes.element_type(str(dense.dtype).removeprefix("torch."))
+    plain = dense.resolve_conj().resolve_neg()
+    if dense.dtype == torch.bfloat16:  # which NumPy knows only through ml_dtypes
+        plain = plain.view(torch.int16)
+    return np.asarray(plain.numpy()).view(dtype)
+
+
+def _from_array(array: Array) -> Any:
+    # PyTorch has no read-only tensors.
+    writable = array if array.flags.writeable else array.copy()
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(writable.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(writable)
+
+
+def _dense_levels(start: int, stop: int) -> tuple[Level, ...]:
+    return family("dense", range(start, stop))
+
+
+def _from_coo(source: Any, dtype: DType | None) -> Tensor:
+    coords, values = _to_array(source._indices()), _to_array(source._values())
+    if dtype is not None:
+        values = asarray(values, dtype=dtype).to_numpy()
+    if not source.dense_dim():
+        return over_coords(coords, values, source.shape)
+    if not source.sparse_dim():
+        return asarray(values.sum(0, values.dtype))
+    levels = family("coo", range(len(coords))) + _dense_levels(len(coords), source.ndim)
+    root = np.array([0, len(values)], index_type(len(values) + 1))
+    return from_buffers(from_levels(levels), source.shape, [root, *coords], values)
+
+
+def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: int) -> Any:
+    dims = [batch, batch + 1]
+    major, minor = (0, 1) if layout in _BY_ROWS else (1, 0)
+    divisors = block or (0, 0)
+    return (
+        *_dense_levels(0, batch),
+        Level(DENSE, dims[major], divisors[major]),
+        Level(COMPRESSED, dims[minor], divisors[minor]),
+        *(Level(DENSE, dim, modulus=side) for dim, side in zip(dims, block, strict=False)),
+        *_dense_levels(batch + 2, rank),
+    )
+
+
+def _from_compressed(source: Any) -> Tensor:
+    by_rows = source.layout in _BY_ROWS
+    positions = _to_array(source.crow_indices() if by_rows else source.ccol_indices())
+    coordinates = _to_array(source.col_indices() if by_rows else source.row_indices())
+    values, batch = _to_array(source.values()), positions.ndim - 1
+    block = values.shape[batch + 1 : batch + 3] if source.layout in _BLOCKED else ()
+    if batch:
+        # Each matrix of a batch counts its entries from 0, and all have equally many.
+        count = math.prod(positions.shape[:-1])
+        starts = np.arange(count)[:, None] * coordinates.shape[-1]
+        ends = positions.reshape(count, positions.shape[-1])[:, 1:] + starts
+        positions = np.concatenate([[0], ends.ravel()])
+    format = from_levels(_compressed_levels(source.layout, batch, block, source.ndim))
+    return from_buffers(format, source.shape, [positions, coordinates.reshape(-1)], values)
+
+
+def to_torch(tensor: Tensor) -> Any:
+    if is_dense(tensor.format):
+        return _from_array(tensor.to_numpy())
+    if tensor.fill_value != 0:
+        raise InvalidError(
+            f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill_value}; "
+            "with_fill_value(0) keeps just the entries"
+        )
+    levels = tensor.format.levels
+    sides = {level.dim: level.modulus for level in levels if level.modulus}
+    block = (sides[0], sides[1]) if sides.keys() == {0, 1} else ()
+    if all(side % part == 0 for side, part in zip(tensor.shape, block, strict=False)):
+        for layout in _COMPRESSED:
+            fits = (layout in _BLOCKED) == bool(block)
+            if fits and levels == _compressed_levels(layout, 0, block, tensor.ndim):
+                return _to_compressed(tensor, layout, block)
+    return _to_coo(tensor)
+
+
+def _to_compressed(tensor: Tensor, layout: Any, block: tuple[int, ...]) -> Any:
+    positions, coordinates, values = tensor._storage.arrays()
+    common = np.result_type(index_type(max(tensor.shape[:2]) + 1), positions, coordinates)
+    return torch.sparse_compressed_tensor(
+        _from_array(positions.astype(common, copy=False)),
+        _from_array(coordinates.astype(common, copy=False)),
+        _from_array(values.reshape(len(coordinates), *block, *tensor.shape[2:])),
+        tensor.shape,
+        layout=layout,
+        check_invariants=False,
+    )
+
+
+def _to_coo(tensor: Tensor) -> Any:
+    if tensor.size >= 2**63:
+        raise InvalidError(f"PyTorch cannot hold the shape {tensor.shape}: it is too large")
+    levels = tensor.format.levels
+    in_order = [level.dim for level in levels] == list(range(tensor.ndim))
+    depth = tensor.ndim
+    while in_order and levels[depth - 1].kind.full:
+        depth -= 1
+    format = from_levels(family("coo", range(depth)) + _dense_levels(depth, tensor.ndim))
+    listed = tensor.asformat(format)
+    _, *coords, values = listed._storage.arrays()
+    if in_order and len(values) == tensor.nnz:
+        values = tensor.values  # in the same order, so they can be shared
+    return torch.sparse_coo_tensor(
+        _from_array(np.array(coords, np.int64)),
+        _from_array(values.reshape(len(coords[0]), *tensor.shape[depth:])),
+        tensor.shape,
+        is_coalesced=True,
+        check_invariants=False,
+    )

@@ -1,0 +1,232 @@
+"""`Tensor`: values in a format, with a shape and a fill value."""
+
+from __future__ import annotations
+
+import copyreg
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rarefy.array.methods import ArrayMethods
+from rarefy.base import dtypes
+from rarefy.base.caching import cached_property
+from rarefy.base.dtypes import Array, DType
+from rarefy.base.errors import InvalidError, KindError, RangeError
+from rarefy.formats.format import Format, Spelling, is_dense
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.spelling import spell_map
+from rarefy.formats.storage import Storage, dense_view, entries
+from rarefy.runtime.signature import input_arrays, signature
+
+
+class Tensor(ArrayMethods):
+    """A sparse or dense tensor. Make one with `asarray`, `from_coords`, `from_buffers` or `read`.
+
+    Its entries are sorted and unique. It shares buffers with its source where it can, so
+    changing `values` changes both. It behaves like a NumPy array, in which `*` is elementwise.
+    """
+
+    _storage: Storage
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise KindError("make a Tensor with asarray, from_coords, from_buffers, random or read")
+
+    @classmethod
+    def _wrap(cls, storage: Storage) -> Tensor:
+        tensor = cls.__new__(cls)
+        tensor._storage = storage
+        return tensor
+
+    def _become(self, storage: Storage) -> None:
+        self.__dict__ = {"_storage": storage}
+
+    @cached_property
+    def _signature(self) -> str:
+        return signature(self._storage)
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, ...]:
+        return input_arrays(self._storage)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each dimension."""
+        return self._storage.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The element type."""
+        return self._storage.values.dtype
+
+    @property
+    def format(self) -> Format:
+        """How the entries are stored."""
+        return self._storage.format
+
+    @property
+    def fill_value(self) -> Any:
+        """What an element that is not stored reads as."""
+        return self._storage.fill
+
+    @property
+    def nnz(self) -> int:
+        """The number of stored entries, zeros and the padding of blocks included."""
+        return len(self._storage.values)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of the positions, the coordinates and the values."""
+        return sum(array.nbytes for array in self._storage.arrays())
+
+    @property
+    def values(self) -> Array:
+        """The stored values, in storage order."""
+        return self._storage.values
+
+    def positions(self, level: int) -> Array:
+        """Where each segment of a compressed level starts and ends. Read-only."""
+        return self._index_buffer(level, "positions")
+
+    def coordinates(self, level: int) -> Array:
+        """The coordinates that a sparse level stores. Read-only."""
+        return self._index_buffer(level, "coordinates")
+
+    def _index_buffer(self, level: int, part: str) -> Array:
+        levels = self._storage.levels
+        if not isinstance(level, int | np.integer) or not -len(levels) <= level < len(levels):
+            raise RangeError(f"there is no level {level!r}: {self.format} has {len(levels)} levels")
+        buffer: Array | None = getattr(levels[operator.index(level)], part)
+        if buffer is None:
+            raise InvalidError(
+                f"level {level} is {self.format.levels[level].kind}, so it has no {part}"
+            )
+        # Kernels trust these, and other tensors may share them.
+        view = buffer.view()
+        view.flags.writeable = False
+        return view
+
+    def asformat(self, format: Spelling) -> Tensor:
+        """The same tensor in another format. It is this one if the format is already that."""
+        from rarefy.core.convert import reformat
+
+        return reformat(self, format)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        """The same entries with their values and the fill value cast, as NumPy casts them."""
+        from rarefy.core.convert import retype
+
+        wanted = dtypes.element_type(dtype)
+        if wanted != self.dtype:
+            return retype(self, wanted)
+        return self.copy() if copy else self
+
+    def copy(self) -> Tensor:
+        """The same tensor in new buffers."""
+        storage = self._storage
+        levels = tuple(
+            Buffers(*(None if buffer is None else buffer.copy() for buffer in level))
+            for level in storage.levels
+        )
+        return self._wrap(
+            storage._replace(levels=levels, values=storage.values.copy(), borrowed=False)
+        )
+
+    def with_fill_value(self, value: Any) -> Tensor:
+        """The same entries and buffers, with another meaning for the gaps."""
+        return self._wrap(self._storage._replace(fill=checked_fill(value, self.dtype)))
+
+    def prune(self) -> Tensor:
+        """Without the entries that equal the fill value."""
+        from rarefy.core.convert import copied
+
+        return copied(self, self.format, prune=True)
+
+    def to_numpy(self) -> Array:
+        """Every element, as a NumPy array. For a dense tensor it is a view."""
+        return dense_view((self if is_dense(self.format) else self.asformat("dense"))._storage)
+
+    def to_scipy(self) -> Any:
+        """The nearest SciPy sparse array, which shares the buffers if the layouts agree."""
+        from rarefy.core.interop.scipy import to_scipy
+
+        return to_scipy(self)
+
+    def to_pydata(self) -> Any:
+        """A pydata `sparse` array: GCXS over the same buffers for CSR and CSC, or else COO."""
+        from rarefy.core.interop.pydata import to_pydata
+
+        return to_pydata(self)
+
+    def to_torch(self) -> Any:
+        """The nearest `torch` tensor, which shares the buffers if the layouts agree."""
+        from rarefy.core.interop.torch import to_torch
+
+        return to_torch(self)
+
+    def to_coords(self) -> tuple[Array, Array]:
+        """The stored entries in storage order: coordinates of shape (ndim, n), and values."""
+        return entries(self._storage)
+
+    def matvec(self, x: Any) -> Any:
+        """`self @ x`, by the name that SciPy's iterative solvers call."""
+        return self @ x
+
+    def rmatvec(self, x: Any) -> Any:
+        """The conjugate transpose times `x`, by the name that SciPy's iterative solvers call."""
+        product = np.conj(x).T @ self if self.dtype.kind == "c" else np.transpose(x) @ self
+        return (product.conj() if self.dtype.kind == "c" else product).T
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if not all(level.kind.full for level in self.format.levels):
+            raise KindError(
+                "a sparse Tensor is never made dense in silence; "
+                f"call to_numpy() to get all {self.size:,} elements"
+            )
+        return np.array(self.to_numpy(), dtype, copy=copy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle must open in every later release, so it names only what is public.
+        from rarefy.core.construct import from_buffers
+
+        *buffers, values = self._storage.arrays()
+        restore = partial(from_buffers, fill_value=self.fill_value.item())
+        return restore, (str(self.format), self.shape, buffers, values)
+
+    def __repr__(self) -> str:
+        fill = "" if self.fill_value == 0 else f", fill {self.fill_value}"
+        return (
+            f"<Tensor of shape {self.shape}, {self.dtype}, {self.format}{fill}, "
+            f"{self.nnz:,} {'entry' if self.nnz == 1 else 'entries'}, {self.nbytes:,} bytes>"
+        )
+
+    def _repr_html_(self) -> str:
+        from rarefy.array.notebook import as_html
+
+        return as_html(self)
+
+
+def _reduce_format(format: Format) -> tuple[Any, ...]:
+    spelling = format._family or spell_map(format.levels)
+    return Format, (spelling, format.pos_width, format.crd_width)
+
+
+copyreg.pickle(Format, _reduce_format)
+
+
+def checked_fill(value: Any, dtype: DType) -> Any:
+    """The fill value as a scalar of `dtype`. A float may round, but nothing else may change."""
+    given = (
+        np.asarray(value)
+        if isinstance(value, int | float | complex | np.generic | np.ndarray)
+        else None
+    )
+    if given is None or given.ndim or given.dtype.name not in dtypes.NAMES:
+        raise KindError(f"a fill value is one number, not {value!r}")
+    fill = dtypes.convert(given, dtype)
+    if (dtype.kind in "biu" and fill.item() != given.item()) or (
+        dtype.kind != "c" and given.dtype.kind == "c" and given.imag
+    ):
+        raise InvalidError(f"the fill value {value} does not fit in {dtype}")
+    return fill
