@@ -20,7 +20,7 @@ from rarefy.compiler.algebra.syntax import Reduction, apply
 from rarefy.compiler.notation.einsum import einsum_operands, einsum_program
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
-from rarefy.formats.checks import as_array
+from rarefy.formats import checks
 from rarefy.formats.format import Spelling, at_rank, is_dense
 
 _CONCRETE = {Tensor, np.ndarray}
@@ -117,7 +117,7 @@ def einsum(subscripts: str, *operands: Any, format: Spelling | None = None) -> A
     """`np.einsum` for sparse and dense operands, ellipsis and broadcasting included."""
     if Traced not in map(type, operands):
         shapes = tuple(
-            tuple((v if hasattr(v, "shape") else as_array(v, f"operand {n}")).shape)
+            tuple((v if hasattr(v, "shape") else checks.as_array(v, f"operand {n}")).shape)
             for n, v in enumerate(operands)
         )
         program = einsum_program(subscripts, shapes)
