@@ -14,11 +14,11 @@ TESTS = Path(__file__).parent.parent
 PATIENCE = 100
 
 PRELUDE = """\
-import os, resource, signal, sys, threading, time
+import os, signal, sys, threading, time
 import numpy as np
 import rarefy as rf
 from survival.scenes import *
-resource.setrlimit(resource.RLIMIT_CPU, (90, 90))
+limit_cpu(90)
 """
 
 
@@ -29,7 +29,8 @@ def start(tmp_path):
     def start(script, **variables):
         path = tmp_path / f"script{len(children)}.py"
         path.write_text(PRELUDE + textwrap.dedent(script))
-        defaults = {"PYTHONPATH": TESTS, "RAREFY_NUM_THREADS": 4, "OPENBLAS_NUM_THREADS": 1}
+        imports = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+        defaults = {"PYTHONPATH": imports, "RAREFY_NUM_THREADS": 4, "OPENBLAS_NUM_THREADS": 1}
         defaults["PYTHONDONTWRITEBYTECODE"] = ""  # or every child compiles rarefy's source again
         environment = os.environ | {k: str(v) for k, v in (defaults | variables).items()}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -1,8 +1,8 @@
 """What the scripts of these tests have in common."""
 
+import ctypes
 import faulthandler
 import os
-import resource
 import signal
 import sys
 from functools import cache
@@ -11,6 +11,21 @@ from pathlib import Path
 import numpy as np
 
 import rarefy as rf
+
+if sys.platform != "win32":
+    import resource
+
+
+def limit_cpu(seconds):
+    if sys.platform != "win32":
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+
+def press_ctrl_c():
+    if sys.platform == "win32":  # where `kill` ends the process
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 @cache
@@ -54,6 +69,10 @@ def peak_memory():
     """In bytes."""
     if sys.platform == "linux":  # where ru_maxrss starts at the parent's figure
         return _status("VmHWM") << 10
+    if sys.platform == "win32":
+        counters = (ctypes.c_uint64 * 9)()  # a PROCESS_MEMORY_COUNTERS
+        ctypes.windll.psapi.GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, 72)
+        return counters[1]
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import stat
+import sys
 
 import pytest
 
 from rarefy.runtime import disk_cache, host, jit
 
 KEY = "ab" * 32
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses the means of POSIX")
 
 # Prints how many modules it had to compile.
 JOB = """
@@ -57,6 +59,7 @@ def test_an_entry_under_another_name_is_not_read(folder):
     assert disk_cache.read("cd" * 32) is None
 
 
+@posix_only
 def test_only_the_owner_has_access(folder):
     mask = os.umask(0)
     try:
@@ -66,6 +69,7 @@ def test_only_the_owner_has_access(folder):
     assert [stat.S_IMODE(p.stat().st_mode) for p in (folder, *folder.iterdir())] == [0o700, 0o600]
 
 
+@posix_only
 def test_code_that_someone_else_could_have_written_is_not_read(folder, monkeypatch):
     disk_cache.write(KEY, b"code")
     (path,) = folder.iterdir()
@@ -134,6 +138,7 @@ def test_a_folder_that_cannot_be_written_costs_only_time(run, folder):
     assert int(run(JOB, RAREFY_CACHE_DIR=folder / "below")) > 0
 
 
+@posix_only
 def test_a_full_disk_costs_only_time_and_leaves_no_draft(run, folder):
     full = """
     sys.dont_write_bytecode = True

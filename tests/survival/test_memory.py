@@ -91,10 +91,9 @@ def test_memory_is_bounded_over_thousands_of_distinct_kernels(run):
 
 def test_machine_code_that_is_dropped_gives_its_memory_back(run, tmp_path):
     script = """
-        import ctypes
         from rarefy.loops.builder import Builder
         from rarefy.loops.types import I64
-        from rarefy.runtime import jit
+        from rarefy.runtime import jit, linker
 
         def times(factor):
             code = Builder()
@@ -109,7 +108,7 @@ def test_machine_code_that_is_dropped_gives_its_memory_back(run, tmp_path):
                 assert call(times(factor)) == factor
             return peak_memory()
 
-        jit.LIBRARIES_PER_ENGINE = 16
+        linker.LIBRARIES_PER_ENGINE = 16
         kept = times(-7)
         before = load(range(2, 60))
         compiled = load(range(60, 200))
@@ -121,27 +120,22 @@ def test_machine_code_that_is_dropped_gives_its_memory_back(run, tmp_path):
     run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
 
 
-@pytest.mark.parametrize(
-    ("membership", "files", "expected"),
-    [
-        ("0::/", {"memory.max": "1000"}, [1000]),
-        ("0::/a/b", {"a/memory.max": "500", "a/b/memory.max": "max"}, [500]),
-        ("3:cpu:/x\n4:memory:/unseen\n0::/", {"memory/memory.limit_in_bytes": "700"}, [700]),
-        (None, {}, []),
-    ],
-    ids=["container", "limit on a parent", "version 1", "not Linux"],
-)
-def test_control_groups_limit_a_result(tmp_path, membership, files, expected):
-    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (texts | ({"proc/self/cgroup": membership} if membership else {})).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert list(host.group_limits(tmp_path)) == expected
+def test_memory_is_flat_on_a_python_that_lacks_madvise_constants(run):
+    run("""
+        import mmap
 
+        for name in [name for name in vars(mmap) if name.startswith("MADV_")]:
+            delattr(mmap, name)
+        A, B = (rf.random((3000, 3000), 0.04, "csr", rng=seed) for seed in (0, 1))
 
-def test_the_cap_follows_the_smallest_limit(monkeypatch):
-    monkeypatch.setattr(host, "group_limits", lambda root: [8 << 20, 4 << 20])
-    assert 0 < host.memory.__wrapped__() < 4 << 20
+        def add(count):
+            for _ in range(count):
+                A + B
+            return peak_memory()
+
+        before, after = add(5), add(30)
+        assert after - before < 40 << 20, after - before
+    """)
 
 
 def test_a_dense_result_stops_at_the_cap(monkeypatch):

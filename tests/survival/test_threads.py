@@ -5,6 +5,7 @@ import sys
 import pytest
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+forks = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 
 
 @linux_only
@@ -23,6 +24,7 @@ def test_a_child_forked_after_threaded_calls_starts_its_own_workers(run):
     """)
 
 
+@forks
 def test_fork_while_other_threads_compute_and_compile(run):
     run("""
         from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +57,7 @@ def test_fork_while_other_threads_compute_and_compile(run):
     """)
 
 
+@forks
 def test_fork_while_another_thread_is_inside_a_cached_property(run):
     """The test above meets such a moment by chance. This one stops a thread in each of them."""
     run("""
@@ -92,11 +95,11 @@ def test_llvm_is_used_only_under_the_lock_that_fork_waits_for(run, tmp_path):
     script = """
         import gc
         from llvmlite.binding import ffi
-        from rarefy.runtime import host, jit
+        from rarefy.runtime import host, linker
 
         held = []
         ffi.register_lock_callback(lambda: held.append(host.LOCK._is_owned()), lambda: None)
-        jit.LIBRARIES_PER_ENGINE = 2
+        linker.LIBRARIES_PER_ENGINE = 2
         for n in range(6):
             kernel = rf.kernel(f"y[i] = x[i + {n}]")
             kernel(x=np.arange(99)), kernel.emit("asm", x=np.arange(99))
@@ -107,7 +110,7 @@ def test_llvm_is_used_only_under_the_lock_that_fork_waits_for(run, tmp_path):
     run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=forks), "spawn"])
 def test_multiprocessing_takes_kernels_and_tensors(run, method):
     run(f"""
         import multiprocessing

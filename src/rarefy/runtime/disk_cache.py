@@ -7,6 +7,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from rarefy.runtime.system import OS
+
 LIMIT = 256 << 20  # bytes
 _SUFFIX = ".kernel"
 _TRIM_EVERY = 128  # writes, on average
@@ -23,9 +25,8 @@ def directory() -> Path:
 def read(key: str) -> bytes | None:
     try:
         with open(directory() / (key + _SUFFIX), "rb") as file:
-            status = os.fstat(file.fileno())
             # This is code that we are about to run, so no one else may have written it.
-            if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+            if not OS.is_private(file.fileno()):
                 return None
             checksum, code = file.read(32), file.read()
     except OSError:

@@ -1,26 +1,24 @@
-"""The machine that kernels run on: its CPU, its cores and its memory."""
+"""The machine that kernels run on: its CPU, its caches, its cores and its memory."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import threading
-from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
 from rarefy.base import limits
 from rarefy.base.errors import InvalidError
+from rarefy.runtime.system import OS
 
 # LLVM is used by one thread at a time, and never across a fork.
 LOCK = threading.RLock()
-os.register_at_fork(
+OS.at_fork(
     before=LOCK.acquire,
     after_in_parent=LOCK.release,
-    after_in_child=LOCK._at_fork_reinit,  # type: ignore[attr-defined]
+    after_in_child=lambda: LOCK._at_fork_reinit(),  # type: ignore[attr-defined]
 )
 
 
@@ -31,14 +29,17 @@ class Cpu(NamedTuple):
     vector_bytes: int
 
 
+class Caches(NamedTuple):
+    """The bytes of one data cache of each level. Several cores may share the outer ones."""
+
+    l1: int
+    l2: int
+    last: int
+
+
 # RAREFY_CPU limits the instructions that are used, to test the code that older CPUs get.
 _X86_LEVELS = {"x86-64": 16, "x86-64-v2": 16, "x86-64-v3": 32, "x86-64-v4": 64}
-
-# By controller: version 2 of control groups names none.
-_LIMIT_FILES = {
-    "": ("sys/fs/cgroup", "memory.max"),
-    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-}
+_USUAL_CACHES = Caches(32 << 10, 512 << 10, 8 << 20)
 
 
 @cache
@@ -62,14 +63,18 @@ def _detect() -> Cpu:
     return Cpu(triple, llvm.get_host_cpu_name(), features.flatten(), width)
 
 
+@cache
+def caches() -> Caches:
+    known = {level: size for level, size in OS.cache_sizes().items() if size}
+    l2 = known.get(2, _USUAL_CACHES.l2)
+    last = known[max(known)] if known.keys() - {1} else _USUAL_CACHES.last
+    return Caches(known.get(1, _USUAL_CACHES.l1), l2, max(l2, last))
+
+
 def default_threads() -> int:
     text = os.environ.get("RAREFY_NUM_THREADS", "").strip()
     if not text:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        return min(OS.cores(), limits.THREADS)
     if not (text.isdecimal() and len(text) < 9 and 1 <= int(text) <= limits.THREADS):
         raise InvalidError(
             f"RAREFY_NUM_THREADS is {text!r}, but must be from 1 to {limits.THREADS}"
@@ -80,20 +85,4 @@ def default_threads() -> int:
 @cache
 def memory() -> int:
     """The most bytes that one result may take. Past it, the system would kill the process."""
-    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([installed, *group_limits(Path("/"))]) * 3 // 4
-
-
-def group_limits(root: Path) -> Iterator[int]:
-    """The memory limits of this process's control group, such as a container, and its parents."""
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if controllers not in _LIMIT_FILES:
-            continue
-        mount, name = _LIMIT_FILES[controllers]
-        steps = [step for step in group.split("/") if step]
-        for depth in range(len(steps) + 1):
-            # A container sees only some of these folders, and "max" means no limit.
-            with contextlib.suppress(OSError, ValueError):
-                yield int(root.joinpath(mount, *steps[:depth], name).read_bytes())
+    return OS.memory_limit() * 3 // 4

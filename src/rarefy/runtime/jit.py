@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 import hashlib
-import itertools
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,55 +14,29 @@ import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
 from rarefy.compiler.backends.llvm import print_llvm
-from rarefy.compiler.backends.llvm_values import ZEROS
 from rarefy.loops.statements import Function
 from rarefy.runtime import disk_cache
 from rarefy.runtime.host import LOCK, Cpu, cpu
+from rarefy.runtime.linker import Native as Native
+from rarefy.runtime.linker import link
+from rarefy.runtime.system import OS
 
-_zeros = ctypes.create_string_buffer(1 << 14)
-_symbols = {ZEROS.name: ctypes.addressof(_zeros)}
 _support: dict[str, Native] = {}
 _loaded: weakref.WeakValueDictionary[str, Native] = weakref.WeakValueDictionary()
-_unused: list[tuple[Any, Any]] = []  # each a tracker and its engine
-_libraries = itertools.count()
-
-# An engine keeps some memory for every library that it ever linked, so engines are retired.
-LIBRARIES_PER_ENGINE = 128
-
-
-class Native:
-    """Machine code, which stays mapped for as long as this object lives."""
-
-    def __init__(self, tracker: Any, engine: Any, name: str) -> None:
-        self.address: int = tracker[name]
-        # The collector may run in any thread, so the code is unmapped later, under the lock.
-        weakref.finalize(self, _unused.append, (tracker, engine)).atexit = False
-
-
-def define(name: str, address: int) -> None:
-    _symbols[name] = address
 
 
 def load(function: Function, called_from_c: bool = True) -> Native:
-    text, needs = print_llvm(function, called_from_c)
+    text, needs = print_llvm(function, called_from_c, OS.complex_in_memory)
     key = hashlib.sha256(_fingerprint() + text.encode()).hexdigest()
     with LOCK:
         if (native := _loaded.get(key)) is not None:
             return native
-        while _unused:
-            tracker, engine = _unused.pop()
-            tracker.close()
         if (code := disk_cache.read(key)) is None:
             with _optimized([text], cpu()) as module:
                 code = machine(cpu()).emit_object(module)
             disk_cache.write(key, code)
-        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for name, address in (_symbols | {f.name: support(f, False) for f in needs}).items():
-            library.import_symbol(name, address)
-        number = next(_libraries)
-        engine = _engine(number // LIBRARIES_PER_ENGINE)
-        tracker = library.export_symbol(function.name).link(engine, f"k{number}")
-        native = _loaded[key] = Native(tracker, engine, function.name)
+        callees = {callee.name: support(callee, False) for callee in needs}
+        native = _loaded[key] = link(code, function.name, callees)
         return native
 
 
@@ -79,7 +51,8 @@ def support(function: Function, called_from_c: bool = True) -> int:
 def listing(functions: list[Function], assembly: bool, target: Cpu | None = None) -> str:
     """The optimised LLVM IR, or the assembly."""
     target = target or cpu()
-    with LOCK, _optimized([print_llvm(function).text for function in functions], target) as module:
+    texts = [print_llvm(function, True, OS.complex_in_memory).text for function in functions]
+    with LOCK, _optimized(texts, target) as module:
         return str(machine(target).emit_assembly(module) if assembly else module)
 
 
@@ -107,16 +80,15 @@ def _optimized(texts: list[str], target: Cpu) -> Iterator[Any]:
 @cache
 def machine(target: Cpu) -> Any:
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.name, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.name,
+        features=target.features,
+        opt=2,
+        reloc=OS.linking.relocation,
+        codemodel=OS.linking.code_model,
     )
-
-
-@lru_cache(maxsize=1)
-def _engine(generation: int) -> Any:
-    return llvm.create_lljit_compiler()
 
 
 @cache
 def _fingerprint() -> bytes:
     """All that shapes object code besides its IR, which the rest of our source produces."""
-    return repr((cpu(), llvm.llvm_version_info)).encode() + Path(__file__).read_bytes()
+    return repr((cpu(), OS.linking, llvm.llvm_version_info)).encode() + Path(__file__).read_bytes()

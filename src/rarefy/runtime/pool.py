@@ -7,27 +7,31 @@ caller takes chunks too, and runs them all if another Python thread has the pool
 from __future__ import annotations
 
 import ctypes
-import os
-import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rarefy.base import limits
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines.memory import header
 from rarefy.compiler.lower.routines.streams import waiting
 from rarefy.loops.builder import Builder, atomic_load, routine
-from rarefy.loops.types import BYTES, I32, I64, WORDS
+from rarefy.loops.types import BYTES, I32, I64, WORDS, Type
 from rarefy.loops.values import Symbol, Value, cast, const, least
-from rarefy.runtime import host, jit
+from rarefy.runtime import host, jit, linker
+from rarefy.runtime.system import OS
+from rarefy.runtime.system.interface import ACTION_WORDS
 
 _EPOCH, _JOB, _WANTED = range(3)  # what workers watch, on a cache line of its own
-_ACTIVE, _BUSY, _STARTED, _MAIN_THREAD, _HANDLER, _OLD_HANDLER, _INTERRUPTED_FRAME = range(8, 15)
+_ACTIVE, _BUSY, _STARTED, _MAIN_THREAD, _HANDLER, _OLD_HANDLER = range(8, 14)
+_INTERRUPTED_FRAME, _HANDLING = range(14, 16)
 _WORKERS = 16  # for each, its lock and whether it is asleep
 _SPINS = 300_000  # about 100 microseconds
+_THREAD = Type("uint", 8 * ctypes.sizeof(ctypes.c_ulong))  # how Python identifies one
 
 _state = (ctypes.c_int64 * (_WORKERS + 2 * limits.THREADS))()
 _POOL = Symbol(WORDS, "rarefy_pool")
-jit.define(_POOL.name, ctypes.addressof(_state))
+linker.define(_POOL.name, ctypes.addressof(_state))
 # Workers outlive the interpreter's teardown, so their memory must too.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_state))
 
@@ -60,25 +64,54 @@ def _worker(code: Builder, number: Value) -> None:
             code.atomic("add", _POOL + _ACTIVE, -1)
 
 
-@routine(number=I32)
-def _on_interrupt(code: Builder, number: Value) -> None:
-    """Stops the main thread's kernel, and passes the signal on to Python's handler."""
+@routine(number=I32, details=BYTES, context=BYTES)
+def _on_interrupt(code: Builder, number: Value, details: Value, context: Value) -> None:
+    """Passes the signal on to Python's handler, and stops the main thread's kernel.
+
+    In that order, because this may run on any thread: a kernel that stopped before Python knew
+    of the signal would be started again. A handler that takes one argument ignores the others.
+    """
+    code.call(cast(_POOL[_OLD_HANDLER], BYTES), number, details, context)
+    code.atomic("add", _POOL + _HANDLING, 1)
     frame = code.let("frame", atomic_load(_POOL + _INTERRUPTED_FRAME))
     with code.when(frame.ne(0)):
         code.atomic("exchange", cast(frame, WORDS) + slots.STATUS, slots.INTERRUPTED)
-    code.call(cast(_POOL[_OLD_HANDLER], BYTES), number)
+    code.atomic("add", _POOL + _HANDLING, -1)
+
+
+@contextmanager
+def _interruptible(code: Builder, frame: Value) -> Iterator[None]:
+    """Within this, Ctrl-C stops the phase. Only the handler is changed, not its flags or mask."""
+    action = code.array("action", I64, ACTION_WORDS, zeroed=False)
+    hooked = code.variable("hooked", 0)
+    with code.when(header(frame)[slots.INTERRUPTIBLE].ne(0)):
+        thread = code.call("PyThread_get_thread_ident", returns=_THREAD)
+        with code.when(cast(thread, I64).eq(_POOL[_MAIN_THREAD])):
+            OS.get_interrupt_action(code, action)
+            code.set(hooked, action[0])
+    with code.when(hooked > 1):  # 0 and 1 are SIG_DFL and SIG_IGN
+        # Ours is still in place in a child that another thread forked during a phase.
+        with code.when(hooked.ne(_POOL[_HANDLER])):
+            code.store(_POOL, _OLD_HANDLER, hooked)
+        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, cast(frame, I64))
+        code.store(action, 0, _POOL[_HANDLER])
+        OS.set_interrupt_action(code, action)
+    yield
+    with code.when(hooked > 1):
+        code.store(action, 0, hooked)
+        OS.set_interrupt_action(code, action)
+        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, 0)
+        with waiting(code, atomic_load(_POOL + _HANDLING).ne(0)):
+            pass
 
 
 @routine(frame=WORDS)
 def _run(code: Builder, frame: Value) -> None:
-    sigint, hooked = const(I32, signal.SIGINT), code.variable("hooked", 0)
-    with code.when(header(frame)[slots.INTERRUPTIBLE].ne(0)):
-        with code.when(code.call("PyThread_get_thread_ident", returns=I64).eq(_POOL[_MAIN_THREAD])):
-            code.set(hooked, code.call("PyOS_getsig", sigint, returns=I64))
-    with code.when(hooked > 1):  # 0 and 1 are SIG_DFL and SIG_IGN
-        code.store(_POOL, _OLD_HANDLER, hooked)
-        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, cast(frame, I64))
-        code.call("PyOS_setsig", sigint, _POOL[_HANDLER], returns=I64)
+    with _interruptible(code, frame):
+        _share(code, frame)
+
+
+def _share(code: Builder, frame: Value) -> None:
     helpers = code.variable("helpers", least(header(frame)[slots.THREADS] - 1, _POOL[_STARTED]))
     with code.when(helpers > 0), code.when(code.atomic("exchange", _POOL + _BUSY, 1).ne(0)):
         code.set(helpers, 0)
@@ -96,9 +129,6 @@ def _run(code: Builder, frame: Value) -> None:
         with waiting(code, atomic_load(_POOL + _ACTIVE).ne(0)):
             pass
         code.atomic("exchange", _POOL + _BUSY, 0)
-    with code.when(hooked > 1):
-        code.call("PyOS_setsig", sigint, hooked, returns=I64)
-        code.atomic("exchange", _POOL + _INTERRUPTED_FRAME, 0)
 
 
 def runner() -> int:
@@ -120,7 +150,7 @@ def start(threads: int) -> None:
                 ("PyThread_acquire_lock", ctypes.pythonapi)
             )(lock, 0)
             _state[_WORKERS + 2 * number] = lock
-            spawn = ctypes.PYFUNCTYPE(word, word, word)(
+            spawn = ctypes.PYFUNCTYPE(ctypes.c_long, word, word)(
                 ("PyThread_start_new_thread", ctypes.pythonapi)
             )
             if spawn(jit.support(_worker()), number) == -1:
@@ -130,9 +160,10 @@ def start(threads: int) -> None:
 
 def _forget_workers() -> None:
     """A forked child has none of its parent's threads."""
-    handler = _state[_HANDLER]
+    handlers = _state[_HANDLER], _state[_OLD_HANDLER]
     ctypes.memset(_state, 0, ctypes.sizeof(_state))
-    _state[_HANDLER], _state[_MAIN_THREAD] = handler, threading.get_ident()
+    _state[_HANDLER], _state[_OLD_HANDLER] = handlers
+    _state[_MAIN_THREAD] = threading.get_ident()
 
 
-os.register_at_fork(after_in_child=_forget_workers)
+OS.at_fork(after_in_child=_forget_workers)

@@ -7,22 +7,20 @@ Only a step that runs repeatedly keeps any, and the system may take them back wh
 from __future__ import annotations
 
 import ctypes
-import mmap
 from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
 from rarefy.runtime import host
+from rarefy.runtime.system import OS
 
 FROM = 1 << 18  # bytes; malloc itself reuses smaller blocks well
 _MOST = 32  # blocks
 _SHARE_OF_MEMORY = 32
 _HUGE_PAGE = 2 << 20
 
-_libc, _address, _size = ctypes.CDLL(None), ctypes.c_void_p, ctypes.c_size_t
-free = ctypes.CFUNCTYPE(None, _address)(("free", _libc))
-realloc = ctypes.CFUNCTYPE(_address, _address, _size)(("realloc", _libc))
-_madvise = ctypes.CFUNCTYPE(ctypes.c_int, _address, _size, ctypes.c_int)(("madvise", _libc))
+free = OS.function("free", None, ctypes.c_void_p)
+realloc = OS.function("realloc", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 class Block(NamedTuple):
@@ -43,10 +41,8 @@ def take(size: int) -> Block:
                 return block
     if not (address := realloc(None, size)):
         raise MemoryError
-    if size >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
-        _madvise(
-            address - address % mmap.PAGESIZE, size + address % mmap.PAGESIZE, mmap.MADV_HUGEPAGE
-        )
+    if size >= 2 * _HUGE_PAGE:
+        OS.use_huge_pages(address, size)
     return Block(address, size)
 
 
@@ -54,7 +50,7 @@ def keep(block: Block) -> None:
     # Whole huge pages only: giving up part of one would split it.
     start, stop = block.address + -block.address % _HUGE_PAGE, block.address + block.capacity
     if stop - start >= _HUGE_PAGE:
-        _madvise(start, (stop - start) // _HUGE_PAGE * _HUGE_PAGE, mmap.MADV_FREE)
+        OS.discard_pages(start, (stop - start) // _HUGE_PAGE * _HUGE_PAGE)
     _spares.append(block)
     with suppress(IndexError):
         most = host.memory() // _SHARE_OF_MEMORY

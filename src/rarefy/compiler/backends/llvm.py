@@ -22,8 +22,9 @@ class Module(NamedTuple):
     needs: tuple[s.Function, ...]  # generated functions that it calls but does not hold
 
 
-def print_llvm(function: s.Function, called_from_c: bool = True) -> Module:
-    printer = _Printer()
+def print_llvm(function: s.Function, called_from_c: bool, complex_in_memory: bool) -> Module:
+    """`complex_in_memory` says that C passes a `double complex` by its address."""
+    printer = _Printer(complex_in_memory)
     printer.run(function.body)
     printer.line("ret void" if function.returns == VOID else "unreachable")
     parameters = ", ".join(f"{spell(p.type)} %{p.name}" for p in function.parameters)
@@ -44,8 +45,8 @@ def print_llvm(function: s.Function, called_from_c: bool = True) -> Module:
 
 
 class _Printer(ValuePrinter):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, complex_in_memory: bool) -> None:
+        super().__init__(complex_in_memory)
         self.stack: list[str] = []
         self.metadata = list(_METADATA)
 

@@ -45,6 +45,7 @@ ZEROS = Symbol(BYTES, "rarefy_zeros")  # as long as the widest vector
 # A support function saves the registers that it uses, so the loops that call it spill none.
 SUPPORT = "preserve_mostcc "
 _PURE = " nounwind willreturn memory(none)"
+_COMPLEX = "{double, double}"
 
 
 def spell(type_: Type) -> str:
@@ -76,7 +77,8 @@ def _sequence(type_: str, numbers: Sequence[int]) -> str:
 
 
 class ValuePrinter:
-    def __init__(self) -> None:
+    def __init__(self, complex_in_memory: bool) -> None:
+        self._complex_in_memory = complex_in_memory
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.needs: dict[str, Function] = {}
@@ -268,9 +270,38 @@ class ValuePrinter:
         side, _, function = name.rpartition(".")
         if not side:
             return self.call(type_, name + "f" * (op.type.bits == 32), *args, attributes=_PURE)
-        # x86-64 and AArch64 both pass a C `double complex` as two doubles.
-        pair = self.call("{double, double}", function, *args, attributes=_PURE)
-        return self.emit(f"extractvalue {{double, double}} {pair}, {int(side == 'imag')}")
+        if self._complex_in_memory:
+            self.declarations[function] = _complex_adapter(function, len(args) // 2)
+            pair = self._call(_COMPLEX, f"@{function}.parts", tuple(args))
+        else:
+            pair = self.call(_COMPLEX, function, *args, attributes=_PURE)
+        return self.emit(f"extractvalue {_COMPLEX} {pair}, {int(side == 'imag')}")
+
+
+def _complex_adapter(function: str, arity: int) -> str:
+    """Defines a function that takes real and imaginary parts, and calls one that takes addresses.
+
+    It is not inlined, so that LLVM sees it as pure and calls it once for both parts.
+    """
+    parts = ", ".join(f"double %re{n}, double %im{n}" for n in range(arity))
+    addresses = ", ".join(f"ptr %z{n}" for n in range(arity + 1))  # the result's comes first
+    lines = [
+        f"declare void @{function}({addresses}) nounwind",
+        f"define internal {_COMPLEX} @{function}.parts({parts}){_PURE} noinline {{",
+        *(f"  %z{n} = alloca {_COMPLEX}, align 16" for n in range(arity + 1)),
+    ]
+    for n in range(arity):
+        lines += [
+            f"  %half{n} = insertvalue {_COMPLEX} poison, double %re{n}, 0",
+            f"  %whole{n} = insertvalue {_COMPLEX} %half{n}, double %im{n}, 1",
+            f"  store {_COMPLEX} %whole{n}, ptr %z{n + 1}",
+        ]
+    lines += [
+        f"  call void @{function}({addresses})",
+        f"  %result = load {_COMPLEX}, ptr %z0",
+        f"  ret {_COMPLEX} %result",
+    ]
+    return "\n".join([*lines, "}"])
 
 
 def _conversion(source: Type, to: Type) -> str:
