@@ -120,6 +120,33 @@ SHAPES = [
     ("np.pad(a, (1, 2), constant_values=(1, 0))", ANY, V),
     ("[np.pad(a, (2, 13), m) for m in ('reflect', 'symmetric', 'wrap', 'edge')]", ANY, V),
 ]
+LINES = [
+    ("np.sort(a)", ANY, M),
+    ("np.sort(a, 1)", ANY, T),
+    ("a.argsort(0, kind='stable')", ANY, M),
+    ("(np.median(a), np.median(a, 0))", REAL, M),
+    ("np.median(a, 1, keepdims=True)", REAL, (3, 5, 2)),
+    ("np.nanmedian(np.where(a == 2, np.nan, a), -1)", "fn", M),
+    ("(a.cumsum(0), np.nancumsum(a, 1))", ANY, M),
+    ("np.nanvar(np.where(a == 2, np.nan, a), 1, ddof=1)", "f", M),
+    ("np.nanstd(a, 0)", "fn", M),
+    ("np.nanargmin(np.where(a == 2, np.nan, a))", "fi", M),
+    ("np.unique(a, True, True, True)", REAL, M),
+    ("(np.isin(a, [0, 3]), np.isin([0, 1, 4], a, invert=True))", ANY, M),
+    ("np.tile(a, (2, 1, 3))", ANY, M),
+    ("np.take_along_axis(a, np.array([[5, 0], [1, 1], [2, -1], [0, 3]]), 1)", ANY, M),
+    ("np.lib.stride_tricks.sliding_window_view(a, (2, 3))", ANY, M),
+]
+ARGUMENTS = [
+    ("a.sum(0, initial=2, where=np.arange(6) > 1)", NUMBERS, M),
+    ("(a.max(1, initial=1, where=a < 3), a[:0].min(initial=1))", REAL, M),
+    ("a.mean(1, where=np.arange(6) > 1)", "fi", M),
+    ("np.std(a, 0, correction=1, mean=np.ones((1, 6)))", "f", M),
+    ("np.diff(a, prepend=0, append=np.ones((4, 2)))", "fi", M),
+    ("(a.ravel('K'), np.zeros_like(a, order='C'))", ANY, M),
+    ("np.abs(a, dtype=float)", "ci", V),
+    ("np.take(a, [7, -8], mode='wrap')", ANY, V),
+]
 FUSED = [
     ("a * (b @ c.T)", FINITE, M, (4, 3), (6, 3)),
     ("np.maximum(a - 1, 0) @ b.T - 2", "fi", M, M),
@@ -141,7 +168,7 @@ def as_function(source, shapes):
     return eval(f"lambda {', '.join('abc'[: len(shapes)])}: {source}", {"np": np})
 
 
-@cases(ELEMENTWISE + REDUCTIONS + PRODUCTS + INDEXING + SHAPES)
+@cases(ELEMENTWISE + REDUCTIONS + PRODUCTS + INDEXING + SHAPES + LINES + ARGUMENTS)
 def test_eager(oracle, source, kinds, shapes):
     oracle.check(as_function(source, shapes), *shapes, kinds=kinds)
 

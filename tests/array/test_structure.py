@@ -55,6 +55,42 @@ def test_a_huge_side_gets_no_dense_level_and_no_list_of_picks():
     assert np.linalg.norm(W, 1) == 3
 
 
+def test_lines_and_sets_cost_their_entries():
+    G = rf.from_coords([[0, 0, H - 1], [7, 9, 5]], [2.0, -1.0, 3.0], (H, H), "dcsr")
+    assert entries(np.sort(G)) == {(0, 0): -1, (0, H - 1): 2, (H - 1, H - 1): 3}
+    assert np.median(G) == 0 and np.unique(G).tolist() == [-1, 0, 2, 3]
+    assert np.nanmedian(G.with_fill_value(np.nan)) == np.nanargmax(G[:1, 5:]) == 2
+    assert entries(np.isin(G, [0, 2])) == {(0, 7): True, (0, 9): False, (H - 1, 5): False}
+    assert entries(np.tile(G[-1], 2)) == {(5,): 3, (H + 5,): 3}
+    assert entries(np.take_along_axis(G, np.array([[5, 7]]), 1)) == {(0, 1): 2, (H - 1, 0): 3}
+    assert entries(np.lib.stride_tricks.sliding_window_view(G[-1], 2)) == {(4, 1): 3, (5, 0): 3}
+    assert np.cumsum(G[:, 8:11], 1).values.tolist() == [0, -1, -1]
+
+
+def test_out_receives_the_result(A):
+    sums, product, masked = np.zeros(3), np.ones((4, 2)), np.full((2, 3), 7.0)
+    assert A.sum(0, None, sums) is sums and sums.tolist() == [3, 2, 4]
+    same = product
+    product @= A[:, :2]
+    assert product is same and product.tolist() == [[3, 2]] * 4
+    np.add(A, 1, out=masked, where=A > 0)
+    assert masked.tolist() == [[7, 3, 7], [4, 7, 5]]
+    assert np.clip(A, 0, 3, out=A) is A and A.values.tolist() == [2, 3, 3]
+
+
+def test_pandas_objects_are_arrays(A):
+    pandas = pytest.importorskip("pandas")
+    x = pandas.Series([1.0, 2.0, 3.0], list("abc"))
+    assert (A @ x).tolist() == [4, 15] and (A @ x.to_frame()).tolist() == [[4], [15]]
+    for ours, expected in [
+        (A[:, x > 1], DENSE[:, 1:]),
+        (A[pandas.Index([1, 0])], DENSE[::-1]),
+        (A[:, pandas.Series([2], dtype="Int64")], DENSE[:, 2:]),
+        (x * A, DENSE * [1, 2, 3]),
+    ]:
+        np.testing.assert_array_equal(ours.to_numpy(), expected)
+
+
 def test_picks_from_ix_are_not_paired():
     picks = np.arange(10**6)[::-1]  # there are 10**12 pairs
     G = rf.from_coords([[0, 7], [5, H - 1]], [2.0, 3.0], (H, H), "dcsr")
@@ -133,11 +169,15 @@ def test_repr_and_picture(A):
 
 
 REFUSALS = [
-    ("np.cumsum(A)", TypeError, "to_numpy"),
+    ("np.gradient(A)", TypeError, "to_numpy.*to_scipy"),
     ("np.linalg.inv(A)", TypeError, "linalg.inv"),
     ("np.add.accumulate(A)", TypeError, "add.accumulate"),
-    ("np.add(A, 1, where=A > 0)", TypeError, "where"),
-    ("A.sum(initial=1)", TypeError, "initial"),
+    ("A.var(where=A > 0)", TypeError, "where"),
+    ("A.max(where=A > 0)", ValueError, "initial"),
+    ("np.nanargmax(np.where(A > 2, A, np.nan), 1)", ValueError, "All-NaN"),
+    ("np.unique(A, axis=0)", TypeError, "no axis"),
+    ("A.toarray()", AttributeError, r"A.to_numpy\(\)"),
+    ("A.indptr", AttributeError, r"A.positions\(1\)"),
     ("A + np.ones(2)", ValueError, "do not broadcast"),
     ("A @ A", ValueError, "length 3.*length 2"),
     ("A.sum(2)", np.exceptions.AxisError, "axis 2"),

@@ -73,10 +73,15 @@ def test_xarray_wraps_a_tensor():
         lambda a: a.isel(y=slice(1, 3)),
         lambda a: a.where(a > 2),
         lambda a: xarray.concat([a, a], "y"),
+        lambda a: a.cumsum("y"),
+        lambda a: a.isin([0, 2]),
+        lambda a: a.rolling(y=2).construct("window"),
     ):
         np.testing.assert_array_equal(sparse_result(ours).data.to_numpy(), sparse_result(theirs))
     for reduced in (lambda a: a.sum("y"), lambda a: a.mean("x"), lambda a: a.max()):
         np.testing.assert_array_equal(reduced(ours), reduced(theirs))
+    for name in ("std", "median", "argmax"):
+        np.testing.assert_allclose(getattr(ours, name)("y"), getattr(theirs, name)("y"))
 
 
 @pytest.mark.parametrize("format", ["csr", "coo"])

@@ -1,100 +1,42 @@
-"""NumPy's two protocols: which of its ufuncs and functions lead to which operation."""
+"""NumPy's two protocols, and the arguments that all of its functions share, such as `out`."""
 
 from __future__ import annotations
 
 import inspect
-import math
-from collections.abc import Callable, Collection
-from functools import cache, partial
+import operator
+from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rarefy.array import (
-    creation,
-    elementwise,
-    joining,
-    products,
-    rearranging,
-    reductions,
-    reshaping,
-    selection,
-)
+from rarefy.array import elementwise, rearranging, reductions
 from rarefy.array.elementwise import pointwise
+from rarefy.array.functions import FUNCTIONS, type_of
 from rarefy.array.methods import ArrayMethods
-from rarefy.array.tracing import Traced, as_array, is_array_like, is_weak, to_numpy
-from rarefy.base.errors import InvalidError, KindError
+from rarefy.array.tracing import Traced, as_array, as_operand, is_array_like, is_weak, to_numpy
+from rarefy.base.dtypes import DType
+from rarefy.base.errors import KindError
 from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
 from rarefy.compiler.algebra.promotion import arity
 from rarefy.core.construct import asarray
 from rarefy.core.operands import update
 from rarefy.core.tensor import Tensor
 
-
-def _where(condition: Any, *branches: Any) -> Any:
-    if len(branches) not in (0, 2):
-        raise InvalidError("np.where takes a condition and either two arrays or none")
-    return elementwise.where(condition, *branches) if branches else selection.nonzero(condition)
-
-
-def _type_of(value: Any) -> Any:
-    if not isinstance(value, ArrayMethods):
-        return value
-    return value.dtype.type(0).item() if is_weak(value) else value.dtype
-
-
-def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
-    return reductions.total(rearranging.diagonal(a, offset, axis1, axis2), -1, dtype)
-
-
-def _named(module: Any, names: str) -> dict[str, Callable[..., Any]]:
-    return {name: getattr(module, name) for name in names.split()}
-
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **_named(creation, "diag full_like ones_like zeros_like"),
-    **_named(elementwise, "allclose around array_equal clip isclose nan_to_num"),
-    **_named(joining, "concatenate hstack pad roll stack vstack"),
-    **_named(products, "dot inner kron matmul outer tensordot vdot vecdot"),
-    **_named(rearranging, "broadcast_arrays broadcast_to diagonal diff expand_dims flip"),
-    **_named(rearranging, "moveaxis squeeze swapaxes transpose tril triu"),
-    **_named(reductions, "count_nonzero mean nanmean nanprod nansum std var"),
-    **_named(selection, "nonzero repeat take"),
-    **{name: partial(pointwise, name) for name in ("real", "imag", "angle")},
-    **{name: partial(reductions.reduce, name) for name in ("max", "min", "any", "all")},
-    **{f"a{name}": partial(reductions.reduce, name) for name in ("max", "min")},
-    **{f"arg{name}": partial(reductions.place_of, name) for name in ("max", "min")},
-    **{f"nan{name}": partial(reductions.nan_extreme, name) for name in ("max", "min")},
-    "argwhere": lambda a: np.stack(selection.nonzero(a), 1),
-    "astype": lambda x, dtype, copy=True: x.astype(dtype, copy=copy),
-    "can_cast": lambda from_, to, casting="safe": np.can_cast(_type_of(from_), to, casting),
-    "copy": lambda a: a.copy(),
-    "einsum": products.numpy_einsum,
-    "empty_like": creation.zeros_like,
-    "iscomplexobj": lambda x: x.dtype.kind == "c",
-    "isrealobj": lambda x: x.dtype.kind != "c",
-    "linalg.norm": reductions.norm,
-    "matrix_transpose": lambda x: x.mT,
-    "ndim": lambda a: a.ndim,
-    "prod": reductions.product,
-    "ravel": lambda a, order="C": a.ravel(order),
-    "reshape": reshaping.reshape,
-    "result_type": lambda *values: np.result_type(*map(_type_of, values)),
-    "round": elementwise.around,
-    "shape": lambda a: a.shape,
-    "size": lambda a, axis=None: math.prod(a.shape if axis is None else [a.shape[axis]]),
-    "sum": reductions.total,
-    "trace": _trace,
-    "where": _where,
-}
 _REDUCING = {
     **{"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"},
     **{"logical_or": "any", "logical_and": "all", "fmax": "nanmax", "fmin": "nanmin"},
 }
-# Libraries pass these on from their own callers. At NumPy's defaults they change nothing.
-_DEFAULTS = {
-    **{"out": None, "where": True, "dtype": None, "initial": None, "copy": None},
-    **{"order": "K", "casting": "same_kind", "subok": True, "device": None},
+_NOT_GIVEN = inspect.signature(np.sum).parameters["initial"].default
+# Libraries pass these on from their own callers. With these values they change nothing here.
+_HARMLESS: dict[str, tuple[Any, ...]] = {
+    "casting": ("same_kind", "unsafe"),
+    "copy": (None, True),
+    "device": (None, "cpu"),
+    "order": (None, *"KACF"),  # of a result's elements in memory, unless the function takes it
+    "subok": (True, False),
+    "where": (True,),
+    **dict.fromkeys(("dtype", "initial", "mean"), (None,)),
 }
 
 
@@ -114,17 +56,43 @@ def _is_pydata(kind: type) -> bool:
 
 
 def call_function(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    function = FUNCTIONS[name]
+    function, target = FUNCTIONS[name], None
     if options or len(args) > 2:
         signature = _signature(name)
-        options = {k: v for k, v in options.items() if k in signature.parameters or _matters(k, v)}
+        args, named = _named_as_in_numpy(name, args)
+        options = {
+            option: value
+            for option, value in (named | options).items()
+            if value is not _NOT_GIVEN
+            and (option in signature.parameters or _matters(option, value))
+        }
+        target = options.pop("out", None)
         try:
             signature.bind(*args, **options)
         except TypeError as error:
             raise KindError(
                 f"np.{name} of a Tensor does not take these arguments: {error}"
             ) from None
-    return function(*args, **options)
+    result = function(*args, **options)
+    return result if target is None else _written(target, result)
+
+
+def _named_as_in_numpy(name: str, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments that the operation takes by position, and by name the others from `out` on."""
+    names = _numpy_parameters(name)
+    if "out" not in names[: len(args)] or len(args) > len(names):
+        return args, {}
+    first = names.index("out")
+    return args[:first], dict(zip(names[first:], args[first:], strict=False))
+
+
+@cache
+def _numpy_parameters(name: str) -> list[str]:
+    try:
+        parameters = inspect.signature(operator.attrgetter(name)(np)).parameters.values()
+    except ValueError:  # older releases give no signature for a function written in C
+        return []
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
 
 @cache
@@ -133,14 +101,13 @@ def _signature(name: str) -> inspect.Signature:
 
 
 def _matters(option: str, value: Any) -> bool:
-    default = _DEFAULTS.get(option, ...)
-    return not (value is default or (isinstance(value, str) and value == default))
+    return not (isinstance(value, str | bool | None) and value in _HARMLESS.get(option, ()))
 
 
 def _unsupported(name: str) -> KindError:
     return KindError(
         f"np.{name} is not supported for a Tensor, which is never made dense in silence; "
-        "call to_numpy() first if its elements fit in memory"
+        "call to_numpy() first if its elements fit in memory, or to_scipy() for a SciPy array"
     )
 
 
@@ -160,7 +127,11 @@ def array_ufunc(
     elif known and method == "reduce" and name in OPERATORS:
         result = _reduce(name, inputs[0], {"axis": 0} | options)
     elif known and method in ("__call__", "outer") and arity(name):
+        mask = options.pop("where", True)
         result = _call(name, _crossed(*inputs) if method == "outer" else inputs, options)
+        if targets and mask is not True:  # with no target, NumPy leaves those elements undefined
+            _check_target(targets[0], result)
+            result = elementwise.where(mask, elementwise.cast(result, targets[0].dtype), targets[0])
     else:
         raise _unsupported(name if method == "__call__" else f"{name}.{method}")
     return _written(targets[0], result) if targets else result
@@ -172,9 +143,19 @@ def _call(name: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
         raise KindError(f"np.{name} of a Tensor does not take the argument {extra[0]}")
     if dtype is None:
         return pointwise(name, *inputs)
-    if np.dtype(dtype).kind != "b":
-        inputs = tuple(elementwise.cast(as_array(value), dtype) for value in inputs)
-    return elementwise.cast(pointwise(name, *inputs), dtype)
+    types = _input_types(getattr(np, name), inputs, np.dtype(dtype))
+    cast = (elementwise.cast(as_array(value), t) for value, t in zip(inputs, types, strict=True))
+    return elementwise.cast(pointwise(name, *cast), dtype)
+
+
+def _input_types(ufunc: np.ufunc, inputs: tuple[Any, ...], result: DType) -> tuple[DType, ...]:
+    """Those of NumPy's loop that gives `result`. The absolute value's may well be complex."""
+    operands = list(map(as_operand, inputs))
+    given = (type(type_of(value)) if is_weak(value) else value.dtype for value in operands)
+    try:
+        return ufunc.resolve_dtypes((*given, None), signature=(*[None] * ufunc.nin, result))[:-1]
+    except TypeError:
+        return tuple(as_array(value).dtype if result.kind == "b" else result for value in operands)
 
 
 def _crossed(first: Any, second: Any) -> tuple[Any, Any]:
@@ -186,20 +167,26 @@ def _reduce(name: str, array: Any, options: dict[str, Any]) -> Any:
         return call_function(_REDUCING[name], (array,), options)
     if OPERATORS[name].identity(array.dtype) is None:
         raise _unsupported(f"{name}.reduce")
-    axis, keepdims = options.pop("axis"), options.pop("keepdims", False)
+    taken = {
+        key: options.pop(key) for key in ("axis", "keepdims", "initial", "where") if key in options
+    }
     if extra := [option for option, value in options.items() if _matters(option, value)]:
         raise KindError(f"np.{name}.reduce of a Tensor does not take the argument {extra[0]}")
-    return reductions.reduce(name, array, axis, keepdims=keepdims)
+    return reductions.reduce(name, array, **taken)
 
 
-def _written(target: Any, result: Any) -> Any:
-    """`out=`, which is also how NumPy asks for `x += A`."""
+def _check_target(target: Any, result: Any) -> None:
     if Traced in (type(target), type(result)):
         raise KindError("a function under rf.jit cannot update arrays in place; write x = x + y")
     if not isinstance(target, np.ndarray | Tensor):
         raise KindError(f"out is a NumPy array or a Tensor, not a {type(target).__name__}")
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise KindError(f"out holds {target.dtype}, so it cannot take a result of {result.dtype}")
+
+
+def _written(target: Any, result: Any) -> Any:
+    """`out=`, which is also how NumPy asks for `x += A`."""
+    _check_target(target, result)
     if result.shape != target.shape:
         result = rearranging.broadcast_to(result, target.shape)
     if isinstance(target, np.ndarray):

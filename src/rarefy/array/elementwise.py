@@ -120,6 +120,10 @@ def conj(x: Any) -> Any:
     return pointwise("conjugate" if x.dtype.kind == "c" else "real", x)
 
 
+def angle(z: Any, deg: bool = False) -> Any:
+    return pointwise("angle", z) * (180 / math.pi) if deg else pointwise("angle", z)
+
+
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if as_array(a).dtype.kind in "iu":  # as in NumPy, a bound that the type cannot pass is none

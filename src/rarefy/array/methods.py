@@ -21,6 +21,10 @@ def _load(module: str) -> Any:
     return importlib.import_module(f"rarefy.array.{module}")
 
 
+def _call(function: str, *args: Any, **options: Any) -> Any:
+    return _load("dispatch").call_function(function, args, options)
+
+
 def _unary(function: str) -> Callable[[Any], Any]:
     return lambda self: _load("elementwise").pointwise(function, self)
 
@@ -40,7 +44,7 @@ def _arithmetic(function: str) -> tuple[Callable[[Any, Any], Any], ...]:
 
 def _reduction(function: str, doc: str) -> Callable[..., Any]:
     def method(self: Any, axis: Axes = None, *args: Any, **options: Any) -> Any:
-        return _load("dispatch").call_function(function, (self, axis, *args), options)
+        return _call(function, self, axis, *args, **options)
 
     method.__name__ = method.__qualname__ = function
     method.__doc__ = f"{doc} Gaps count. It takes `axis` and `keepdims`, as `np.{function}` does."
@@ -63,6 +67,7 @@ class ArrayMethods:
         def dtype(self) -> DType: ...
 
     __array_priority__ = 20.0  # above SciPy's, which then lets the reflected operators run
+    __pandas_priority__ = 5000  # the same for pandas
 
     __add__, __radd__, __iadd__ = _arithmetic("add")
     __sub__, __rsub__, __isub__ = _arithmetic("subtract")
@@ -93,6 +98,14 @@ class ArrayMethods:
     std = _reduction("std", "The standard deviation.")
     argmax = _reduction("argmax", "The first place of the greatest element.")
     argmin = _reduction("argmin", "The first place of the least element.")
+
+    if not TYPE_CHECKING:  # or any misspelled attribute would pass the type checker
+
+        def __getattr__(self, name):
+            raise _load("spellings").missing(self, name)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return self.round(ndigits or 0)
 
     def __matmul__(self, other: Any) -> Any:
         return _load("products").matmul_operator(self, other)
@@ -184,17 +197,25 @@ class ArrayMethods:
 
     conjugate = conj
 
-    def clip(self, min: Any = None, max: Any = None) -> Any:
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
         """With each element limited to the range from `min` to `max`."""
-        return _load("elementwise").clip(self, min, max)
+        return _call("clip", self, min, max, out=out)
 
-    def round(self, decimals: int = 0) -> Any:
+    def round(self, decimals: int = 0, out: Any = None) -> Any:
         """With each element rounded to this many decimals, and halves to even."""
-        return _load("elementwise").around(self, decimals)
+        return _call("round", self, decimals, out=out)
 
-    def dot(self, other: Any) -> Any:
+    def dot(self, other: Any, out: Any = None) -> Any:
         """The product that `np.dot` gives."""
-        return _load("products").dot(self, other)
+        return _call("dot", self, other) if out is None else _call("dot", self, other, out=out)
+
+    def cumsum(self, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
+        """The running sums along an axis. A line with no entries stays gaps."""
+        return _call("cumsum", self, axis, dtype, out=out)
+
+    def argsort(self, axis: int | None = -1, **options: Any) -> Any:
+        """The places that sort each line, as a NumPy array. Equal elements keep their order."""
+        return _call("argsort", self, axis, **options)
 
     def transpose(self, *axes: Any) -> Any:
         """With the dimensions in this order, by default reversed. It shares the buffers."""
@@ -215,7 +236,7 @@ class ArrayMethods:
     def flatten(self, order: str = "C") -> Any:
         """The same elements in one dimension, and in new buffers."""
         vector: Any = self
-        return vector.copy() if self.ndim == 1 and order in ("C", "F") else self.ravel(order)
+        return vector.copy() if self.ndim == 1 and order in tuple("CFAK") else self.ravel(order)
 
     def squeeze(self, axis: Axes = None) -> Any:
         """Without these dimensions of length 1, by default without all such."""

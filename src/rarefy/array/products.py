@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import Shape, broadcast_shape, integer, some_axes
-from rarefy.array.elementwise import conj, pointwise
+from rarefy.array.axes import Shape, broadcast_shape, integer, integers, some_axes
+from rarefy.array.elementwise import cast, conj, pointwise
 from rarefy.array.formula import Formula, names, read, read_broadcast
 from rarefy.array.rearranging import moveaxis
 from rarefy.array.reshaping import reshape
@@ -32,8 +32,15 @@ def matmul_operator(left: Any, right: Any) -> Any:
     return matmul(left, right) if is_array_like(left) and is_array_like(right) else NotImplemented
 
 
-def matmul(x1: Any, x2: Any) -> Any:
-    left, right = as_array(x1), as_array(x2)
+def matmul(x1: Any, x2: Any, *, axes: Any = None, dtype: Any = None) -> Any:
+    left, right = (as_array(x) if dtype is None else cast(as_array(x), dtype) for x in (x1, x2))
+    if axes is not None:  # NumPy spells `D @= A` with these
+        ours, theirs, placed = (integers(each, "an axis") for each in axes)
+        if (len(ours), len(theirs)) != (min(left.ndim, 2), min(right.ndim, 2)):
+            raise InvalidError(f"the axes {axes} do not fit the shapes {left.shape}, {right.shape}")
+        left = moveaxis(left, ours, range(-len(ours), 0))
+        right = moveaxis(right, theirs, range(-len(theirs), 0))
+        return moveaxis(matmul(left, right), range(-len(placed), 0), placed)
     return perform(_matmul(left.shape, right.shape), left, right)
 
 

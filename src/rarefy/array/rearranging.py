@@ -96,6 +96,29 @@ def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     return tuple(a if a.shape == shape else broadcast_to(a, shape) for a in arrays)
 
 
+def sliding_window_view(
+    x: Any, window_shape: Any, axis: Axes = None, *, writeable: bool = False
+) -> Any:
+    """Each window as new last dimensions. Unlike in NumPy, each repeated entry is stored."""
+    widths = integers(window_shape, "a window's side")
+    dims = (
+        range(x.ndim) if axis is None else [one_axis(n, x.ndim) for n in integers(axis, "an axis")]
+    )
+    if len(widths) != len(dims):
+        raise InvalidError(f"a window of shape {widths} cannot slide along {len(dims)} axes")
+    if writeable:
+        raise InvalidError("the windows of a Tensor are a copy, so they cannot be writeable")
+    places, taps = names(x.ndim), names(len(widths), "p")
+    sides, subscripts = list(x.shape), list(map(Affine.of, places))
+    for dim, tap, width in zip(dims, taps, widths, strict=True):
+        if not 0 <= width <= sides[dim]:
+            raise InvalidError(f"a window of {width} does not fit a side of {sides[dim]}")
+        sides[dim] -= width - 1
+        subscripts[dim] += Affine.of(tap)
+    sizes = tuple(zip(places + taps, (*sides, *widths), strict=True))
+    return perform(Formula(places + taps, read(0, *subscripts), sizes), x)
+
+
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     """The diagonal `offset` above the main one of two dimensions, as the last dimension."""
     source, shift = as_array(a), integer(offset, "an offset")

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import one_axis, some_axes
-from rarefy.array.elementwise import cast, pointwise, where, without_nan
-from rarefy.array.formula import Formula, names, read
+from rarefy.array import elementwise
+from rarefy.array.axes import Shape, broadcast_shape, one_axis, some_axes
+from rarefy.array.elementwise import cast, pointwise, without_nan
+from rarefy.array.formula import Formula, names, read, read_broadcast
 from rarefy.array.methods import Axes
 from rarefy.array.rearranging import expand_dims
 from rarefy.array.reshaping import reshape
-from rarefy.array.tracing import direct, perform
+from rarefy.array.tracing import as_array, direct, perform
 from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.operators import OPERATORS
 from rarefy.compiler.algebra.syntax import (
     IndexValue,
     Literal,
     Node,
     Reduction,
-    Sampled,
     Stored,
     apply,
 )
@@ -34,17 +36,54 @@ from rarefy.core.construct import asarray
 _NOWHERE = Literal(np.int64(np.iinfo(np.int64).max))
 
 
-def reduce(function: str, a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+_LOSERS = {"max": -math.inf, "min": math.inf}
+_OPERATORS = {
+    **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
+    **{"any": "logical_or", "all": "logical_and"},
+}
+
+
+def reduce(
+    function: str,
+    a: Any,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
     """A reduction of the notation, or one by an associative operator."""
-    return _reduced(function, (), a, axis, keepdims)
+    return _reduced(function, (), a, axis, keepdims, initial, where)
 
 
-def _reduced(function: str, first: tuple[str, ...], a: Any, axis: Axes, keepdims: bool) -> Any:
+def _reduced(
+    function: str,
+    first: tuple[str, ...],
+    a: Any,
+    axis: Axes,
+    keepdims: bool,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
     """With the functions `first` applied to each element before, in the same kernel."""
-    axes = some_axes(axis, a.ndim)
-    if function in ("max", "min") and not _count(a, axes):
-        raise InvalidError(f"a tensor of shape {a.shape} has no {function} along axes {axes}")
-    return perform(_formula(function, first, a.ndim, axes, bool(keepdims)), a)
+    axes, operator = some_axes(axis, a.ndim), _OPERATORS.get(function, function)
+    if function in ("max", "min") and initial is None:
+        if not count(a, axes):
+            raise InvalidError(f"a tensor of shape {a.shape} has no {function} along axes {axes}")
+        if where is not True:
+            raise InvalidError(f"{function} has no identity, so with `where` it needs `initial`")
+    elif function in ("max", "min"):
+        function = operator  # which takes a reduction of no elements
+    formula = _formula(function, first, a.ndim, axes, bool(keepdims))
+    if where is True:
+        result = perform(formula, a)
+    else:
+        mask = as_array(where)
+        identity = Literal(a.dtype.type(OPERATORS[operator].identity(a.dtype)))
+        result = perform(_masked(formula, a.shape, mask.shape, identity), a, mask)
+    if initial is None:
+        return result
+    return pointwise(operator, result, cast(as_array(initial), result.dtype))
 
 
 @lru_cache(maxsize=1024)
@@ -61,20 +100,44 @@ def _formula(
     return Formula(kept, total, tuple((unit, 1) for unit in units.values()))
 
 
-def _count(a: Any, axis: Axes) -> int:
+@lru_cache(maxsize=256)
+def _masked(formula: Formula, shape: Shape, mask: Shape, identity: Literal) -> Formula:
+    """The same reduction, of the elements at which a second operand is true."""
+    if broadcast_shape([shape, mask]) != shape:
+        raise InvalidError(f"`where` has the shape {mask}, which does not broadcast to {shape}")
+    assert isinstance(formula.body, Reduction)
+    chosen = read_broadcast(1, mask, names(len(shape)), shape)
+    terms = apply("where", chosen, formula.body.body, identity)
+    return replace(formula, body=replace(formula.body, body=terms))
+
+
+def count(a: Any, axis: Axes) -> int:
     return math.prod(a.shape[dim] for dim in some_axes(axis, a.ndim))
 
 
-def total(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    if dtype is None:
-        return reduce("sum", a, axis, keepdims=keepdims)
-    return _reduced("add", (dtypes.element_type(dtype).name,), a, axis, keepdims)
+def _widening(function: str) -> Callable[..., Any]:
+    """`sum` or `prod`, which widen small integers unless they are given a type."""
+
+    def reduction(
+        a: Any,
+        axis: Axes = None,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        if dtype is None:
+            return _reduced(function, (), a, axis, keepdims, initial, where)
+        element = dtypes.element_type(dtype)
+        if where is not True:
+            a = cast(a, element)  # so that the identity has that type too
+        return _reduced(_OPERATORS[function], (element.name,), a, axis, keepdims, initial, where)
+
+    return reduction
 
 
-def product(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    if dtype is None:
-        return reduce("prod", a, axis, keepdims=keepdims)
-    return _reduced("multiply", (dtypes.element_type(dtype).name,), a, axis, keepdims)
+total, product = _widening("sum"), _widening("prod")
 
 
 def count_nonzero(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
@@ -83,51 +146,6 @@ def count_nonzero(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 def inexact_type(dtype: dtypes.DType) -> dtypes.DType:
     return dtypes.FLOAT64 if dtype.kind in "biu" else dtype
-
-
-def mean(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    wanted = inexact_type(a.dtype) if dtype is None else dtypes.element_type(dtype)
-    summed = total(a, axis, dtypes.accumulator(wanted), keepdims=keepdims)
-    return cast(_over(summed, _count(a, axis)), wanted)
-
-
-def _over(summed: Any, count: float) -> Any:
-    # A gap divided by zero would stay a zero, where NumPy has nan.
-    return summed / float(count) if count > 0 else summed + math.nan
-
-
-def var(
-    a: Any, axis: Axes = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Any:
-    values = cast(a, inexact_type(a.dtype) if dtype is None else dtype)
-    axes = some_axes(axis, a.ndim)
-    result = direct(partial(_variance, axes=axes, ddof=ddof), values)
-    return expand_dims(result, axes) if keepdims else result
-
-
-def _variance(a: Any, axes: tuple[int, ...], ddof: float) -> Any:
-    """Entries and gaps are summed apart, since subtracting the mean would fill every gap."""
-    tensor, count = asarray(cast(a, dtypes.accumulator(a.dtype))), _count(a, axes)
-    indices = names(a.ndim)
-    over = tuple(indices[dim] for dim in axes)
-    kept = tuple(index for index in indices if index not in over)
-    element, centre = read(0, *indices), read(1, *kept)
-
-    def spread(value: Node) -> Node:
-        return apply("square", apply("abs", apply("subtract", value, centre)))
-
-    entries = Reduction("sum", over, Sampled(element, spread(element)))
-    gaps = apply("subtract", read(3), Reduction("sum", over, Stored(element)))
-    of_gaps = apply("where", gaps, apply("multiply", gaps, spread(read(2))), Literal(0))
-    formula = Formula(kept, apply("add", entries, of_gaps))
-    summed = formula(tensor, mean(tensor, axes), tensor.fill_value, float(count))
-    return cast(_over(summed, count - ddof), np.zeros(0, a.dtype).real.dtype)
-
-
-def std(
-    a: Any, axis: Axes = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Any:
-    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
 def place_of(function: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
@@ -161,35 +179,56 @@ def _first_match(a: Any, best: Any, dim: int) -> Any:
     return formula(tensor, best, tensor.fill_value)
 
 
-def nansum(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return total(without_nan(a, 0), axis, dtype, keepdims=keepdims)
+def nan_place_of(function: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """`nanargmax` or `nanargmin`, where `function` is max or min."""
+    if a.dtype.kind not in "biu":
+        a = direct(partial(_refuse_all_nan, function, axis=axis), a)
+    return place_of(function, without_nan(a, _LOSERS[function]), axis, keepdims=keepdims)
 
 
-def nanprod(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return product(without_nan(a, 1), axis, dtype, keepdims=keepdims)
+def _refuse_all_nan(function: str, a: Any, axis: int | None) -> Any:
+    if count(a, axis) and _reduced("all", ("isnan",), a, axis, False).any():
+        raise InvalidError(f"All-NaN slice encountered: it has no nanarg{function}")
+    return a
 
 
-def nanmean(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    wanted = inexact_type(a.dtype) if dtype is None else dtypes.element_type(dtype)
-    summed = nansum(a, axis, dtypes.accumulator(wanted), keepdims=keepdims)
-    count = _reduced("add", ("isnan", "logical_not", "float64"), a, axis, keepdims)
-    return cast(where(count, pointwise("divide", summed, count), math.nan), wanted)
+def _skipping_nan(reduction: Callable[..., Any], identity: int) -> Callable[..., Any]:
+    @wraps(reduction)
+    def skipping(a: Any, *args: Any, **options: Any) -> Any:
+        return reduction(without_nan(a, identity), *args, **options)
+
+    return skipping
 
 
-def nan_extreme(function: str, a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+nansum, nanprod = _skipping_nan(total, 0), _skipping_nan(product, 1)
+
+
+def count_numbers(a: Any, axis: Axes, keepdims: bool, where: Any = True) -> Any:
+    """How many elements are not nan, as floats, since there may be more than 2**63."""
+    return _reduced("add", ("isnan", "logical_not", "float64"), a, axis, keepdims, None, where)
+
+
+def nan_extreme(
+    function: str,
+    a: Any,
+    axis: Axes = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
     """`nanmax` or `nanmin`, where `function` is max or min."""
-    loser = -math.inf if function == "max" else math.inf
-    best = reduce(function, without_nan(a, loser), axis, keepdims=keepdims)
-    if a.dtype.kind in "biu":
+    best = _reduced(function, (), without_nan(a, _LOSERS[function]), axis, keepdims, initial, where)
+    if a.dtype.kind in "biu" or initial is not None:
         return best
-    return where(_reduced("all", ("isnan",), a, axis, keepdims), math.nan, best)
+    return elementwise.where(_reduced("all", ("isnan",), a, axis, keepdims), math.nan, best)
 
 
 def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
     """`np.linalg.norm`, but for the norms that need singular values."""
     axes, values = some_axes(axis, x.ndim), cast(x, inexact_type(x.dtype))
     # With no elements, the greatest magnitude is 0, as their sum is.
-    extreme = "min" if isinstance(ord, Real) and ord < 0 else "max" if _count(x, axes) else "sum"
+    extreme = "min" if isinstance(ord, Real) and ord < 0 else "max" if count(x, axes) else "sum"
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
         return np.sqrt(_reduced("sum", ("abs", "square"), values, axes, keepdims))
     if len(axes) == 1 and not isinstance(ord, str):

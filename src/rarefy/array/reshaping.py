@@ -28,11 +28,16 @@ from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
 
 
-def reshape(a: Any, shape: Any, order: str = "C") -> Any:
+def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
     array = as_array(a)
     wanted = _resolved(integers(shape, "a side"), array.shape)
-    if order not in ("C", "F"):
-        raise InvalidError(f'order is "C" or "F", not {order!r}')
+    # "A" and "K" ask for the order in memory, which is that of `to_numpy()`.
+    if order not in ("C", "F", "A", "K", None):
+        raise InvalidError(f'order is "C", "F", "A" or "K", not {order!r}')
+    if copy is not None and not copy and wanted != array.shape:
+        raise InvalidError("a tensor cannot take a new shape without a copy")
+    if copy:
+        return reshape(array, wanted, order).copy()
     if order == "F":
         return transpose(reshape(transpose(array), wanted[::-1]))
     if wanted == array.shape:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import Shape, broadcast_shape, integer, one_axis, with_side
+from rarefy.array.axes import Shape, broadcast_shape, integer, integers, one_axis, with_side
 from rarefy.array.formula import Formula, names, read
 from rarefy.array.layouts import compressed, pays_for, storage_order
 from rarefy.array.rearranging import along, broadcast_to, expand_dims, moveaxis
@@ -155,10 +155,42 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     return tuple(copied(a, at_rank("coo", a.ndim), BOOL, prune=True).to_coords()[0])
 
 
-def take(a: Any, indices: Any, axis: int | None = None) -> Any:
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    source, dim = (reshape(a, -1), 0) if axis is None else (as_array(a), axis)
     if as_array(indices).dtype.kind == "b":
         indices = as_array(indices).astype(np.int64)
-    return reshape(a, -1)[indices] if axis is None else along(as_array(a), axis, indices)
+    if mode not in ("raise", "wrap", "clip"):
+        raise InvalidError(f"the modes are raise, wrap and clip, not {mode!r}")
+    if mode != "raise" and (side := source.shape[one_axis(dim, source.ndim)]) and np.size(indices):
+        picks = as_array(indices).astype(np.int64)
+        indices = picks % side if mode == "wrap" else picks.clip(0, side - 1)
+    return along(source, dim, indices)
+
+
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    source, picks = reshape(arr, -1) if axis is None else as_array(arr), as_array(indices)
+    dim = one_axis(axis or 0, source.ndim)
+    if picks.dtype.kind not in "iu":
+        raise RangeError(f"the indices are integers, not {picks.dtype}")
+    if picks.ndim != source.ndim:
+        raise InvalidError(f"indices of shape {picks.shape} do not fit the shape {source.shape}")
+    if type(source) is np.ndarray:
+        return direct(lambda chosen: np.take_along_axis(source, to_numpy(chosen), dim), picks)
+    if picks.size == picks.shape[dim]:  # every line picks the same, so no other side is listed
+        return along(source, dim, reshape(picks, -1))
+    grid = np.ix_(*map(np.arange, with_side(source.shape, dim, 0)))
+    return source[(*grid[:dim], picks, *grid[dim + 1 :])]
+
+
+def tile(A: Any, reps: Any) -> Any:
+    counts = integers(reps, "a number of repeats")
+    if min(counts, default=0) < 0:
+        raise InvalidError(f"a number of repeats cannot be negative, unlike in {counts}")
+    source = expand_dims(A, range(max(len(counts) - A.ndim, 0)))
+    for dim, times in enumerate(counts, source.ndim - len(counts)):
+        if times != 1:
+            source = direct(partial(_stretched, dim=dim, times=times, whole=True), source)
+    return source
 
 
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
@@ -173,12 +205,14 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     return along(source, dim, picks)
 
 
-def _stretched(tensor: Tensor, dim: int, times: int) -> Any:
+def _stretched(tensor: Any, dim: int, times: int, whole: bool = False) -> Any:
+    """With each element along `dim` repeated, or else the `whole` side."""
     length = tensor.shape[dim]
-    if pays_for(tensor, length):
-        return along(tensor, dim, np.repeat(np.arange(length), times))
+    if not is_sparse(tensor) or (pays_for(tensor, length) and pays_for(tensor, times)):
+        return along(tensor, dim, (np.tile if whole else np.repeat)(np.arange(length), times))
     # A pick for each element would cost more than the entries do.
-    layers = expand_dims(tensor, dim + 1)
-    layers = broadcast_to(layers, with_side(layers.shape, dim + 1, times))
+    added = dim if whole else dim + 1
+    layers = expand_dims(tensor, added)
+    layers = broadcast_to(layers, with_side(layers.shape, added, times))
     format = compressed(storage_order(tensor.format), tensor.format.levels[0].kind.full)
     return reshape(layers, with_side(tensor.shape, dim, length * times)).asformat(format)

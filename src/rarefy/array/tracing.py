@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -93,6 +94,14 @@ def is_array_like(value: Any) -> bool:
         type(value) in _NATIVE
         or isinstance(value, np.generic | np.ndarray | list | tuple | int | float)
         or interop.is_foreign(value)
+        or _is_pandas(value)
+    )
+
+
+def _is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(
+        value, (pandas.Series, pandas.DataFrame, pandas.Index, pandas.api.extensions.ExtensionArray)
     )
 
 
