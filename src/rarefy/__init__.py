@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from rarefy.base.errors import RarefyError
+from rarefy.core import legacy as _legacy
 from rarefy.core.construct import asarray, from_buffers, from_coords, random
 from rarefy.core.kernels import compute, kernel
 from rarefy.core.tensor import Tensor
@@ -64,8 +65,10 @@ _EXPORTS = {
 }
 _FUNCTIONS = {name: module for module, names in _EXPORTS.items() for name in names}
 
-# Pickles name these two, and must open wherever a later release keeps them.
-Format.__module__ = from_buffers.__module__ = __name__
+# Pickles name these, and must open wherever a later release keeps them.
+for _named in (Format, Tensor, asarray, compute, from_buffers, from_coords, kernel, random):
+    _named.__module__ = __name__
+_legacy.register()
 
 
 def __getattr__(name: str) -> Any:

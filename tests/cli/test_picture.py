@@ -11,7 +11,7 @@ image = pytest.importorskip("matplotlib.image")
 
 
 def brightness(tensor, side):
-    return image.imread(io.BytesIO(pattern_png(tensor, side)))[..., :3].mean(axis=2)
+    return image.imread(io.BytesIO(pattern_png(tensor._storage, side)))[..., :3].mean(axis=2)
 
 
 @pytest.mark.parametrize("format", ["dense", "csr"])
@@ -38,4 +38,4 @@ def test_any_shape_has_a_picture(shape):
 
 def test_the_side_is_limited():
     with pytest.raises(RarefyError, match="1 to 4096 pixels"):
-        pattern_png(asarray(np.eye(2)), side=10**6)
+        pattern_png(asarray(np.eye(2))._storage, side=10**6)

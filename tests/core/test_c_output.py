@@ -85,7 +85,7 @@ def test_common_kernels(source, format, compiler, tmp_path):
     operands = {"A": tensor(sample((50, 50), density=0.1), format), "x": sample(50, 1, 1)}
     operands = {name: value for name, value in operands.items() if f"{name}[" in source}
     kernel = rf.kernel(source)
-    inputs = [array for value in operands.values() for array in rf.asarray(value)._arrays]
+    inputs = [array for value in operands.values() for array in rf.asarray(value)._operand.arrays]
     outputs = run_as_c(kernel.emit("c", **operands), inputs, compiler, tmp_path)
     for got, wanted in zip(outputs, buffers(kernel(**operands)), strict=True):
         np.testing.assert_allclose(got, wanted, 1e-12)

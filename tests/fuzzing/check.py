@@ -7,8 +7,7 @@ import numpy as np
 
 import rarefy as rf
 from fuzzing.tensors import densified
-from rarefy.core import kernels
-from rarefy.runtime import program
+from rarefy.runtime import dispatch, program
 
 
 @contextmanager
@@ -17,7 +16,7 @@ def strained(settings):
     with ExitStack() as stack:
         for name, value in settings.items():
             stack.enter_context(mock.patch(f"rarefy.{name}", value))
-        for cached in (program._plan, kernels._kernel):
+        for cached in (program._plan, dispatch._dispatcher):
             stack.enter_context(
                 mock.patch(f"{cached.__module__}.{cached.__name__}", cached.__wrapped__)
             )
@@ -77,5 +76,5 @@ def compare(case, result):
 
 
 def _contents(operand):
-    arrays = operand._arrays if isinstance(operand, rf.Tensor) else [np.asarray(operand)]
+    arrays = operand._operand.arrays if isinstance(operand, rf.Tensor) else [np.asarray(operand)]
     return [array.tobytes() for array in arrays]

@@ -448,7 +448,7 @@ def _draw(rng):
         else {}
     )
     if rng.random() < 0.3:
-        strain |= {"runtime.signature._SAMPLED_FROM": 0, "runtime.signature._REGULAR": 0}
+        strain |= {"runtime.operand._SAMPLED_FROM": 0, "runtime.operand._REGULAR": 0}
     if rng.random() < 0.25:
         strain["compiler.schedule.estimates._NEVER_DENSE"] = 0
     if rng.random() < 0.25:  # the vectors of other CPUs, which LLVM splits or pads for this one

@@ -74,7 +74,7 @@ def _is_transpose(value: Value) -> bool:
 def _as_if_stored(value: Value) -> syntax.Node:
     """A dense value has no gaps, fused or not: `A / A.sum(1)[:, None]` keeps A's pattern."""
     body = _formula(value).body
-    if value.dense and value.operand.storage.shape and not all(arg.dense for arg in value.args):
+    if value.dense and value.type.shape and not all(arg.dense for arg in value.args):
         return syntax.Sampled(syntax.IndexValue(Affine()), body)
     return body
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rarefy.array.formula import Formula
-from rarefy.compiler.algebra.elaborate import Operand
+from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.formats.format import is_dense
 
 
@@ -31,14 +31,15 @@ class Value:
 
     source: Argument | Constant | Formula | Callable[..., Any]
     args: tuple[Value, ...]
-    operand: Operand  # its shape, type, format and fill value; without buffers unless `example`
+    type: TensorType
     example: Any = None  # what it was in the call that was traced
+    entries: int = 0  # of the example
     serial: int = field(default_factory=itertools.count().__next__)
     statements: int = field(init=False)  # the formulas that it takes, if none is shared
     entries_read: int = field(init=False)  # of the stored values behind those formulas
 
     def __post_init__(self) -> None:
-        statements, entries = 0, len(self.operand.storage.values)
+        statements, entries = 0, self.entries
         if self.fusable:
             statements = 1 + sum(arg.statements for arg in self.args)
             entries = sum(arg.entries_read for arg in self.args)
@@ -50,11 +51,11 @@ class Value:
 
     @property
     def dense(self) -> bool:
-        return is_dense(self.operand.storage.format)
+        return is_dense(self.type.format)
 
     @property
     def elements(self) -> int:
-        return math.prod(self.operand.storage.shape)
+        return math.prod(self.type.shape)
 
 
 def ancestors(values: Iterable[Value], given: Container[Value] = ()) -> list[Value]:

@@ -91,6 +91,9 @@ def jit(function: Callable[..., Any]) -> Jitted:
     return Jitted(function)
 
 
+jit.__module__ = "rarefy"  # pickles name it
+
+
 def _is_traced(value: Any) -> bool:
     kinds = Tensor, Traced, np.ndarray, np.inexact, float, complex
     return isinstance(value, kinds) or interop.is_foreign(value)
@@ -104,7 +107,7 @@ def _signature(values: Any, arrays: list[Any]) -> Hashable:
         values = values.values()
     for value in values:
         if type(value) is Tensor:
-            key.append(value._signature)
+            key.append(value._operand.signature)
         elif type(value) is np.ndarray:
             key.append((value.dtype, value.shape))
         elif type(value) in (float, complex, Traced) or isinstance(value, np.inexact):

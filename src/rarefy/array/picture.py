@@ -9,14 +9,14 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
-from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
+from rarefy.formats.storage import Storage, entries
 
 LARGEST_SIDE = 4096
 _PAPER, _FAINT, _INK = (245, 246, 248), (140, 170, 210), (15, 40, 90)
 
 
-def pattern_png(tensor: Tensor, side: int = 512) -> bytes:
+def pattern_png(tensor: Storage, side: int = 512) -> bytes:
     """A picture at most `side` pixels each way, darker where a pixel holds more entries.
 
     A vector is one row, and a higher rank is projected onto its first two dimensions. A dense
@@ -24,11 +24,11 @@ def pattern_png(tensor: Tensor, side: int = 512) -> bytes:
     """
     if not 1 <= side <= LARGEST_SIDE:
         raise InvalidError(f"a picture's side is 1 to {LARGEST_SIDE} pixels, not {side}")
-    coords, values = tensor.to_coords()
+    coords, values = entries(tensor)
     if is_dense(tensor.format):
-        fill = tensor.fill_value
+        fill = tensor.fill
         coords = coords[:, values != fill if fill == fill else values == values]
-    missing = max(2 - tensor.ndim, 0)
+    missing = max(2 - len(tensor.shape), 0)
     lengths = [max(length, 1) for length in (1,) * missing + tensor.shape[:2]]
     axes = [*np.zeros((missing, coords.shape[1]), np.int64), *coords[:2]]
 

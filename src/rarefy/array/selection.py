@@ -18,11 +18,11 @@ from rarefy.base import limits
 from rarefy.base.dtypes import BOOL, Array
 from rarefy.base.errors import InvalidError, KindError, RangeError
 from rarefy.compiler.algebra.syntax import Keep, Literal, Reduction, Stored
-from rarefy.core.convert import copied
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, at_rank
 from rarefy.formats.kinds import Buffers
-from rarefy.formats.storage import Storage, index_type
+from rarefy.formats.storage import Storage, entries, index_type
+from rarefy.runtime.convert import copied
 
 
 def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
@@ -152,7 +152,7 @@ def nonzero(a: Any) -> tuple[Array, ...]:
         raise InvalidError("nonzero needs at least one dimension")
     if not is_sparse(a) or a.fill_value != 0:  # then the answer is as large as the array
         return np.nonzero(to_numpy(a))
-    return tuple(copied(a, at_rank("coo", a.ndim), BOOL, prune=True).to_coords()[0])
+    return tuple(entries(copied(a._storage, at_rank("coo", a.ndim), BOOL, prune=True))[0])
 
 
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,13 +17,11 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import DType
 from rarefy.base.errors import KindError
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.elaborate import Assumptions, Operand, Request, elaborate
-from rarefy.compiler.algebra.expr import Const
+from rarefy.compiler.describe import describe
 from rarefy.core import interop, operands
 from rarefy.core.construct import asarray
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, is_dense
-from rarefy.formats.storage import Storage
 
 NUMBERS = (int, float, complex)  # Python's own, which take their neighbour's type
 
@@ -38,12 +35,12 @@ class Traced(ArrayMethods):
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each dimension."""
-        return self._value.operand.storage.shape
+        return self._value.type.shape
 
     @property
     def dtype(self) -> DType:
         """The element type."""
-        return self._value.operand.storage.values.dtype
+        return self._value.type.dtype
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         """With the values cast, as NumPy casts them."""
@@ -119,7 +116,7 @@ def as_array(value: Any) -> Any:
 
 
 def is_weak(operand: Any) -> bool:
-    return operand._value.operand.weak if type(operand) is Traced else type(operand) in NUMBERS
+    return operand._value.type.weak if type(operand) is Traced else type(operand) in NUMBERS
 
 
 def is_sparse(array: Any) -> bool:
@@ -137,22 +134,16 @@ def perform(formula: Formula, *args: Any) -> Any:
     if Traced not in map(type, args):
         return formula(*args)
     inputs = tuple(map(value_of, args))
-    described = {operand_name(n): value.operand for n, value in enumerate(inputs)}
+    described = {operand_name(n): value.type for n, value in enumerate(inputs)}
     sizes, offsets = dict(formula.sizes), dict(formula.offsets)
-    result = elaborate(
-        formula.program, described, sizes, offsets, Request(), Assumptions(True, True)
-    ).outputs[-1]
-    dtype, gap = result.fill.dtype, result.fill
-    fill = gap.value if isinstance(gap, Const) else dtype.type(0)
-    storage = Storage(result.format, result.shape, (), np.empty(0, dtype), fill)
-    value = Value(formula, inputs, Operand(storage))
+    value = Value(formula, inputs, describe(formula.program, described, sizes, offsets).type)
     # Readers skip gaps by their fill value. If only a call can tell it, as for `A > limit`,
     # or if one element becomes a scalar, they get the finished value and not its formula.
-    unknown_fill = not value.dense and not isinstance(gap, Const)
-    one_element = not result.shape and isinstance(formula.body, syntax.Ref)
+    unknown_fill = not value.dense and value.type.fill is None
+    one_element = not value.type.shape and isinstance(formula.body, syntax.Ref)
     if unknown_fill or one_element:
         (example,) = examples([value])
-        value = replace(value, operand=_describe(example), example=example)
+        value = _known(formula, inputs, example)
     return Traced(value)
 
 
@@ -165,19 +156,20 @@ def direct(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
     inputs = tuple(map(value_of, args))
     example = function(*examples(inputs))
-    return Traced(Value(function, inputs, _describe(example), example))
+    return Traced(_known(function, inputs, example))
 
 
 def argument(name: str, example: Any) -> Traced:
-    return Traced(Value(Argument(name), (), _describe(example), example))
+    return Traced(_known(Argument(name), (), example))
 
 
 def value_of(array: Any) -> Value:
-    return array._value if type(array) is Traced else Value(Constant(), (), _describe(array), array)
+    return array._value if type(array) is Traced else _known(Constant(), (), array)
 
 
-def _describe(example: Any) -> Operand:
-    return operands.take("of a traced function", example).operand()
+def _known(source: Any, args: tuple[Value, ...], example: Any) -> Value:
+    operand = operands.take("of a traced function", example)
+    return Value(source, args, operand.type, example, len(operand.storage.values))
 
 
 def _with_fill_value(array: Any, value: Any) -> Tensor:

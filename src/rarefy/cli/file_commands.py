@@ -71,6 +71,6 @@ def spy(
     path = output_path(output)
     if path.suffix.lower() != ".png":
         raise InvalidError(f"{path}: the picture is a PNG, so its name must end in .png")
-    picture = pattern_png(read_with_progress(file), _SIDE)
+    picture = pattern_png(read_with_progress(file)._storage, _SIDE)
     with blaming(path), replacing(path) as draft:
         draft.write_bytes(picture)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,26 +16,27 @@ from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.notation.parser import parse
-from rarefy.compiler.schedule.steps import Options
 from rarefy.core import operands
-from rarefy.core.bindings import Binding, Job
 from rarefy.core.tensor import Tensor
-from rarefy.formats.format import Spelling, as_format, identity
+from rarefy.formats.format import Spelling, as_format, is_dense
+from rarefy.formats.storage import dense_view
 from rarefy.runtime import host
+from rarefy.runtime.dispatch import Binding, Dispatcher, Settings, dispatcher
+from rarefy.runtime.operand import Operand
 from rarefy.runtime.program import Planned
 
 Sizes = Mapping[str, int] | None
-_BINDINGS = 64  # that one kernel remembers
 
 
 class Kernel:
     """A program in index notation. Call it with its operands by name."""
 
-    def __init__(self, program: syntax.Program, request: Request, options: Options) -> None:
-        self._program, self._request, self._options = program, request, options
-        self._operands, self._offsets, self._indices = _names(program)
-        self._bindings: dict[tuple[Any, ...], Binding] = {}
-        for index in options.order or ():
+    def __init__(self, dispatcher: Dispatcher, source: str | None = None) -> None:
+        self._dispatcher, self._source = dispatcher, source
+        self._program, self._request = dispatcher.program, dispatcher.request
+        self._options = dispatcher.settings
+        self._operands, self._offsets, self._indices = dispatcher.names
+        for index in self._options.order or ():
             self._check_index(index, "order")
 
     def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
@@ -46,8 +47,9 @@ class Kernel:
         for name in self._operands:
             value = operands.get(name)
             if type(value) is Tensor:
-                key.append(value._signature)
-                arrays += value._arrays
+                operand = value._operand
+                key.append(operand.signature)
+                arrays += operand.arrays
             elif type(value) is np.ndarray and value.flags.carray and value.dtype.isnative:
                 key += value.dtype, value.shape
                 arrays.append(value)
@@ -57,9 +59,15 @@ class Kernel:
             else:
                 return self._general(sizes, operands)
         if sizes is not None or self._offsets:
-            key += self._numbers(sizes, operands)
-        binding = self._bindings.get(known := tuple(key)) or self._bind(known, sizes, operands)
-        return binding.shortcut(arrays) if binding.shortcut else binding.run(arrays, operands)
+            key += *map(operands.get, self._offsets), *self._sizes(sizes).items()
+        binding = self._dispatcher.bindings.get(known := tuple(key))
+        if binding is not None and binding.shortcut:
+            return binding.shortcut(arrays)
+        taken, extents, offsets = self._arguments(sizes, operands)
+        if binding is None:
+            binding = self._dispatcher.bind(taken, extents, offsets)
+            self._dispatcher.remember(known, binding)
+        return _run(binding, taken, operands)
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
         """The plan for these operands, the reasons for it, and its loops as pseudo-code."""
@@ -75,59 +83,44 @@ class Kernel:
             raise InvalidError(
                 f"cannot emit {language!r}: the languages are {', '.join(LANGUAGES)}"
             )
-        job = self._job(sizes, operands)
+        taken, extents, offsets = self._arguments(sizes, operands)
+        job = self._dispatcher.job(extents, offsets)
         if language == "c":
             # The file is for any operands of these formats and shapes, twins or not.
             scalar = job.options._replace(threads=1, vector_width=1)
             job = job._replace(options=scalar, compares=False)
-        return emit(job.plan(operands), language)
+        return emit(job.plan(taken), language)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = self._options
-        return _restore, (
-            self._program,
-            self._request,
-            options.threads,
-            options.order,
-            options.vector_width,
-            options.reassociate,
-        )
+        # A user's pickle must open in every later release, so it names only what is public.
+        if self._source is None:
+            return restore, (self._program, self._request, *self._options)
+        options = self._request._asdict() | self._options._asdict()
+        return partial(kernel, **options), (self._source,)
 
     def __repr__(self) -> str:
         return f"<rarefy kernel: {self._program[-1].name}({', '.join(self._operands)})>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
-        numbers = self._numbers(sizes, given)
-        self._check_names(given)
         if any(type(value).__module__.startswith("dask.") for value in given.values()):
             from rarefy.dask.graph import lazy_call
 
+            self._check_names(given)
             return lazy_call(self, self._sizes(sizes), given)
-        taken = {name: operands.take(name, given[name]) for name in self._operands}
-        key = (None, *(each.signature for each in taken.values()), *numbers)
-        binding = self._bindings.get(key)
-        if binding is None:
-            binding = self._bind(key, sizes, given | {n: each.source for n, each in taken.items()})
-        return binding.run([array for each in taken.values() for array in each.arrays], given)
+        taken, extents, offsets = self._arguments(sizes, given)
+        return _run(self._dispatcher.bind(taken, extents, offsets), taken, given)
 
-    def _numbers(self, sizes: Sizes, given: dict[str, Any]) -> list[Any]:
-        return [*(given.get(name) for name in self._offsets), *self._sizes(sizes).items()]
-
-    def _bind(self, key: tuple[Any, ...], sizes: Sizes, given: dict[str, Any]) -> Binding:
-        if len(self._bindings) >= _BINDINGS:
-            self._bindings.clear()
-        binding = self._bindings[key] = Binding(self._job(sizes, given), given)
-        return binding
-
-    def _job(self, sizes: Sizes, given: dict[str, Any]) -> Job:
+    def _arguments(
+        self, sizes: Sizes, given: dict[str, Any]
+    ) -> tuple[list[Operand], dict[str, int], list[int]]:
+        extents = self._sizes(sizes)
         self._check_names(given)
-        offsets = {name: operator.index(given[name]) for name in self._offsets}
-        return Job(
-            self._program, self._operands, self._sizes(sizes), offsets, self._request, self._options
-        )
+        taken = [operands.take(name, given[name]) for name in self._operands]
+        return taken, extents, [operator.index(given[name]) for name in self._offsets]
 
     def _planned(self, sizes: Sizes, given: dict[str, Any]) -> Planned:
-        return self._job(sizes, given).plan(given)
+        taken, extents, offsets = self._arguments(sizes, given)
+        return self._dispatcher.job(extents, offsets).plan(taken)
 
     def _check_names(self, given: dict[str, Any]) -> None:
         wanted = (*self._operands, *self._offsets)
@@ -159,39 +152,25 @@ class Kernel:
         }
 
 
+def _run(binding: Binding, taken: list[Operand], given: dict[str, Any]) -> Any:
+    result = binding.outputs[-1]
+    # Another library's array may yet refuse an update, and must then be as it was.
+    in_place = result.updates and isinstance(given[result.name], np.ndarray | Tensor)
+    storages = binding.run(taken, in_place)
+    for output, storage in zip(binding.outputs, storages, strict=True):
+        if output.updates:
+            operands.update(given[output.name], storage)
+    if result.updates:
+        return given[result.name]
+    return dense_view(storage)[()] if is_dense(storage.format) else Tensor._wrap(storage)
+
+
 def _count(value: Any, what: str, least: int, most: int) -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool):
         raise KindError(f"{what} is an integer, not {value!r}")
     if not least <= value <= most:
         raise InvalidError(f"{what} is {value}, but must be from {least} to {most}")
     return int(value)
-
-
-def _names(program: syntax.Program) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
-    """The operands, the offsets and the indices, each in order of first use."""
-    inputs: list[str] = []
-    offsets: list[str] = []
-    indices: list[str] = []
-    defined: set[str] = set()
-    for statement in program:
-        nodes = list(syntax.walk(statement.body))
-        read = [statement.name] * bool(statement.update) + [
-            n.name for n in nodes if isinstance(n, syntax.Ref)
-        ]
-        inputs += [name for name in read if name not in defined]
-        offsets += [i for i in syntax.free_indices(statement.body) if i not in statement.indices]
-        indices += [
-            *statement.indices,
-            *(i for n in nodes if isinstance(n, syntax.Reduction) for i in n.indices),
-        ]
-        defined.add(statement.name)
-    if "sizes" in inputs:
-        raise InvalidError("an operand cannot be called sizes, which is the argument for extents")
-    return (
-        tuple(dict.fromkeys(inputs)),
-        tuple(dict.fromkeys(offsets)),
-        tuple(dict.fromkeys(indices)),
-    )
 
 
 def build(
@@ -220,40 +199,23 @@ def build(
     chosen = None if format is None else as_format(format)
     request = Request(chosen, None if dtype is None else element_type(dtype), bool(prune))
     loops = None if order is None else tuple(order)
-    return _kernel(
-        program,
-        request,
-        chosen and identity(chosen),
-        count,
-        loops,
-        vector_width and int(vector_width),
-        bool(reassociate),
-    )
+    settings = Settings(count, loops, vector_width and int(vector_width), bool(reassociate))
+    source = program.source if isinstance(program, _Parsed) else None
+    return _kernel(dispatcher(program, request, settings), source)
 
 
-@lru_cache(maxsize=512)
-def _kernel(
-    program: syntax.Program,
-    request: Request,
-    format_key: object,
-    threads: int,
-    order: tuple[str, ...] | None,
-    vector_width: int | None,
-    reassociate: bool,
-) -> Kernel:
-    return Kernel(
-        program,
-        request,
-        Options(threads, host.cpu().vector_bytes, vector_width, order, reassociate),
-    )
+_kernel = lru_cache(maxsize=512)(Kernel)
 
 
-def _restore(program: syntax.Program, request: Request, *options: Any) -> Kernel:
-    return _kernel(program, request, request.format and identity(request.format), *options)
+def restore(program: syntax.Program, request: Request, *settings: Any) -> Kernel:
+    """A kernel that has no source text, as one that Dask sends to its workers."""
+    return _kernel(dispatcher(program, request, Settings(*settings)), None)
 
 
 class _Parsed(tuple[syntax.Statement, ...]):
-    """A program that keeps its hash, since `compute` looks it up on every call."""
+    """A program that keeps its text, and its hash, since `compute` looks it up on every call."""
+
+    source: str
 
     @cached_property
     def _hash(self) -> int:
@@ -268,7 +230,9 @@ class _Parsed(tuple[syntax.Statement, ...]):
 
 @lru_cache(maxsize=512)
 def _parse(source: str) -> syntax.Program:
-    return _Parsed(parse(source))
+    program = _Parsed(parse(source))
+    program.source = source
+    return program
 
 
 def kernel(

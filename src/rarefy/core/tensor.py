@@ -14,11 +14,13 @@ from rarefy.base import dtypes
 from rarefy.base.caching import cached_property
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError, RangeError
-from rarefy.formats.format import Format, Spelling, is_dense
+from rarefy.core.intake import checked_fill
+from rarefy.formats.format import Format, Spelling
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.spelling import spell_map
-from rarefy.formats.storage import Storage, dense_view, entries
-from rarefy.runtime.signature import input_arrays, signature
+from rarefy.formats.storage import Storage, entries
+from rarefy.runtime import convert
+from rarefy.runtime.operand import Operand
 
 
 class Tensor(ArrayMethods):
@@ -42,13 +44,12 @@ class Tensor(ArrayMethods):
     def _become(self, storage: Storage) -> None:
         self.__dict__ = {"_storage": storage}
 
-    @cached_property
-    def _signature(self) -> str:
-        return signature(self._storage)
+    def _with(self, storage: Storage) -> Tensor:
+        return self if storage is self._storage else self._wrap(storage)
 
     @cached_property
-    def _arrays(self) -> tuple[Array, ...]:
-        return input_arrays(self._storage)
+    def _operand(self) -> Operand:
+        return Operand(self._storage)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,17 +110,13 @@ class Tensor(ArrayMethods):
 
     def asformat(self, format: Spelling) -> Tensor:
         """The same tensor in another format. It is this one if the format is already that."""
-        from rarefy.core.convert import reformat
-
-        return reformat(self, format)
+        return self._with(convert.reformat(self._storage, format))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The same entries with their values and the fill value cast, as NumPy casts them."""
-        from rarefy.core.convert import retype
-
         wanted = dtypes.element_type(dtype)
         if wanted != self.dtype:
-            return retype(self, wanted)
+            return self._wrap(convert.retype(self._storage, wanted))
         return self.copy() if copy else self
 
     def copy(self) -> Tensor:
@@ -139,31 +136,29 @@ class Tensor(ArrayMethods):
 
     def prune(self) -> Tensor:
         """Without the entries that equal the fill value."""
-        from rarefy.core.convert import copied
-
-        return copied(self, self.format, prune=True)
+        return self._wrap(convert.copied(self._storage, self.format, prune=True))
 
     def to_numpy(self) -> Array:
         """Every element, as a NumPy array. For a dense tensor it is a view."""
-        return dense_view((self if is_dense(self.format) else self.asformat("dense"))._storage)
+        return convert.to_array(self._storage)
 
     def to_scipy(self) -> Any:
         """The nearest SciPy sparse array, which shares the buffers if the layouts agree."""
         from rarefy.core.interop.scipy import to_scipy
 
-        return to_scipy(self)
+        return to_scipy(self._storage)
 
     def to_pydata(self) -> Any:
         """A pydata `sparse` array: GCXS over the same buffers for CSR and CSC, or else COO."""
         from rarefy.core.interop.pydata import to_pydata
 
-        return to_pydata(self)
+        return to_pydata(self._storage)
 
     def to_torch(self) -> Any:
         """The nearest `torch` tensor, which shares the buffers if the layouts agree."""
         from rarefy.core.interop.torch import to_torch
 
-        return to_torch(self)
+        return to_torch(self._storage)
 
     def to_coords(self) -> tuple[Array, Array]:
         """The stored entries in storage order: coordinates of shape (ndim, n), and values."""
@@ -204,7 +199,7 @@ class Tensor(ArrayMethods):
     def _repr_html_(self) -> str:
         from rarefy.array.notebook import as_html
 
-        return as_html(self)
+        return as_html(self._storage, repr(self))
 
 
 def _reduce_format(format: Format) -> tuple[Any, ...]:
@@ -213,20 +208,3 @@ def _reduce_format(format: Format) -> tuple[Any, ...]:
 
 
 copyreg.pickle(Format, _reduce_format)
-
-
-def checked_fill(value: Any, dtype: DType) -> Any:
-    """The fill value as a scalar of `dtype`. A float may round, but nothing else may change."""
-    given = (
-        np.asarray(value)
-        if isinstance(value, int | float | complex | np.generic | np.ndarray)
-        else None
-    )
-    if given is None or given.ndim or given.dtype.name not in dtypes.NAMES:
-        raise KindError(f"a fill value is one number, not {value!r}")
-    fill = dtypes.convert(given, dtype)
-    if (dtype.kind in "biu" and fill.item() != given.item()) or (
-        dtype.kind != "c" and given.dtype.kind == "c" and given.imag
-    ):
-        raise InvalidError(f"the fill value {value} does not fit in {dtype}")
-    return fill

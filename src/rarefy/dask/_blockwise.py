@@ -15,7 +15,7 @@ from rarefy.compiler.algebra.translate import REDUCTIONS
 from rarefy.compiler.notation.stages import Stage, factors
 from rarefy.core.kernels import Kernel, build
 from rarefy.dask._chunks import Cuts, as_array, blocks_of
-from rarefy.dask._outcome import Outcome
+from rarefy.dask._outcome import Outcome, meta
 from rarefy.dask._regions import Key, Regions, Span
 from rarefy.dask._tasks import Combine, Compute, Zeros
 
@@ -106,7 +106,7 @@ def blockwise(
             leaves = [(f"partial-{name}", *block, *rest) for rest in blocks_of(sides[rank:])]
             shape = tuple(lengths[n] for lengths, n in zip(chunks, block, strict=True))
             layer |= tree.tasks(block, leaves, Zeros(shape, result.format, result.dtype))
-    return as_array(name, layer, chunks, result.meta(), list(arrays.values()))
+    return as_array(name, layer, chunks, meta(result), list(arrays.values()))
 
 
 def _summed_factors(body: Node) -> frozenset[str]:

@@ -14,7 +14,6 @@ from rarefy.base.errors import InvalidError, KindError, RarefyError
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.syntax import Reduction
 from rarefy.compiler.notation.stages import Stage, staged, unused
-from rarefy.compiler.schedule.steps import Options
 from rarefy.core.kernels import Kernel, build
 from rarefy.core.operands import take
 from rarefy.core.tensor import Tensor
@@ -23,6 +22,7 @@ from rarefy.dask._blockwise import blockwise
 from rarefy.dask._chunks import as_array, blank, dask_array, key_name, kind_of
 from rarefy.dask._outcome import Outcome, outcome
 from rarefy.formats.format import is_dense
+from rarefy.runtime.dispatch import Settings
 
 
 def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, Any]) -> Any:
@@ -41,7 +41,7 @@ def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, A
 
 
 class _Graph:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Settings) -> None:
         self.options = options
         self.arrays: dict[str, Any] = {}
         self.chunked: dict[str, Any] = {}  # the arrays whose chunks somebody chose
@@ -53,10 +53,12 @@ class _Graph:
             self.arrays[name] = self.chunked[name] = _checked(name, value)
         elif type(value).__module__.startswith("dask."):
             raise KindError(f"operand {name} is a {type(value).__name__}, not a Dask array")
-        elif isinstance(source := take(name, value).source, Tensor) and source.ndim:
-            self.arrays[name] = _one_chunk(value if type(value) is np.ndarray else source)
+        elif (operand := take(name, value)).storage.shape:
+            source = value if type(value) is np.ndarray else Tensor._wrap(operand.storage)
+            self.arrays[name] = _one_chunk(source)
         else:
-            self.scalars[name] = source.to_numpy()[()] if isinstance(source, Tensor) else source
+            scalar = operand.storage.values[0]
+            self.scalars[name] = scalar.item() if operand.weak else scalar
 
     def outcome(self, stage: Stage, request: Request) -> Outcome:
         return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)

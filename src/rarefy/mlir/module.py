@@ -178,7 +178,7 @@ def _sparse_admitter(wanted: Shaped, levels: object) -> Callable[[Any], Any]:
         nonlocal fitting
         if type(given) is not Tensor:
             return _converted(given, wanted)
-        if given._signature != fitting:
+        if given._operand.signature != fitting:
             # Index widths change no result, so a tensor with other widths is taken as it is.
             if (given.dtype, given.format.levels, given.fill_value) != (
                 wanted.element.dtype,
@@ -187,7 +187,7 @@ def _sparse_admitter(wanted: Shaped, levels: object) -> Callable[[Any], Any]:
             ):
                 return _converted(given, wanted)
             check_shape(given.shape, wanted)
-            fitting = given._signature
+            fitting = given._operand.signature
         return given
 
     return admit

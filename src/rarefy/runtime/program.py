@@ -10,7 +10,6 @@ from rarefy.base.dtypes import Array, DType
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import (
     Assumptions,
-    Operand,
     Request,
     elaborate,
     operand_tensor,
@@ -24,8 +23,8 @@ from rarefy.compiler.schedule.schedule import plan_steps
 from rarefy.compiler.schedule.steps import Options, Step
 from rarefy.compiler.schedule.twins import Pair, merged_pairs
 from rarefy.formats.storage import Storage
+from rarefy.runtime.operand import Operand, input_arrays, sampled_segments
 from rarefy.runtime.results import Collector
-from rarefy.runtime.signature import input_arrays, sampled_segments
 from rarefy.runtime.steps import Buffers, Runnable
 from rarefy.runtime.twins import Twins
 
@@ -56,7 +55,7 @@ def plan_program(
     """If it `compares`, the plan may hold only for operands that are twins as these are."""
     problem = elaborate(
         program,
-        operands,
+        {name: operand.type for name, operand in operands.items()},
         sizes,
         offsets,
         request,
@@ -65,7 +64,7 @@ def plan_program(
     inputs: list[tuple[str, DType]] = []
     arrays: list[Array] = []
     counts, segments = [], []
-    for position, (storage, _) in enumerate(operands.values()):
+    for position, storage in enumerate(operand.storage for operand in operands.values()):
         tensor = operand_tensor(position)
         names = [*buffer_names(tensor, storage.format.levels), buffer_name(tensor, "fill")]
         arrays += (own := input_arrays(storage))

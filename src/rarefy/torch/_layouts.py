@@ -8,7 +8,6 @@ from typing import Any
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.notation.stages import Shape, Stage
 from rarefy.core.construct import asarray
-from rarefy.core.interop.torch import to_torch
 from rarefy.formats.storage import Storage
 from rarefy.torch._autograd import Settings, run
 from rarefy.torch._variables import Variable, torch, without_fill
@@ -64,7 +63,7 @@ class _Pack(torch.autograd.Function):  # type: ignore[misc, name-defined]
     def forward(context: Any, values: Any, pattern: Storage) -> Any:
         context.pattern = pattern
         context.save_for_backward(values)
-        return to_torch(Variable(values, pattern).tensor())
+        return Variable(values, pattern).tensor().to_torch()
 
     @staticmethod
     def backward(context: Any, incoming: Any) -> tuple[Any, None]:

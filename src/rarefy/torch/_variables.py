@@ -14,7 +14,6 @@ import numpy as np
 from rarefy.base.dtypes import element_type
 from rarefy.base.errors import import_extra
 from rarefy.core.construct import asarray
-from rarefy.core.interop.torch import to_torch
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
 from rarefy.formats.storage import Storage
@@ -33,9 +32,9 @@ class Variable:
         """Wrap what a kernel gave."""
         tensor = asarray(result)
         if is_dense(tensor.format):
-            return Variable(to_torch(tensor))
+            return Variable(tensor.to_torch())
         pattern = tensor._storage._replace(values=np.empty(0, tensor.dtype))
-        return Variable(to_torch(asarray(tensor.values)), pattern)
+        return Variable(asarray(tensor.values).to_torch(), pattern)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -36,17 +36,12 @@ from rarefy.compiler.algebra.problem import Output, Problem, buffer_name, is_not
 from rarefy.compiler.algebra.promotion import Promoter, Typed
 from rarefy.compiler.algebra.reductions import pruned
 from rarefy.compiler.algebra.support import fill
+from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.algebra.translate import Translator
 from rarefy.formats.format import Format, at_rank, from_levels
-from rarefy.formats.storage import Storage
 
 # Extents up to these become constants in the code. Larger ones are never compiled in.
 _WINDOW, _FEATURES = 16, 256
-
-
-class Operand(NamedTuple):
-    storage: Storage
-    weak: bool = False
 
 
 class Request(NamedTuple):
@@ -70,7 +65,7 @@ def operand_tensor(position: int) -> str:
 
 def elaborate(
     program: syntax.Program,
-    operands: Mapping[str, Operand],
+    operands: Mapping[str, TensorType],
     sizes: Mapping[str, int],
     offsets: Mapping[str, int],
     request: Request,
@@ -86,7 +81,7 @@ def elaborate(
 class _Elaboration:
     def __init__(
         self,
-        operands: Mapping[str, Operand],
+        operands: Mapping[str, TensorType],
         sizes: Mapping[str, int],
         offsets: Mapping[str, int],
         assumed: Assumptions,
@@ -101,14 +96,16 @@ class _Elaboration:
         self.promoter = Promoter()
         self.counter = itertools.count()
         self.sources: dict[str, Source] = {}
-        self.formats = {name: operand.storage.format for name, operand in operands.items()}
-        for position, (name, (storage, weak)) in enumerate(operands.items()):
-            tensor, dtype = operand_tensor(position), storage.values.dtype
+        self.formats = {name: operand.format for name, operand in operands.items()}
+        for position, (name, operand) in enumerate(operands.items()):
+            tensor, dtype = operand_tensor(position), operand.dtype
             gap: Expr = Scalar(dtype, buffer_name(tensor, "fill"))
-            if is_notable(storage.fill):
-                gap = constant(dtype, storage.fill)
-            levels = storage.format.levels
-            self.sources[name] = Stored(tensor, levels, storage.shape, gap, weak, storage.raw)
+            if operand.fill is not None and is_notable(operand.fill):
+                gap = constant(dtype, operand.fill)
+            levels = operand.format.levels
+            self.sources[name] = Stored(
+                tensor, levels, operand.shape, gap, operand.weak, operand.raw
+            )
             self.labels[tensor] = name
 
     def problem(self) -> Problem:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
 
 Subscript: TypeAlias = Affine[str]
@@ -171,3 +172,37 @@ def free_indices(node: Node) -> tuple[str, ...]:
     used += [i for child in children(node) for i in free_indices(child)]
     reduced = node.indices if isinstance(node, Reduction) else ()
     return tuple(i for i in dict.fromkeys(used) if i not in reduced)
+
+
+class Names(NamedTuple):
+    """What a program takes and binds, each in order of first use."""
+
+    operands: tuple[str, ...]
+    offsets: tuple[str, ...]
+    indices: tuple[str, ...]
+
+
+def names(program: Program) -> Names:
+    inputs: list[str] = []
+    offsets: list[str] = []
+    indices: list[str] = []
+    defined: set[str] = set()
+    for statement in program:
+        nodes = list(walk(statement.body))
+        read = [statement.name] * bool(statement.update) + [
+            n.name for n in nodes if isinstance(n, Ref)
+        ]
+        inputs += [name for name in read if name not in defined]
+        offsets += [i for i in free_indices(statement.body) if i not in statement.indices]
+        indices += [
+            *statement.indices,
+            *(i for n in nodes if isinstance(n, Reduction) for i in n.indices),
+        ]
+        defined.add(statement.name)
+    if "sizes" in inputs:
+        raise InvalidError("an operand cannot be called sizes, which is the argument for extents")
+    return Names(
+        tuple(dict.fromkeys(inputs)),
+        tuple(dict.fromkeys(offsets)),
+        tuple(dict.fromkeys(indices)),
+    )

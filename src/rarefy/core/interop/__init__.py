@@ -7,7 +7,7 @@ from typing import Any
 
 from rarefy.base.dtypes import DType
 from rarefy.base.errors import KindError
-from rarefy.core.tensor import Tensor
+from rarefy.formats.storage import Storage
 
 
 def _is_a(obj: Any, module: str, name: str) -> bool:
@@ -22,7 +22,7 @@ def is_foreign(obj: Any) -> bool:
     return _is_scipy(obj) or _is_a(obj, "sparse", "SparseArray") or _is_a(obj, "torch", "Tensor")
 
 
-def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
+def from_foreign(obj: Any, dtype: DType | None) -> Storage | None:
     """The tensor for another library's array, or None. Duplicates add up after the cast."""
     if _is_scipy(obj):
         from rarefy.core.interop.scipy import from_scipy
@@ -39,7 +39,7 @@ def from_foreign(obj: Any, dtype: DType | None) -> Tensor | None:
     return None
 
 
-def replace_contents(target: Any, new: Tensor) -> None:
+def replace_contents(target: Any, new: Storage) -> None:
     """Update another library's array in place, as the target of `+=` or `*=`."""
     if not _is_scipy(target):
         raise KindError(

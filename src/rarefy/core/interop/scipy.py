@@ -10,13 +10,13 @@ import scipy.sparse as sp
 from rarefy.base import dtypes
 from rarefy.base.dtypes import DType
 from rarefy.base.errors import InvalidError, KindError
-from rarefy.core.construct import from_buffers, over_coords
-from rarefy.core.tensor import Tensor
+from rarefy.core.intake import over_buffers, over_coords
 from rarefy.formats.format import Format, as_format, bsr
-from rarefy.formats.storage import index_type
+from rarefy.formats.storage import Storage, entries, index_type
+from rarefy.runtime.convert import reformat
 
 
-def from_scipy(array: Any, dtype: DType | None) -> Tensor:
+def from_scipy(array: Any, dtype: DType | None) -> Storage:
     if array.format not in ("csr", "csc", "bsr", "coo"):
         array = array.tocsr() if array.format in ("lil", "dia") else array.tocoo()
     if array.format == "coo":
@@ -29,26 +29,26 @@ def from_scipy(array: Any, dtype: DType | None) -> Tensor:
     values = array.data if dtype is None else array.data.astype(dtype, copy=False)
     # SciPy allows spare room at the end.
     used = max(int(array.indptr[-1]), 0) if len(array.indptr) else 0
-    return from_buffers(format, array.shape, [array.indptr, array.indices[:used]], values[:used])
+    return over_buffers(format, array.shape, [array.indptr, array.indices[:used]], values[:used])
 
 
-def to_scipy(tensor: Tensor) -> Any:
-    if tensor.fill_value != 0:
+def to_scipy(tensor: Storage) -> Any:
+    if tensor.fill != 0:
         raise InvalidError(
-            f"SciPy's gaps are always 0, but this tensor's fill value is {tensor.fill_value}; "
+            f"SciPy's gaps are always 0, but this tensor's fill value is {tensor.fill}; "
             "with_fill_value(0) keeps just the entries"
         )
-    if tensor.ndim == 0 or dtypes.is_half(tensor.dtype):
+    if len(tensor.shape) == 0 or dtypes.is_half(tensor.values.dtype):
         raise KindError(
-            f"SciPy has no sparse array of shape {tensor.shape} and type {tensor.dtype}"
+            f"SciPy has no sparse array of shape {tensor.shape} and type {tensor.values.dtype}"
         )
     levels, values = tensor.format.levels, tensor.values
     shape: Any = tensor.shape
     kinds = [level.kind.name for level in levels]
     if all(level.kind.full for level in levels):
-        return to_scipy(tensor.asformat("csr" if tensor.ndim == 2 else "coo"))
-    if tensor.ndim == 2 and kinds[:2] == ["dense", "compressed"]:
-        positions, coordinates = _one_type(tensor, *tensor._storage.levels[1])
+        return to_scipy(reformat(tensor, "csr" if len(tensor.shape) == 2 else "coo"))
+    if len(tensor.shape) == 2 and kinds[:2] == ["dense", "compressed"]:
+        positions, coordinates = _one_type(tensor, *tensor.levels[1])
         if len(levels) == 2:
             return (sp.csc_array if levels[0].dim else sp.csr_array)(
                 (values, coordinates, positions), shape
@@ -56,23 +56,21 @@ def to_scipy(tensor: Tensor) -> Any:
         block = levels[0].divisor, levels[1].divisor
         if all(block) and levels == bsr(*block).levels and not any(np.mod(shape, block)):
             return sp.bsr_array((values.reshape(-1, *block), coordinates, positions), shape)
-    if levels == Format("dcsr").levels and shape[0] <= max(4 * tensor.nnz, 1 << 16):
-        return to_scipy(tensor.asformat("csr"))
+    if levels == Format("dcsr").levels and shape[0] <= max(4 * len(tensor.values), 1 << 16):
+        return to_scipy(reformat(tensor, "csr"))
     if tensor.format == Format("coo"):
-        return sp.coo_array(
-            (values, _one_type(tensor, *(crd for _, crd in tensor._storage.levels))), shape
-        )
-    coords, values = tensor.to_coords()
+        return sp.coo_array((values, _one_type(tensor, *(crd for _, crd in tensor.levels))), shape)
+    coords, values = entries(tensor)
     return sp.coo_array((values, tuple(coords)), shape)
 
 
-def _one_type(tensor: Tensor, *buffers: Any) -> tuple[Any, ...]:
+def _one_type(tensor: Storage, *buffers: Any) -> tuple[Any, ...]:
     dtype = np.result_type(index_type(max(tensor.shape) + 1), *buffers)
     # `eliminate_zeros` works in place, and must not rewrite A when it is called on `2 * A`.
-    return tuple(buffer.astype(dtype, copy=tensor._storage.borrowed) for buffer in buffers)
+    return tuple(buffer.astype(dtype, copy=tensor.borrowed) for buffer in buffers)
 
 
-def update_scipy(target: Any, new: Tensor) -> None:
+def update_scipy(target: Any, new: Storage) -> None:
     if target.format not in ("csr", "csc", "bsr", "coo"):
         raise KindError(
             f"a SciPy {target.format} array cannot be updated in place; use csr, csc, bsr or coo"

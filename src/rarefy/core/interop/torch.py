@@ -10,12 +10,12 @@ import numpy as np
 from rarefy.base import dtypes
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError, import_extra
-from rarefy.core.construct import asarray, from_buffers, over_coords
-from rarefy.core.tensor import Tensor
+from rarefy.core.intake import over_buffers, over_coords, over_elements
 from rarefy.formats.format import from_levels, is_dense
 from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level, family
-from rarefy.formats.storage import index_type
+from rarefy.formats.storage import Storage, index_type
+from rarefy.runtime.convert import reformat, to_array
 
 torch = import_extra("torch", "torch")
 
@@ -24,14 +24,14 @@ _BLOCKED = torch.sparse_bsr, torch.sparse_bsc
 _COMPRESSED = torch.sparse_csr, torch.sparse_csc, *_BLOCKED
 
 
-def from_torch(source: Any, dtype: DType | None) -> Tensor:
+def from_torch(source: Any, dtype: DType | None) -> Storage:
     if source.device.type != "cpu":
         raise KindError(f"this torch tensor is on {source.device}; move it with cpu() first")
     if source.is_nested or source.layout not in (torch.strided, torch.sparse_coo, *_COMPRESSED):
         raise KindError(f"a nested torch tensor or one in {source.layout} is not supported")
     source = source.detach()
     if source.layout == torch.strided:
-        return asarray(_to_array(source))
+        return over_elements(_to_array(source))
     if source.layout == torch.sparse_coo:
         return _from_coo(source, dtype)
     return _from_compressed(source)
@@ -57,17 +57,17 @@ def _dense_levels(start: int, stop: int) -> tuple[Level, ...]:
     return family("dense", range(start, stop))
 
 
-def _from_coo(source: Any, dtype: DType | None) -> Tensor:
+def _from_coo(source: Any, dtype: DType | None) -> Storage:
     coords, values = _to_array(source._indices()), _to_array(source._values())
     if dtype is not None:
-        values = asarray(values, dtype=dtype).to_numpy()
+        values = to_array(over_elements(values, dtype))
     if not source.dense_dim():
         return over_coords(coords, values, source.shape)
     if not source.sparse_dim():
-        return asarray(values.sum(0, values.dtype))
+        return over_elements(values.sum(0, values.dtype))
     levels = family("coo", range(len(coords))) + _dense_levels(len(coords), source.ndim)
     root = np.array([0, len(values)], index_type(len(values) + 1))
-    return from_buffers(from_levels(levels), source.shape, [root, *coords], values)
+    return over_buffers(from_levels(levels), source.shape, [root, *coords], values)
 
 
 def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: int) -> Any:
@@ -83,7 +83,7 @@ def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: in
     )
 
 
-def _from_compressed(source: Any) -> Tensor:
+def _from_compressed(source: Any) -> Storage:
     by_rows = source.layout in _BY_ROWS
     positions = _to_array(source.crow_indices() if by_rows else source.ccol_indices())
     coordinates = _to_array(source.col_indices() if by_rows else source.row_indices())
@@ -96,15 +96,15 @@ def _from_compressed(source: Any) -> Tensor:
         ends = positions.reshape(count, positions.shape[-1])[:, 1:] + starts
         positions = np.concatenate([[0], ends.ravel()])
     format = from_levels(_compressed_levels(source.layout, batch, block, source.ndim))
-    return from_buffers(format, source.shape, [positions, coordinates.reshape(-1)], values)
+    return over_buffers(format, source.shape, [positions, coordinates.reshape(-1)], values)
 
 
-def to_torch(tensor: Tensor) -> Any:
+def to_torch(tensor: Storage) -> Any:
     if is_dense(tensor.format):
-        return _from_array(tensor.to_numpy())
-    if tensor.fill_value != 0:
+        return _from_array(to_array(tensor))
+    if tensor.fill != 0:
         raise InvalidError(
-            f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill_value}; "
+            f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill}; "
             "with_fill_value(0) keeps just the entries"
         )
     levels = tensor.format.levels
@@ -113,13 +113,13 @@ def to_torch(tensor: Tensor) -> Any:
     if all(side % part == 0 for side, part in zip(tensor.shape, block, strict=False)):
         for layout in _COMPRESSED:
             fits = (layout in _BLOCKED) == bool(block)
-            if fits and levels == _compressed_levels(layout, 0, block, tensor.ndim):
+            if fits and levels == _compressed_levels(layout, 0, block, len(tensor.shape)):
                 return _to_compressed(tensor, layout, block)
     return _to_coo(tensor)
 
 
-def _to_compressed(tensor: Tensor, layout: Any, block: tuple[int, ...]) -> Any:
-    positions, coordinates, values = tensor._storage.arrays()
+def _to_compressed(tensor: Storage, layout: Any, block: tuple[int, ...]) -> Any:
+    positions, coordinates, values = tensor.arrays()
     common = np.result_type(index_type(max(tensor.shape[:2]) + 1), positions, coordinates)
     return torch.sparse_compressed_tensor(
         _from_array(positions.astype(common, copy=False)),
@@ -131,18 +131,18 @@ def _to_compressed(tensor: Tensor, layout: Any, block: tuple[int, ...]) -> Any:
     )
 
 
-def _to_coo(tensor: Tensor) -> Any:
-    if tensor.size >= 2**63:
+def _to_coo(tensor: Storage) -> Any:
+    if math.prod(tensor.shape) >= 2**63:
         raise InvalidError(f"PyTorch cannot hold the shape {tensor.shape}: it is too large")
     levels = tensor.format.levels
-    in_order = [level.dim for level in levels] == list(range(tensor.ndim))
-    depth = tensor.ndim
+    in_order = [level.dim for level in levels] == list(range(len(tensor.shape)))
+    depth = len(tensor.shape)
     while in_order and levels[depth - 1].kind.full:
         depth -= 1
-    format = from_levels(family("coo", range(depth)) + _dense_levels(depth, tensor.ndim))
-    listed = tensor.asformat(format)
-    _, *coords, values = listed._storage.arrays()
-    if in_order and len(values) == tensor.nnz:
+    format = from_levels(family("coo", range(depth)) + _dense_levels(depth, len(tensor.shape)))
+    listed = reformat(tensor, format)
+    _, *coords, values = listed.arrays()
+    if in_order and len(values) == len(tensor.values):
         values = tensor.values  # in the same order, so they can be shared
     return torch.sparse_coo_tensor(
         _from_array(np.array(coords, np.int64)),

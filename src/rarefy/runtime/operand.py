@@ -1,4 +1,4 @@
-"""What a plan may know of an operand. Operands that agree on all of it share machine code."""
+"""An operand, and what a plan may know of it."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from rarefy.base.caching import cached_property
 from rarefy.base.dtypes import Array
 from rarefy.compiler.algebra.problem import is_notable
+from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.schedule.estimates import Segments, rounded
 from rarefy.formats.format import Format
 from rarefy.formats.storage import Storage
@@ -18,6 +20,26 @@ _SAMPLED_FROM = 1 << 14  # entries
 _SAMPLE, _LARGE_SAMPLE = (np.sort(np.arange(1, n + 1) * 0.6180339887 % 1) for n in (64, 256))
 _LEAST_PAIRS = 16  # fewer would be chance, and like operands would not share a plan
 _REGULAR = 0.7  # the share of segments that are as long as the one before
+
+
+class Operand:
+    """A `weak` one is a Python number, which takes the type of its neighbour."""
+
+    def __init__(self, storage: Storage, weak: bool = False) -> None:
+        self.storage, self.weak = storage, weak
+
+    @property
+    def type(self) -> TensorType:
+        return TensorType.of(self.storage, self.weak)
+
+    @cached_property
+    def signature(self) -> str:
+        """Operands that agree on this are run by the same call."""
+        return f"{signature(self.storage)} {self.weak}"
+
+    @cached_property
+    def arrays(self) -> tuple[Array, ...]:
+        return input_arrays(self.storage)
 
 
 def input_arrays(storage: Storage) -> tuple[Array, ...]:
