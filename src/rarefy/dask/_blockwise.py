@@ -13,7 +13,6 @@ from rarefy.compiler.algebra.extents import reach
 from rarefy.compiler.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
 from rarefy.compiler.algebra.translate import REDUCTIONS
 from rarefy.compiler.notation.stages import Stage, factors
-from rarefy.core.kernels import Kernel, build
 from rarefy.dask._chunks import Cuts, as_array, blocks_of
 from rarefy.dask._outcome import Outcome, meta
 from rarefy.dask._regions import Key, Regions, Span
@@ -75,7 +74,7 @@ def blockwise(
     arrays: Mapping[str, Any],
     scalars: Mapping[str, Any],
     result: Outcome,
-    compile: Callable[[syntax.Program], Kernel],
+    compile: Callable[..., Any],
 ) -> Any:
     """`cuts` has the result's indices, then any of the top reduction's that span chunks."""
     local = _Local(arrays)
@@ -85,7 +84,7 @@ def blockwise(
     layer: dict[Any, Any] = {}
     regions = {n: Regions(array, f"{n}-{name}", layer) for n, array in arrays.items()}
     rank = len(stage.indices)
-    tree = _Tree.of(name, stage, result) if len(cuts) > rank else None
+    tree = _Tree.of(name, stage, result, compile) if len(cuts) > rank else None
     deciding = _summed_factors(body).intersection(names) if tree else frozenset()
 
     def task(block: tuple[int, ...]) -> tuple[Any, ...]:
@@ -118,17 +117,17 @@ def _summed_factors(body: Node) -> frozenset[str]:
 @dataclass(frozen=True, slots=True)
 class _Tree:
     name: str
-    kernel: Kernel
+    kernel: Callable[..., Any]
 
     @staticmethod
-    def of(name: str, stage: Stage, result: Outcome) -> _Tree:
+    def of(name: str, stage: Stage, result: Outcome, compile: Callable[..., Any]) -> _Tree:
         assert isinstance(stage.body, Reduction)
         function = stage.body.function
         operator = "add" if function == "einsum" else REDUCTIONS.get(function, function)
         indices = tuple(f"d{dim}" for dim in range(len(stage.indices)))
         body = syntax.apply(operator, syntax.ref("left", *indices), syntax.ref("right", *indices))
         program = (Statement("both", indices, body),)
-        return _Tree(name, build(program, format=result.format, threads=1))
+        return _Tree(name, compile(program, format=result.format, order=None))
 
     def tasks(self, block: tuple[int, ...], keys: list[Key], zeros: Zeros) -> dict[Key, Any]:
         tasks: dict[Key, Any] = {}

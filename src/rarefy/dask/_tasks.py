@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -15,7 +16,6 @@ import numpy as np
 from rarefy.base.dtypes import DType
 from rarefy.compiler.notation.stages import Shape
 from rarefy.core.construct import asarray
-from rarefy.core.kernels import Kernel
 from rarefy.core.tensor import Tensor
 from rarefy.dask._chunks import blank, sliced
 from rarefy.formats.format import Format
@@ -63,7 +63,7 @@ class Join:
 class Compute:
     """A kernel on one block of the indices. None stands for a partial sum that is zero."""
 
-    kernel: Kernel
+    kernel: Callable[..., Any]
     names: tuple[str, ...]
     numbers: dict[str, Any]  # offsets and scalar operands
     sizes: dict[str, int]
@@ -92,7 +92,7 @@ class Zeros:
 class Combine:
     """One node of a reduction's tree. The root knows what to give if every part is None."""
 
-    kernel: Kernel
+    kernel: Callable[..., Any]
     zeros: Zeros | None
 
     def __call__(self, *parts: Any) -> Any:
