@@ -36,7 +36,16 @@ def generic(trait, output, body):
 DOUBLING = " ".join(f"%x{n + 1} = arith.addf %x{n}, %x{n} : f64" for n in range(40))
 AT_LOAD = [
     ("%r = tosa.add %v, %v : (tensor<2xf64>) -> f64", "operation tosa.add is not supported"),
-    ('%r = "arith.negf"(%f) : (f64) -> f64', "generic form"),
+    ('%r = "tosa.abs"(%v) : (tensor<2xf64>) -> f64', "operation tosa.abs is not supported"),
+    ("%r = gpu.spmv async [%i] %v{TRANSPOSE} + 1 : f64", "operation gpu.spmv is not supported"),
+    ('%r = "arith.negf"(%f) : (f64) -> f32', "expected results of"),
+    ('%r = "arith.negf"(%f, %f) : (f64) -> f64', "2 operands, 1 types"),
+    ('%r = "arith.cmpf"(%f, %f) : (f64, f64) -> i1', "attribute predicate is missing"),
+    ('%r = "tensor.dim"(%v) : (tensor<2xf64>) -> index', "1 operands do not fit"),
+    ("%r = arith.constant dense_resource<w> : tensor<2xf32>", "does not hold the resource w"),
+    ("%r = arith.constant dense<1> : vector<[4]xi8>", "scalable vectors are not supported"),
+    ("%r = tensor.empty() : tensor<2x!quant.uniform<i8:f32, 1.0>>", "type !quant.uniform is not"),
+    ("%r = arith.negf %f : f64 loc(", "location is never closed"),
     ("%r = arith.addf %f, %nowhere : f64", "%nowhere is not defined"),
     ("%f = arith.negf %f : f64", "%f is defined twice"),
     ("%r = arith.addf %f, %i : f64", "%i has type index, not f64"),
@@ -63,7 +72,7 @@ AT_LOAD = [
     ("call @unknown() : () -> ()", "@unknown has no body"),
     ("call @main(%f) : (f64) -> ()", "@main's arguments"),
     ("%r = linalg.index 0 : index", "must be inside a linalg operation"),
-    ("%r = sparse_tensor.iterate %m : !sparse_tensor.iter_space<#CSR>", "iter_space is not supp"),
+    ("%r = tensor.empty() : !sparse_tensor.storage_specifier<#CSR>", "specifier is not supported"),
     (
         "%r:3 = sparse_tensor.unpack %m : tensor<2x3xf64, #CSR> "
         "to tensor<2xf64>, tensor<2x2xindex>, i32",

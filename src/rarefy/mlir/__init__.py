@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rarefy.base.errors import InvalidError, KindError, import_extra
-from rarefy.mlir.limits import SOURCE_LENGTH
+from rarefy.mlir.limits import FILE_LENGTH
 from rarefy.mlir.options import parse_options
 from rarefy.mlir.source import Source
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from rarefy.mlir.module import Module
 
 __all__ = ["load"]
+
+_PIECE = 2**22  # characters
 
 
 def load(path_or_text: str | os.PathLike[str], *, sparsifier: str = "") -> Module:
@@ -37,6 +40,8 @@ def _source(given: object) -> Source:
     name = os.fsdecode(given)
     try:
         with Path(name).open(encoding="utf-8-sig", errors="replace") as stream:
-            return Source(name, stream.read(SOURCE_LENGTH + 1))
+            # In pieces, since one read would set aside memory for the longest file allowed.
+            pieces = islice(iter(lambda: stream.read(_PIECE), ""), FILE_LENGTH // _PIECE + 1)
+            return Source(name, "".join(pieces))
     except (OSError, ValueError) as error:
         raise InvalidError(f"cannot read {name}: {getattr(error, 'strerror', error)}") from None

@@ -18,7 +18,7 @@ from rarefy.mlir import printing
 from rarefy.mlir.ir import Function
 from rarefy.mlir.source import require
 from rarefy.mlir.storage import writable
-from rarefy.mlir.types import Pointer, Scalar, Type, shaped
+from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, shaped
 
 External: TypeAlias = Callable[..., Any]
 
@@ -56,7 +56,9 @@ def resolve(function: Function) -> External:
 def _sort(found: Type) -> str:
     if isinstance(found, Scalar):
         return found.family
-    return "pointer" if isinstance(found, Pointer) else "sparse" if found.encoding else "array"
+    if isinstance(found, Shaped):
+        return "sparse" if found.encoding else "array"
+    return "pointer" if isinstance(found, Pointer) else found.name
 
 
 def _memref_printer(parameters: list[Type], ranked: bool, shape_only: bool) -> External:

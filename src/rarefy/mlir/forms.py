@@ -7,7 +7,8 @@ A form is a row of these, split by spaces:
     types(name)     a list of types                    [name]   a list in square brackets
     new(name)       names that the operation defines   {name}   a region
     bind(name)      `%new = %old, ...`                 << >>    an optional stretch
-    typed(name)     `%new : type, ...`
+    typed(name)     `%new : type, ...`                 cases(name)  `case ... {region}`, repeated
+    some(name)      new names, any of them `_`
 
 Anything else stands for itself. A type that shares an operand's name is that operand's type.
 """
@@ -33,6 +34,8 @@ class Match:
     operands: dict[str, Item | list[Item]] = field(default_factory=dict)
     types: dict[str, Type | list[Type]] = field(default_factory=dict)
     others: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    is_generic: bool = False
 
 
 class _MismatchError(Exception):
@@ -42,10 +45,12 @@ class _MismatchError(Exception):
 def match(statement: Statement, forms: Sequence[str]) -> Match:
     """Match the first form that fits. Dictionaries of attributes may stand anywhere."""
     attributes: dict[str, Any] = {}
-    items = []
+    items: list[Item] = []
     for item in statement.items:
         if item.kind == "attribute" and isinstance(item.content, dict):
             attributes |= item.content
+            if items and items[-1].kind == "word" and items[-1].content == "attributes":
+                items.pop()
         else:
             items.append(item)
     matcher = _Matcher(items)
@@ -57,11 +62,18 @@ def match(statement: Statement, forms: Sequence[str]) -> Match:
                 raise matcher.mismatch("the end of the operation")
         except _MismatchError:
             continue
-        found.others["attributes"] = attributes
+        found.attributes = attributes
         return found
     place = items[min(matcher.furthest, len(items) - 1)].place if items else statement.place
     after = " after this" if matcher.furthest >= len(items) else ""
     raise place.error(f"{statement.name}: expected {' or '.join(matcher.expected)}{after}")
+
+
+@cache
+def slots(forms: tuple[str, ...]) -> frozenset[str]:
+    """The names that these forms give to an operation's parts."""
+    names = re.findall(r"[%$?[{(](\w+)", " ".join(forms))
+    return frozenset([*names, *(f"{name}_names" for name in names), "result"])
 
 
 @cache
@@ -120,6 +132,13 @@ class _Matcher:
                 pairs = self.listed(self.binding)
                 found.others[f"{name}_names"] = [new.content for new, _ in pairs]
                 found.operands[name] = [old for _, old in pairs]
+            case "some(":
+                found.others[name] = self.header()
+            case "cases(":
+                found.others[name] = []
+                while self.sees("word", "case"):
+                    self.at += 1
+                    found.others[name].append((self.header(), self.take("region").content))
             case "$":
                 found.others[name] = self.take("attribute").content
             case "?":
@@ -170,6 +189,15 @@ class _Matcher:
         new = self.value()
         self.word(":")
         return new, self.take("type")
+
+    def header(self) -> list[Any]:
+        """Names, numbers and `_`, split by commas."""
+        found: list[Any] = []
+        while not found or self.sees("word", ","):
+            self.at += bool(found)
+            kind = "word" if self.sees("word", "_") else "value"
+            found.append(self.take("attribute" if self.sees("attribute") else kind).content)
+        return found
 
     def listed(self, read: Callable[[], Any]) -> list[Any]:
         found = [read()] if self.sees("value") else []

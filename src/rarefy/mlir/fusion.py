@@ -169,9 +169,8 @@ def _is_private(value: Value, consumer: Operation) -> bool:
     encoding = value.type.encoding if isinstance(value.type, Shaped) else None
     if encoding and encoding.has_gaps and encoding.levels[-1].kind in ("dense", "structured"):
         return False
-    return (
-        value.uses == 1 and value.producer is not None and value.producer.parent is consumer.parent
-    )
+    producer = value.producer
+    return len(value.users) == 1 and producer is not None and producer.parent is consumer.parent
 
 
 def _sparsifies(nest: Nest, output: Output) -> bool:

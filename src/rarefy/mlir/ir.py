@@ -26,7 +26,7 @@ class Value:
     name: str
     type: Type
     producer: Operation | None = None
-    uses: int = 0
+    users: list[Operation] = field(default_factory=list)  # one for each use, in the text's order
 
     @property
     def meaning(self) -> Meaning:

@@ -1,6 +1,7 @@
 """The largest programs that the MLIR front end takes."""
 
-SOURCE_LENGTH = 2**24  # characters
+FILE_LENGTH = 2**31  # characters
+SOURCE_LENGTH = 2**24  # of those, outside the resources that hold a model's weights
 NESTING = 64  # brackets and regions inside one another
 DIGITS = 400  # of one number
 ELEMENTS = 2**27  # of a constant held densely, and of a vector

@@ -70,6 +70,14 @@ def elements(text: str) -> Elements:
     return Elements(kind.strip(), tuple(open_lists[0][1]))
 
 
+def resource(digits: str) -> Elements:
+    """What `dense_resource<...>` names: four bytes that give an alignment, and then the data."""
+    try:
+        return Elements("dense", (bytes.fromhex(digits[8:]),))
+    except ValueError:
+        raise InvalidError("a resource must be a string of hexadecimal bytes") from None
+
+
 def scalar_constant(written: Any, element: Scalar) -> Any:
     if element.family == "complex":
         require(isinstance(written, tuple) and len(written) == 2, "expected (real, imaginary)")
@@ -119,6 +127,13 @@ def check_size(shape: tuple[int, ...]) -> None:
 
 
 def _array(written: Any, shape: tuple[int, ...], element: Scalar) -> Array:
+    if isinstance(written, bytes):
+        count = math.prod(shape)
+        fits = len(written) == count * element.dtype.itemsize
+        require(fits, f"a resource of {len(written)} bytes does not hold {count} of {element}")
+        check_size(shape)
+        found = np.frombuffer(written, np.uint8 if element.bits == 1 else element.dtype)
+        return found.astype(element.dtype, copy=False).reshape(shape)
     if isinstance(written, str):
         return _from_hexadecimal(written, shape, element)
     if not isinstance(written, list):
@@ -133,9 +148,22 @@ def _array(written: Any, shape: tuple[int, ...], element: Scalar) -> Array:
 
 
 def _from_hexadecimal(text: str, shape: tuple[int, ...], element: Scalar) -> Array:
-    require(text.startswith("0x") and element.bits > 1, "expected a string of hexadecimal bytes")
+    require(text.startswith("0x"), "expected a string of hexadecimal bytes")
     try:
-        found = np.frombuffer(bytes.fromhex(text[2:]), element.dtype)
+        data = bytes.fromhex(text[2:])
+        if element.bits == 1:
+            return _from_bits(data, shape)
+        found = np.frombuffer(data, element.dtype)
         return found.reshape(() if found.size == 1 else shape)
     except ValueError:
         raise InvalidError(f"the string does not hold {math.prod(shape)} of {element}") from None
+
+
+def _from_bits(data: bytes, shape: tuple[int, ...]) -> Array:
+    """MLIR 22 packs `i1` eight to a byte, and later releases give each a byte."""
+    found, count = np.frombuffer(data, np.uint8), math.prod(shape)
+    if data in (b"\x00", b"\xff"):
+        return np.array(data != b"\x00")
+    if len(found) == -(-count // 8):
+        found = np.unpackbits(found, count=count, bitorder="little")
+    return found.astype(bool).reshape(shape)

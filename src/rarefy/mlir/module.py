@@ -18,12 +18,13 @@ from rarefy.mlir.dialects import DEFINITIONS
 from rarefy.mlir.insertions import finished
 from rarefy.mlir.options import Options
 from rarefy.mlir.parser import parse
-from rarefy.mlir.reading import Program, read_block
+from rarefy.mlir.reading import TERMINATORS, Program, read_block
 from rarefy.mlir.schedule import schedule
 from rarefy.mlir.source import Source, require
 from rarefy.mlir.storage import as_type, check_shape, uniform
-from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, expect_all, ranked
+from rarefy.mlir.types import Pointer, Scalar, Shaped, Traversal, Type, expect_all, ranked
 
+_KNOWN = {*DEFINITIONS, *TERMINATORS, "builtin.module", "func.func", "memref.global"}
 _KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}  # an argument is cast within its kind, or upwards
 
 
@@ -63,7 +64,7 @@ class Module:
 
 def _read_program(source: Source, options: Options) -> Program:
     program = Program(DEFINITIONS, options, {}, {})
-    declarations = parse(source)
+    declarations = parse(source, _KNOWN)
     for declared in declarations:
         with declared.place.blamed():
             taken = declared.name in program.functions or declared.name in program.variables
@@ -151,6 +152,8 @@ def _admitter(wanted: Type) -> Callable[[Any], Any]:
         return _file_name
     if isinstance(wanted, Scalar):
         return lambda given: _number(given, wanted)
+    if isinstance(wanted, Traversal):
+        return _no_traversal
     if wanted.encoding:
         return _sparse_admitter(wanted, wanted.encoding.format.levels)
     return _dense_admitter(wanted)
@@ -203,6 +206,10 @@ def _file_name(given: Any) -> str:
     if not isinstance(given, str | os.PathLike):
         raise KindError(f"expected a file's name, not {type(given).__name__}")
     return os.fsdecode(given)
+
+
+def _no_traversal(given: Any) -> None:
+    raise KindError("an iterator or an iteration space cannot come from Python")
 
 
 def _converted(given: Any, wanted: Shaped) -> Any:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from functools import cache
 from importlib import resources
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from rarefy.base.errors import RarefyError
+from rarefy.base.errors import InvalidError, RarefyError
 from rarefy.base.limits import INDICES, RANK, SIDE
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.mlir import encodings, limits, literals, maps, tree
+from rarefy.mlir import declarations, encodings, literals, maps, tree
 from rarefy.mlir.source import Place, Source, require
-from rarefy.mlir.types import Pointer, Scalar, Shaped, Type, scalar
+from rarefy.mlir.text import separate, syntax_error
+from rarefy.mlir.types import Pointer, Scalar, Shaped, Traversal, Type, scalar
 
-_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*')
-_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|->|[][(){}<>]')
 _COMPLEX = re.compile(
     r"#complex\.number<\s*:\s*f\d+\s+([-+.\deE]{1,40})\s*,\s*([-+.\deE]{1,40})\s*>"
 )
@@ -25,50 +25,23 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
 
 
-def parse(source: Source) -> list[tree.Function | tree.Variable]:
-    require(
-        len(source.text) <= limits.SOURCE_LENGTH,
-        f"{source.name}: a program may have at most {limits.SOURCE_LENGTH} characters",
-    )
-    text = _COMMENT.sub(lambda match: match[1] or "", source.text)
-    _check_nesting(text, source)
+def parse(source: Source, known: Container[str]) -> list[tree.Function | tree.Variable]:
+    """`known` has the operations' names, by which a syntax error is explained."""
+    text, resources = separate(source)
     try:
         parsed = _parser().parse(text)
     except UnexpectedInput as error:
-        place = Place(source, max(error.line, 1), max(error.column, 1))
-        raise place.error(_describe(error, text)) from None
-    return _Builder(source).build(parsed)
+        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+            place = Place(source, max(error.line, 1), max(error.column, 1))
+            raise place.error("the program ends too early") from None
+        raise syntax_error(source, text, error.pos_in_stream or 0, known) from None
+    return _Builder(source, resources).build(parsed)
 
 
 @cache
 def _parser() -> Lark:
     grammar = resources.files("rarefy.mlir").joinpath("grammar.lark").read_text()
     return Lark(grammar, parser="lalr", propagate_positions=True)
-
-
-def _check_nesting(text: str, source: Source) -> None:
-    depth = 0
-    for match in _BRACKET.finditer(text):
-        depth = max(0, depth + (match[0] in "[({<") - (match[0] in "])}>"))
-        if depth > limits.NESTING:
-            at = match.start()
-            place = Place(source, text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at))
-            raise place.error(f"brackets and regions may nest at most {limits.NESTING} deep")
-
-
-def _describe(error: UnexpectedInput, text: str) -> str:
-    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-        return "the program ends too early"
-    at = error.pos_in_stream or 0
-    found = re.match(r"[\w%#@!^.]+|.?", text[at : at + 40])
-    word = found[0] if found else ""
-    if word == "<" and (name := re.search(r"!\w+\.\w+$", text[max(at - 80, 0) : at])):
-        return f"the type {name[0]} is not supported"
-    if word.startswith("^"):
-        return f"unexpected block {word}: a region may have only one"
-    if re.fullmatch(r"[a-z_]+(\.\w+)+", word):
-        return f"{word} is not supported here"
-    return f"unexpected {word!r}"
 
 
 def _extent(text: str) -> int | None:
@@ -79,11 +52,16 @@ def _extent(text: str) -> int | None:
     return extent
 
 
+def _results(text: str) -> tuple[tuple[str, int], ...]:
+    written = (name.partition(":") for name in text[:-1].split(","))
+    return tuple((name.strip(), int(literals.number(n or "1"))) for name, _, n in written)
+
+
 class _Builder:
     """One method for each rule of the grammar, called with the rule's built children."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, resources: dict[str, str]) -> None:
+        self.source, self.resources = source, resources
         self.aliases: dict[str, Any] = {}
         self.place = Place(source, 1, 1)
 
@@ -104,8 +82,8 @@ class _Builder:
                 raise self.place.blame(error) from None
         return list(built[id(root)])
 
-    def start(self, *declarations: Any) -> list[Any]:
-        return [found for found in declarations if found is not None]
+    def start(self, *declared: Any) -> list[Any]:
+        return [found for found in declared if found is not None]
 
     def _ignored(self, *children: Any) -> None:
         return None
@@ -117,7 +95,8 @@ class _Builder:
         return first
 
     module_header = visibility = function_attributes = variable_header = _ignored
-    parameters = outcomes = axes = _listed
+    module_properties = module_trailer = _ignored
+    parameters = outcomes = axes = uses = regions = types = _listed
     outcome = plain = _first
 
     # Declarations
@@ -131,7 +110,12 @@ class _Builder:
         return self.aliases[name]
 
     attribute_alias = type_alias = _define
-    named_attribute = named_type = _look_up
+    named_type = _look_up
+    generic_declaration = staticmethod(declarations.declared)
+
+    def named_attribute(self, name: str) -> Any:
+        """A name with a dot is no alias, but some dialect's attribute."""
+        return str(name) if "." in name and name not in self.aliases else self._look_up(name)
 
     def function(self, *children: Any) -> tree.Function:
         _, name, parameters, results, _, body = children
@@ -140,13 +124,13 @@ class _Builder:
     def parameter(self, name: str | None, found: Type, attributes: Any) -> tree.Parameter:
         return tree.Parameter(name and str(name), found, attributes or {})
 
-    def variable(self, _: None, name: str, found: Type, text: Any, __: Any) -> tree.Variable:
-        contents = literals.elements(text) if text and text.type == "ELEMENTS" else None
+    def variable(self, _: None, name: str, found: Type, given: Any, __: Any) -> tree.Variable:
+        contents = given if isinstance(given, literals.Elements) else None
         return tree.Variable(self.symbol(name)[1:], found, contents, self.place)
 
     # Operations
 
-    def region(self, label: Any, *statements: tree.Statement) -> tree.Region:
+    def region(self, label: Any, *statements: Any) -> tree.Region:
         return tree.Region(label or (), statements)
 
     def label(self, _: str, *parameters: tree.Parameter) -> tuple[tree.Parameter, ...]:
@@ -155,10 +139,20 @@ class _Builder:
     def operation(self, first: Token, *rest: Any) -> tree.Statement:
         if first.type != "RESULTS":
             return tree.Statement((), str(first), rest, self.place)
-        written = (name.partition(":") for name in first[:-1].split(","))
-        results = tuple((name.strip(), int(literals.number(n or "1"))) for name, _, n in written)
         place = Place(self.source, rest[0].line, rest[0].column)
-        return tree.Statement(results, str(rest[0]), rest[1:], place)
+        return tree.Statement(_results(first), str(rest[0]), rest[1:], place)
+
+    def generic(self, results: str | None, name: Any, *parts: Any) -> tree.Generic:
+        operands, properties, regions, attributes, signature = parts
+        return tree.Generic(
+            _results(results) if results else (),
+            name[1:-1],
+            operands,
+            (attributes or {}) | (properties or {}),
+            regions,
+            signature,
+            Place(self.source, name.line, name.column),
+        )
 
     def word(self, text: str) -> tree.Item:
         return tree.Item("word", "".join(text.split()), self.place)
@@ -185,10 +179,24 @@ class _Builder:
     # Types
 
     def scalar(self, name: str) -> Scalar:
-        return Scalar.named("".join(name.split()))
+        return Scalar.named(re.sub(r"(?<=i)0+(?=\d)", "", "".join(name.split())))
 
     def pointer(self, _: str) -> Pointer:
         return Pointer()
+
+    def opaque_type(self, text: str) -> Type:
+        raise InvalidError(f"the type {text.partition('<')[0]} is not supported")
+
+    def traversal(self, head: str, encoding: Any, first: str, stop: str | None) -> Traversal:
+        require(isinstance(encoding, encodings.Encoding), "expected a sparse encoding")
+        start = int(literals.number(first))
+        levels = range(start, int(literals.number(stop)) if stop else start + 1)
+        valid = start < levels.stop <= len(encoding.levels)
+        require(valid, f"the encoding has {len(encoding.levels)} levels")
+        return Traversal("iter_space" if "iter_space" in head else "iterator", encoding, levels)
+
+    def signature(self, parameters: tuple[Type, ...], results: Any) -> tree.Signature:
+        return tree.Signature(parameters, results if isinstance(results, tuple) else (results,))
 
     def shaped(self, head: str, element: Type, *attributes: Any) -> Shaped:
         container, _, written = "".join(head.split()).partition("<")
@@ -235,6 +243,11 @@ class _Builder:
 
     def elements(self, text: str) -> literals.Elements:
         return literals.elements(text)
+
+    def resource(self, text: str) -> literals.Elements:
+        name = text[:-1].partition("<")[2].strip().strip('"')
+        require(name in self.resources, f"the program does not hold the resource {name}")
+        return literals.resource(self.resources[name])
 
     def opaque(self, text: str) -> Any:
         """`#linalg.iterator_type<parallel>` is its word, and `array<i64: 1, 2>` its list."""

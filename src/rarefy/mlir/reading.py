@@ -11,17 +11,18 @@ from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
 from rarefy.base.limits import SIDE
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.mlir import forms, tree
+from rarefy.mlir import forms, generic, tree
 from rarefy.mlir.ir import Block, Extent, Function, Meaning, Operation, Value, extent_of
 from rarefy.mlir.options import Options
 from rarefy.mlir.source import require
 from rarefy.mlir.types import INDEX, Shaped, Type, expect, expect_all
 
 Scope: TypeAlias = ChainMap[str, list[Value]]
+Written: TypeAlias = tree.Statement | tree.Generic
 Define: TypeAlias = Callable[["Reading"], Meaning]
 
 _YIELD = "<< %values* : types(values) >>"
-_TERMINATORS = {
+TERMINATORS = {
     **dict.fromkeys(("linalg.yield", "tensor.yield", "sparse_tensor.yield"), _YIELD),
     **dict.fromkeys(("return", "func.return", "scf.yield", "affine.yield"), _YIELD),
     "scf.condition": f"( %condition ) {_YIELD}",
@@ -62,7 +63,7 @@ def read_block(
         _bind(scope, argument.name, [argument])
     for statement in region.statements:
         with statement.place.blamed(statement.name):
-            if statement.name in _TERMINATORS:
+            if statement.name in TERMINATORS:
                 require(statement is region.statements[-1], "this must end its region")
                 block.yielded = _read_terminator(program, statement, block, scope)
             else:
@@ -75,20 +76,27 @@ def _bind(scope: Scope, name: str, values: list[Value]) -> None:
     scope[name] = values
 
 
+def _match(statement: Written, spellings: tuple[str, ...]) -> forms.Match:
+    if isinstance(statement, tree.Generic):
+        found = generic.match(statement)
+    else:
+        found = forms.match(statement, spellings)
+    # Any attribute may be written, so none may be taken for another part of the operation.
+    taken = forms.slots(spellings)
+    found.attributes = {key: value for key, value in found.attributes.items() if key not in taken}
+    return found
+
+
 def _read_terminator(
-    program: Program, statement: tree.Statement, block: Block, scope: Scope
+    program: Program, statement: Written, block: Block, scope: Scope
 ) -> list[Value]:
     require(not statement.results, "this has no results")
     operation = Operation(statement.name, statement.place, block)
-    Reading(program, operation, forms.match(statement, [_TERMINATORS[statement.name]]), scope)
+    Reading(program, operation, _match(statement, (TERMINATORS[statement.name],)), scope)
     return operation.operands
 
 
-def _read_operation(
-    program: Program, statement: tree.Statement, block: Block, scope: Scope
-) -> Operation:
-    if statement.name.startswith('"'):
-        raise statement.place.error(f"{statement.name}: the generic form is not supported")
+def _read_operation(program: Program, statement: Written, block: Block, scope: Scope) -> Operation:
     # Before the standard dialect was split, its operations had no prefix.
     spellings = (prefix + statement.name for prefix in ("", "func.", "arith.", "math."))
     name = next((found for found in spellings if found in program.definitions), None)
@@ -96,9 +104,11 @@ def _read_operation(
         raise statement.place.error(f"the operation {statement.name} is not supported")
     definition = program.definitions[name]
     operation = Operation(name, statement.place, block)
-    reading = Reading(program, operation, forms.match(statement, definition.forms), scope)
+    reading = Reading(program, operation, _match(statement, definition.forms), scope)
     operation.meaning = definition.define(reading)
     types = operation.meaning.results
+    if isinstance(statement, tree.Generic):
+        expect_all(list(statement.signature.results), list(types), "results")
     named = sum(count for _, count in statement.results)
     require(named in (0, len(types)), f"there are {len(types)} results, but names for {named}")
     for result, count in statement.results or (("", len(types)),):
@@ -118,7 +128,8 @@ class Reading:
         self.program, self.operation, self._scope = program, operation, scope
         self.name = operation.name
         self._types = match.types
-        self._others: dict[str, Any] = match.others.pop("attributes") | match.others
+        self.is_generic = match.is_generic
+        self._others = match.attributes | match.others
         self._operands = {
             name: list(map(self._resolve, _as_list(items)))
             for name, items in match.operands.items()
@@ -135,7 +146,7 @@ class Reading:
         if len(number) > 9 or int(number or 0) >= len(values):
             raise item.place.error(f"{item.content} is not defined")
         value = values[int(number or 0)]
-        value.uses += 1
+        value.users.append(self.operation)
         self.operation.operands.append(value)
         return value
 
@@ -202,14 +213,14 @@ class Reading:
 
     def block(
         self,
-        name: str,
+        name: str | tree.Region,
         arguments: Sequence[Type],
         results: Sequence[Type] | None,
         names: Sequence[str] | None = None,
     ) -> Block:
         """Read a region. `names` are its arguments', where the operation and no label has them."""
-        region: tree.Region = self._others[name]
-        if names is None:
+        region: tree.Region = self._others[name] if isinstance(name, str) else name
+        if names is None or self.is_generic:
             names = [parameter.name or "" for parameter in region.parameters]
             expect_all([p.type for p in region.parameters], list(arguments), "block arguments")
         else:

@@ -30,7 +30,7 @@ class Zeros(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    family: Family | None  # of the operands
+    family: Family | None  # of the last operand
     arity: int
     build: Build
     zeros: Zeros = Zeros.ALL
@@ -142,6 +142,17 @@ def _integer_power(a: Node, b: Node) -> Node:
     small = apply("where", apply("equal", apply("absolute", a), Literal(1)), odd, Literal(0))
     whole = apply("power", a, apply("maximum", b, Literal(0)))
     return apply("where", apply("less", b, Literal(0)), small, whole)
+
+
+def _power_by_integer(source: Scalar, target: Scalar, x: Node, n: Node) -> Node:
+    if isinstance(n, Literal) and n.value == 2:
+        return apply("square", x)
+    # A float holds a large exponent only roughly, so the sign is taken from the integer.
+    n, source = as_signed(n, source)
+    size = apply("power", apply("float64", apply("absolute", x)), apply("float64", n))
+    odd = apply("not_equal", apply("bitwise_and", n, literal(1, source)), literal(0, source))
+    signed = apply("where", odd, apply("copysign", size, apply("float64", x)), size)
+    return apply(target.dtype.name, signed)
 
 
 def _angle(x: Node) -> Node:
@@ -284,6 +295,7 @@ FORMULAS: dict[str, Formula] = {
     **PARTS,
     **COMPARISONS,
     **{name: formula for name, (formula, _, _) in CASTS.items()},
+    "math.fpowi": Formula("integer", 2, _power_by_integer),
     "arith.select": Formula(None, 3, _plain("where")),
     "complex.create": Formula(
         "float", 2, lambda _, target, *parts: apply(f"{target.dtype.name}_from_parts", *parts)

@@ -26,6 +26,25 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True)
+class Signature:
+    parameters: tuple[Type, ...]
+    results: tuple[Type, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Generic:
+    """An operation in the generic form. Its properties are among its attributes."""
+
+    results: tuple[tuple[str, int], ...]
+    name: str
+    operands: tuple[Item, ...]
+    attributes: dict[str, Any]
+    regions: tuple[Region, ...]
+    signature: Signature
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
 class Parameter:
     name: str | None
     type: Type
@@ -35,7 +54,7 @@ class Parameter:
 @dataclass(frozen=True, slots=True)
 class Region:
     parameters: tuple[Parameter, ...]
-    statements: tuple[Statement, ...]
+    statements: tuple[Statement | Generic, ...]
 
 
 @dataclass(frozen=True, slots=True)

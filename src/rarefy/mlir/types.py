@@ -101,7 +101,20 @@ class Pointer:
         return "!llvm.ptr"
 
 
-Type: TypeAlias = Scalar | Shaped | Pointer
+@dataclass(frozen=True, slots=True)
+class Traversal:
+    """An `iter_space`, which is what some levels store below one parent, or an `iterator` in it."""
+
+    name: str
+    encoding: Encoding
+    levels: range
+
+    def __str__(self) -> str:
+        levels = f"{self.levels.start} to {self.levels.stop}"
+        return f"!sparse_tensor.{self.name}<{self.encoding}, lvls = {levels}>"
+
+
+Type: TypeAlias = Scalar | Shaped | Pointer | Traversal
 
 INDEX = Scalar.named("index")
 I1 = Scalar.named("i1")

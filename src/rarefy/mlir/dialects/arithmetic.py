@@ -53,6 +53,13 @@ def cast(op: Reading) -> Meaning:
     return _elementwise(op.name, op.operands("source"), op.type())
 
 
+@DIALECT.operation("math.fpowi", "%base , %exponent : type(base) , type(exponent)")
+def power_by_integer(op: Reading) -> Meaning:
+    base = op.operand("base")
+    require(element_of(base.type).family == "float", f"expected float, found {base.type}")
+    return _elementwise(op.name, [base, op.operand("exponent")], base.type)
+
+
 @DIALECT.operation("complex.create", "%operands* : type(result)")
 def create(op: Reading) -> Meaning:
     element = element_of(op.type())

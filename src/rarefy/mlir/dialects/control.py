@@ -14,6 +14,7 @@ from rarefy.mlir import externals
 from rarefy.mlir.ir import Block, Extent, Frame, Function, Meaning, Value, extent_of, measure_all
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
+from rarefy.mlir.scalars import literal
 from rarefy.mlir.source import require
 from rarefy.mlir.terms import Term, compute
 from rarefy.mlir.types import I1, INDEX, Shaped, Type, expect_all, scalar
@@ -68,6 +69,7 @@ def _overwrites(result: Value, function: Function, position: int) -> bool:
 )
 def scf_for(op: Reading) -> Meaning:
     counter = op.type("low") if op.has_type("low") else INDEX
+    require(not op.has("unsignedCmp"), "an unsigned loop is not supported")
     require(scalar(counter).family == "integer", f"a loop cannot count in {counter}")
     return _loop(
         op, [extent_of(op.operand(name, counter)) for name in ("low", "high", "by")], counter
@@ -92,7 +94,7 @@ def affine_for(op: Reading) -> Meaning:
 
 def _loop(op: Reading, extents: Sequence[Extent], counter: Type) -> Meaning:
     carried, types = op.operands("carried"), op.types("carried")
-    names = [*op.get("counter"), *op.get("carried_names", [])]
+    names = [*op.get("counter", []), *op.get("carried_names", [])]
     body = op.block("body", [counter, *types], types, names)
     bounds, number = measure_all(extents), scalar(counter).dtype.type
 
@@ -114,12 +116,13 @@ def _range(low: int, high: int, step: int) -> range:
     "scf.parallel", "( new(counters) ) = ( %low* ) to ( %high* ) step ( %by* ) {body}"
 )
 def parallel(op: Reading) -> Meaning:
-    names, bounds = op.get("counters"), [op.operands(n, INDEX) for n in ("low", "high", "by")]
-    require(all(len(found) == len(names) for found in bounds), "expected bounds for each counter")
-    body = op.block("body", [INDEX] * len(names), [], names)
+    bounds = [op.operands(name, INDEX) for name in ("low", "high", "by")]
+    rank = len(bounds[0])
+    require(all(len(found) == rank for found in bounds), "expected bounds for each counter")
+    body = op.block("body", [INDEX] * rank, [], op.get("counters"))
 
     def nested(frame: Frame, counts: list[Any]) -> None:
-        if len(counts) == len(names):
+        if len(counts) == rank:
             body.run(frame, counts)
             return
         for count in _range(*(int(frame[found[len(counts)]]) for found in bounds)):
@@ -141,6 +144,29 @@ def scf_if(op: Reading) -> Meaning:
         return [compute("arith.select", body[condition], *pair) for pair in pairs]
 
     return with_regions(types, lambda f: (then if f[condition] else otherwise).run(f), term=term)
+
+
+@DIALECT.operation(
+    "scf.index_switch", "%selector << -> types(result) >> cases(cases) default {otherwise}"
+)
+def index_switch(op: Reading) -> Meaning:
+    selector, types, cases = op.operand("selector", INDEX), op.types(), {}
+    for (number, *more), region in op.get("cases"):
+        valid = isinstance(number, int) and -(2**63) <= number < 2**63 and not more
+        require(valid and number not in cases, "each case needs an integer of its own")
+        cases[number] = op.block(region, [], types)
+    otherwise = op.block("otherwise", [], types)
+
+    def term(body: Body) -> list[Term]:
+        chosen = body.run(otherwise)
+        for number, block in cases.items():
+            case = Term(literal(number, INDEX), INDEX)
+            matches = compute("arith.cmpi eq", body[selector], case, result=I1)
+            pairs = zip(body.run(block), chosen, strict=True)
+            chosen = [compute("arith.select", matches, *pair) for pair in pairs]
+        return chosen
+
+    return with_regions(types, lambda f: cases.get(int(f[selector]), otherwise).run(f), term=term)
 
 
 @DIALECT.operation(

@@ -132,8 +132,9 @@ def _with_one_output(op: Reading, count: int, maps: Sequence[Subscripts], step: 
 @DIALECT.operation(_prefixed([*_CONTRACTIONS]), f"<< indexing_maps = [maps] >> {_FORM}")
 def contraction(op: Reading) -> Meaning:
     letters = _CONTRACTIONS[op.name.removeprefix("linalg.")].split(",")
-    if op.has("maps") or op.name == "linalg.contract":
-        count, maps = indexing_maps([item.content for item in op.entries("maps")])
+    written = [item.content for item in op.entries("maps")] or op.get("indexing_maps")
+    if written or op.name == "linalg.contract":
+        count, maps = indexing_maps(written)
         require(len(maps) == len(letters), f"expected {len(letters)} indexing maps")
         return _with_one_output(op, count, maps, _multiply_add(op))
     return _lettered(op, [list(map(Affine.of, word)) for word in letters], _multiply_add(op))

@@ -136,11 +136,15 @@ def _split(shape: Sequence[int], groups: list[list[int]], result: Shaped) -> tup
 )
 def reshape(op: Reading) -> Meaning:
     (source, _, result), shape = _source_and_result(op), op.operand("shape")
-    sides = dense(shape.type, "tensor", "memref")
+    sides = ranked(shape.type, "tensor", "memref")
     require(sides.rank == 1 and sides.element.family == "integer", "expected a list of sides")
-    return Meaning(
-        [result], lambda f: _reshaped(f[source], tuple(map(int, f[shape])), result), pure=True
-    )
+    require(sides.admits((result.rank,)), f"expected {result.rank} sides, found {sides}")
+    listed = Shaped("tensor", (result.rank,), INDEX)
+
+    def run(frame: Frame) -> Any:
+        return _reshaped(frame[source], tuple(as_type(frame[shape], listed).tolist()), result)
+
+    return Meaning([result], run, pure=True)
 
 
 def _window_extents(op: Reading, rank: int) -> list[list[Extent]]:

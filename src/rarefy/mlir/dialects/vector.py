@@ -13,6 +13,7 @@ from rarefy.mlir import printing
 from rarefy.mlir.evaluation import evaluator
 from rarefy.mlir.externals import PUNCTUATION, write
 from rarefy.mlir.ir import Frame, Meaning, Value, measure_all
+from rarefy.mlir.maps import AffineMap, Expression, Part
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.scalars import UNIFORM
 from rarefy.mlir.source import require
@@ -26,7 +27,9 @@ DIALECT = Dialect()
     "vector.print", "<< %value : type(value) >> << str $text >> << punctuation ?mark >>"
 )
 def vector_print(op: Reading) -> Meaning:
-    mark = op.get("mark", "<no_punctuation>" if op.has("text") else "<newline>")[1:-1]
+    mark = op.get("mark", "<newline>")[1:-1]
+    if op.has("text") and mark == "newline":  # which is the default, and follows no string
+        mark = "no_punctuation"
     require(mark in (*PUNCTUATION, "no_punctuation"), f"{op.get('mark')} is not punctuation")
     require(isinstance(op.get("text", ""), str), "expected a string")
     ending = op.get("text", "") + PUNCTUATION.get(mark, "")
@@ -49,7 +52,12 @@ class _Transfer:
         self.vector, whole = ranked(vector, "vector"), ranked(array.type, "tensor", "memref")
         expect(self.vector.element, whole.element)
         require(self.vector.rank <= whole.rank, f"{self.vector} has more dimensions than {whole}")
-        require(not op.has("permutation_map"), "permutation_map is not supported")
+        trailing = tuple(
+            Expression.of(Part(d)) for d in range(whole.rank)[whole.rank - self.vector.rank :]
+        )
+        plain = AffineMap(whole.rank, 0, trailing)
+        require(op.get("permutation_map", plain) == plain, "permutation_map is not supported")
+        require(not op.operands("mask"), "a mask is not supported")
         self.corner = measure_all(op.extents("subscripts", whole.rank))
 
     def covered(self, array: Array, frame: Frame) -> tuple[Array, tuple[slice, ...]]:
