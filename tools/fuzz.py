@@ -6,7 +6,6 @@ Each batch runs in a child process, so that a crash or a hang is reported with i
 import hashlib
 import multiprocessing
 import os
-import signal
 import sys
 import tempfile
 import traceback
@@ -18,13 +17,12 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from fuzzing.check import check, describe
 from fuzzing.programs import draw_case
 
-CPU_SECONDS_PER_CASE = 60
+SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 
 
 def work(seeds, pipe):
     warnings.simplefilter("ignore")
     for seed in seeds:
-        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_PER_CASE)
         text, failure = "", None
         try:
             case = draw_case(seed)
@@ -38,7 +36,7 @@ def work(seeds, pipe):
 def outcomes(seeds):
     while seeds:
         ours, theirs = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.get_context("fork").Process(
+        child = multiprocessing.get_context("spawn").Process(
             target=work, args=(seeds[:2000], theirs)
         )
         child.start()
@@ -46,8 +44,10 @@ def outcomes(seeds):
         for seed in seeds[:2000]:
             seeds = seeds[1:]
             try:
+                if not ours.poll(SECONDS_PER_CASE):
+                    child.kill()
                 yield seed, *ours.recv()
-            except EOFError:
+            except (EOFError, BrokenPipeError):
                 child.join()
                 yield seed, None, f"the process died with status {child.exitcode}"
                 break
@@ -70,5 +70,6 @@ def main():
 
 if __name__ == "__main__":
     # These kernels would only crowd the useful ones out of the cache.
-    with tempfile.TemporaryDirectory() as os.environ["RAREFY_CACHE_DIR"]:
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["RAREFY_CACHE_DIR"] = os.environ.get("RAREFY_TEST_CACHE_DIR") or temporary
         sys.exit(main())
