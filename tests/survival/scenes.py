@@ -5,12 +5,14 @@ import faulthandler
 import os
 import signal
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import rarefy as rf
+from rarefy.runtime import pool
 
 if sys.platform != "win32":
     import resource
@@ -19,6 +21,14 @@ if sys.platform != "win32":
 def limit_cpu(seconds):
     if sys.platform != "win32":
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+
+def wait_for_a_kernel():
+    """Until the main thread is well inside one that Ctrl-C can stop."""
+    looks = 0
+    while looks < 5:
+        time.sleep(0.02)
+        looks = looks + 1 if pool._state[pool._INTERRUPTED_FRAME] else 0
 
 
 def press_ctrl_c():
@@ -74,6 +84,10 @@ def peak_memory():
         ctypes.windll.psapi.GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, 72)
         return counters[1]
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def resident_data():
+    return _status("RssAnon") << 10
 
 
 def address_space():

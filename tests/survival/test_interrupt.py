@@ -17,18 +17,9 @@ LONG_KERNELS = {
 @pytest.mark.parametrize("kernel", LONG_KERNELS)
 def test_ctrl_c_stops_a_kernel_and_leaves_the_library_usable(run, kernel, threads):
     script = f"""
-        from rarefy.runtime.steps import Runnable
-
-        def inside_kernel():
-            frame = sys._current_frames()[threading.main_thread().ident]
-            return frame.f_code is Runnable._run.__code__
-
         def press():
             global pressed
-            looks = 0
-            while looks < 5:
-                time.sleep(0.02)
-                looks = looks + 1 if inside_kernel() else 0
+            wait_for_a_kernel()
             pressed = time.process_time()
             press_ctrl_c()
 
@@ -109,17 +100,14 @@ def test_ctrl_c_reaches_a_child_that_was_forked_during_a_kernel(run):
             raise AssertionError("the signal was lost")
 
         def fork():
-            while handler(signal.SIGINT) == pythons:
-                time.sleep(0.01)
+            wait_for_a_kernel()
             try:
                 in_forked_child(child)
             finally:
                 press_ctrl_c()
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        handler = ctypes.pythonapi["PyOS_getsig"]
-        handler.restype = ctypes.c_void_p
-        pythons, x = handler(signal.SIGINT), np.linspace(0, 1, 20_000)
+        x = np.linspace(0, 1, 20_000)
         threading.Thread(target=fork).start()
         try:
             {LONG_KERNELS["scalar"]}

@@ -2,11 +2,9 @@
 
 import sys
 
-import numpy as np
 import pytest
 
 import rarefy as rf
-from rarefy.runtime import host
 
 OUTER_PRODUCT = """
     def outer(side):
@@ -138,8 +136,91 @@ def test_memory_is_flat_on_a_python_that_lacks_madvise_constants(run):
     """)
 
 
-def test_a_dense_result_stops_at_the_cap(monkeypatch):
-    """The system would grant this one, and kill the process as it was filled in."""
-    monkeypatch.setattr(host, "memory", lambda: 1 << 20)
-    with pytest.raises(MemoryError):
-        rf.compute("Capped[i,j] = x[i] * x[j]", x=np.ones(1001))
+# The process is told that it is in a container, which has this many megabytes besides what it
+# uses now. Nothing enforces the limit, so the peak shows how far it would have been passed.
+CONTAINER = """
+    from pathlib import Path
+    from rarefy.runtime import budget, host
+    from rarefy.runtime.system import OS
+
+    def contain(megabytes):
+        global limit
+        limit = peak_memory() + (megabytes << 20)
+        vars(OS)["_memory_limits"] = {Path(__file__).parent: resident_data() + (megabytes << 20)}
+        host.memory.cache_clear(), budget.recovered(0)
+
+    def refused(work):
+        try:
+            work()
+        except MemoryError as error:
+            assert isinstance(error, rf.RarefyError)
+        else:
+            raise AssertionError("it fitted")
+        assert peak_memory() < limit, peak_memory() - limit
+
+    def sparse_outer(side, **options):
+        v = rf.from_coords([np.arange(side) * 2], np.ones(side), (2**20,), "csf")
+        return rf.compute("C[i,j] = u[i] * v[j]", u=v, v=v, format="dcsr", **options)
+
+    def dense_outer(side):
+        return rf.compute("C[i,j] = x[i] * x[j]", x=np.ones(side))
+"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux kills a process")
+
+
+@linux_only
+@pytest.mark.parametrize("threads", [1, 4])
+def test_buffers_that_fit_one_at_a_time_are_refused_together(run, threads):
+    script = f"""{CONTAINER}
+    def temporaries(side):
+        source = "T[i,j] = exp(x[i] * x[j]); U[i,j] = sin(T[j,i]); y[i] = T[i,j] * U[j,k] * U[k,i]"
+        return rf.compute(source, x=np.zeros(side))
+
+    def transposed(A):
+        return rf.compute("B[j,i] = A[i,j]", A=A, format="csr")
+
+    A = rf.asarray(np.ones((2000, 2000)), "csr")
+    temporaries(300), dense_outer(300), sparse_outer(1000), transposed(A)
+    contain(200)
+    refused(lambda: temporaries(4000))  # 122 MB each
+    for make in (
+        lambda: dense_outer(4000),
+        lambda: sparse_outer(2000),
+        lambda: sparse_outer(2000, threads=1),
+        lambda: transposed(A),
+        lambda: np.ones(15 << 20) if not kept else dense_outer(3500),
+    ):
+        kept = []
+        refused(lambda: [kept.append(make()) for _ in range(20)])
+        assert kept
+    """
+    run(script, RAREFY_NUM_THREADS=threads)
+
+
+@linux_only
+def test_threads_share_one_budget(run):
+    run(f"""{CONTAINER}
+    from concurrent.futures import ThreadPoolExecutor
+
+    def slowly_filled(side):
+        return rf.compute("C[i,j] = sin(x[i] * x[j])", x=np.ones(side), threads=1)
+
+    with ThreadPoolExecutor(3) as others:
+        list(others.map(slowly_filled, [300] * 3))
+        contain(200)
+        refused(lambda: list(others.map(slowly_filled, [4000] * 3)))
+    """)
+
+
+@linux_only
+def test_memory_that_was_freed_can_be_used_again(run):
+    run(f"""{CONTAINER}
+    dense_outer(300), sparse_outer(1000)
+    contain(200)
+    for _ in range(3):
+        assert dense_outer(4000).size == 16_000_000
+        assert sparse_outer(3000).nnz == 9_000_000  # 103 MB
+    for _ in range(10_000):
+        sparse_outer(2)
+    assert peak_memory() < limit
+    """)

@@ -10,6 +10,7 @@ from rarefy.compiler.algebra.problem import buffer_name, buffer_names
 from rarefy.compiler.backends.c import PRELUDE, print_c
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
+from rarefy.compiler.lower.routines.memory import HUGE_PAGE_ADVICE, LEFT
 from rarefy.compiler.lower.step import Lowered, lower
 from rarefy.compiler.schedule.steps import Step
 from rarefy.runtime.program import Planned
@@ -103,10 +104,11 @@ def _run(
     for ours, theirs in lowered.aliases:
         arguments = f"&b[{ours.upper()}], b[{theirs.upper()}], {types[ours].itemsize}"
         yield f"if (!duplicate({arguments})) goto done;"
-    header: dict[int, object] = {slots.CHUNKS: step.chunks, slots.MEMORY: 2**46}
+    header: dict[int, object] = {slots.CHUNKS: step.chunks, slots.BUDGET: "(int64_t)budget"}
     for n, symbol in enumerate(lowered.signature.numbers, slots.NUMBERS):
         header[n] = numbers.get(symbol, f"b[{symbol.upper()}].length")
     words = ", ".join(f"[{at}] = {value}" for at, value in header.items())
+    yield f"int64_t budget[] = {{[{LEFT}] = {2**46}, [{HUGE_PAGE_ADVICE}] = HUGE_PAGES}};"
     yield f"int64_t header[] = {{{words}}};"
     addresses = ["header", *(f"b[{name.upper()}].data" for name in lowered.signature.buffers)]
     words = ", ".join(f"(int64_t){address}" for address in addresses)

@@ -15,9 +15,9 @@ from rarefy.runtime.spares import Block
 
 def too_large(size: int | None = None) -> NoMemoryError:
     needs = (
-        "more memory than there is"
+        "more memory than there is left"
         if size is None
-        else f"{size / 2**30:,.1f} GiB, which is more than there is"
+        else f"{size / 2**30:,.1f} GiB, which is more than there is left"
     )
     return NoMemoryError(f"the result or a temporary needs {needs}; a sparser format may fit")
 

@@ -17,8 +17,7 @@ from rarefy.compiler.backends.llvm import print_llvm
 from rarefy.loops.statements import Function
 from rarefy.runtime import disk_cache
 from rarefy.runtime.host import LOCK, Cpu, cpu
-from rarefy.runtime.linker import Native as Native
-from rarefy.runtime.linker import link
+from rarefy.runtime.linker import Native, link
 from rarefy.runtime.system import OS
 
 _support: dict[str, Native] = {}

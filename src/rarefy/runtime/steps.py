@@ -17,9 +17,10 @@ from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.compiler.lower.step import Lowered, lower
 from rarefy.compiler.schedule.steps import Nest, Step
-from rarefy.runtime import host, jit, pool, spares
+from rarefy.runtime import budget, host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
+from rarefy.runtime.linker import Native
 from rarefy.runtime.spares import Block
 
 Buffers = dict[str, Array]
@@ -36,7 +37,7 @@ class TooManyEntries(Exception):
 
 class _Compiled(NamedTuple):
     lowered: Lowered  # without its functions
-    phases: tuple[tuple[jit.Native, bool], ...]
+    phases: tuple[tuple[Native, bool], ...]
 
 
 @lru_cache(maxsize=1024)
@@ -56,7 +57,7 @@ class Runnable:
         runner = 0 if self._brief else pool.runner()
         # A step that writes over its input could not be run again after an interruption.
         interruptible = step.cost >= _INTERRUPTIBLE_FROM and not step.nest.over
-        rest = [step.chunks, host.memory(), runner, interruptible]
+        rest = [step.chunks, budget.ADDRESS, runner, interruptible]
         symbols = lowered.signature.numbers
         self._words = [
             [native.address, step.threads if shared else 1, *rest] for native, shared in phases
@@ -75,23 +76,32 @@ class Runnable:
         for block, stream in zip(self._blocks, lowered.streams, strict=True):
             if block * stream.dtype.itemsize > host.memory():
                 raise too_large(block * stream.dtype.itemsize)
-        self._aliases = lowered.aliases
+        self._aliases, self._repeatable = lowered.aliases, not step.nest.over
         self._last_sizes = [0] * len(lowered.streams)  # so that the next result fits at once
         self._repeated = False
 
     def __call__(self, buffers: Buffers) -> None:
         for ours, theirs in self._aliases:
             buffers[ours] = buffers[theirs]
+        large, size = [], 0
         for (name, dtype, _, zeroed, _), length, per in self._allocations:
             count = length if per is None else length * len(buffers[per])
             if count < _SMALL:
                 buffers[name] = np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
             else:
-                buffers[name] = self._large(count, dtype, zeroed)
-        if self._threads > 1:
-            pool.start(self._threads)
-        status = self._assemble(buffers) if self._blocks else self._run(buffers)
+                large.append((name, count, dtype, zeroed))
+                size += count * dtype.itemsize
+        granted = budget.refresh()
+        if size:
+            with budget.filling(size):
+                for name, count, dtype, zeroed in large:
+                    buffers[name] = self._large(count, dtype, zeroed)
+                status = self._execute(buffers)
+        else:
+            status = self._execute(buffers)
         if status == slots.INTERRUPTED:  # and yet Python's handler raised nothing
+            return self(buffers)
+        if status == slots.NO_MEMORY and self._repeatable and budget.recovered(granted):
             return self(buffers)
         if status:
             raise TooManyEntries if status == slots.TOO_MANY_ENTRIES else too_large()
@@ -126,13 +136,16 @@ class Runnable:
 
     def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
         size = count * dtype.itemsize
-        # Past the cap, NumPy might grant the memory and the system kill the process later.
-        if size <= host.memory():
-            with suppress(MemoryError):
-                if self._repeated and not zeroed and size >= _MAPPED_FROM:
-                    return adopt(spares.take(size), count, dtype, True)
-                return np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
+        with suppress(MemoryError):
+            if self._repeated and not zeroed and size >= _MAPPED_FROM:
+                return adopt(spares.take(size), count, dtype, True)
+            return np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
         raise too_large(size)
+
+    def _execute(self, buffers: Buffers) -> int:
+        if self._threads > 1:
+            pool.start(self._threads)
+        return self._assemble(buffers) if self._blocks else self._run(buffers)
 
     def _run(self, buffers: Buffers) -> int:
         for header in self._headers or self._packed(buffers):

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 
 from rarefy.base.dtypes import Array, DType
 from rarefy.compiler.schedule.twins import Pair
+from rarefy.runtime.system import OS
 
-_memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
-    ("memcmp", ctypes.CDLL(None))
-)
+_memcmp = OS.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 class Twins:

@@ -23,6 +23,12 @@ PRELUDE = """\
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef MADV_HUGEPAGE
+#define HUGE_PAGES MADV_HUGEPAGE
+#else
+#define HUGE_PAGES 0
+#endif
+
 // Integers wrap, as in NumPy.
 #define ADD(type, a, b) ((type)((uint64_t)(a) + (uint64_t)(b)))
 #define SUB(type, a, b) ((type)((uint64_t)(a) - (uint64_t)(b)))

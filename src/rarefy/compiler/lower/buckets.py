@@ -77,6 +77,8 @@ def add_up(phase: Phase) -> None:
     def allocate(stream: int, length: Value) -> None:
         size = length * streams[stream].dtype.itemsize
         result = board + box.result_at(stream)
+        with code.when(~memory.claim(code, phase.frame, size)):
+            code.ret()
         with code.when(result[box.ADDRESS].eq(0) | (result[box.CAPACITY] < size)):
             address = code.call(memory.resize(), phase.frame, result[box.ADDRESS], size)
             with code.when(address.eq(0)):

@@ -45,6 +45,7 @@ class Windows(System):
         names += [f"c{name}" for name in _COMPLEX_MATH.split()]
         functions = {name: getattr(self.libc, name) for name in names if hasattr(self.libc, name)}
         functions |= {"hypotf": self.libc._hypotf, "sched_yield": _kernel32.SwitchToThread}
+        functions["madvise"] = self.libc.abort  # never called, as there is no advice to give
         return {name: ctypes.cast(f, c_void_p).value or 0 for name, f in functions.items()}
 
     def cores(self) -> int:

@@ -10,7 +10,8 @@ NEXT_CHUNK = 8
 HEADER = 16  # the address of the header; those of the buffers follow
 
 # The header. With no RUNNER, the function is called directly and the GIL is kept.
-FUNCTION, THREADS, CHUNKS, MEMORY, RUNNER, INTERRUPTIBLE, NUMBERS = range(7)
+# BUDGET is the address of the words that `memory.claim` draws on.
+FUNCTION, THREADS, CHUNKS, BUDGET, RUNNER, INTERRUPTIBLE, NUMBERS = range(7)
 
 # Values of STATUS.
 RUNNING, NO_MEMORY, TOO_MANY_ENTRIES, INTERRUPTED = range(4)

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from functools import cache, reduce
 
-from rarefy.compiler.lower.routines import frame as slots
-from rarefy.compiler.lower.routines.memory import fail, header, resize
+from rarefy.compiler.lower.routines.memory import claim, resize
 from rarefy.loops.builder import Builder, routine
 from rarefy.loops.statements import Function
 from rarefy.loops.types import BYTES, I32, I64, U64, WORDS
@@ -26,8 +25,8 @@ def grow(code: Builder, frame: Value, state: Value) -> None:
     )
     # The records take twice the room, because the sort merges from one half into the other.
     widths = {RECORDS: state[RECORD_BYTES] * 2, VALUES: state[VALUE_BYTES], TABLE: index(16)}
-    with code.when(capacity > header(frame)[slots.MEMORY] / reduce(Value.__add__, widths.values())):
-        fail(code, frame, slots.NO_MEMORY)
+    growth = (capacity - state[CAPACITY]) * reduce(Value.__add__, widths.values())
+    with code.when(~claim(code, frame, growth)):
         code.ret(ZERO)
     for field, width in widths.items():
         address = code.call(resize(), frame, state[field], capacity * width)

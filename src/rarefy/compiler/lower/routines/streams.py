@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rarefy.compiler.lower.routines import frame as slots
-from rarefy.compiler.lower.routines.memory import fail, header, release, resize
+from rarefy.compiler.lower.routines.memory import claim, fail, header, left, release, resize
 from rarefy.loops.builder import Builder, atomic_load, routine
 from rarefy.loops.types import BYTES, F64, I32, I64, WORDS
 from rarefy.loops.values import ZERO, Operand, Value, cast, greatest, index, least, select
@@ -71,20 +71,20 @@ def reserve(code: Builder, frame: Value, staging: Value, stream: Value, needed: 
     sole = code.let("sole", _is_sole(frame, record(staging, stream)))
     with code.when(sole & buffer[0].eq(0)):
         code.store(buffer, 0, result[ADDRESS])
-        code.store(buffer, 1, result[CAPACITY] / width)
+        # The caller's block, sized for the last result, is used as far as the budget allows.
+        code.store(buffer, 1, least(result[CAPACITY], left(frame) / 2) / width)
+        claim(code, frame, buffer[1] * width)
         code.store(result, ADDRESS, 0)
     with code.when(buffer[1] < needed):
-        most = code.let("most", header(frame)[slots.MEMORY] / width / 2)
-        with code.when(needed > most):
+        room = code.let("room", left(frame) / width)
+        with code.when(needed - buffer[1] > room):
             fail(code, frame, slots.NO_MEMORY)
             code.ret(index(-1))
-        capacity = code.let(
-            "capacity",
-            least(
-                greatest(needed * 2, greatest(select(sole, result[EXPECTED], 0), 16384) / width),
-                most,
-            ),
-        )
+        # Double, but leave most of what memory remains to the other streams and threads.
+        wanted = greatest(needed * 2, greatest(select(sole, result[EXPECTED], 0), 16384) / width)
+        capacity = code.let("capacity", greatest(least(wanted, buffer[1] + room / 4), needed))
+        with code.when(~claim(code, frame, (capacity - buffer[1]) * width)):
+            code.ret(index(-1))
         address = code.call(resize(), frame, buffer[0], capacity * width)
         with code.when(address.eq(0)):
             code.ret(index(-1))
@@ -144,26 +144,26 @@ def _deliver(
 def _grow(
     code: Builder, frame: Value, board: Value, staging: Value, chunk: Value, own: Value
 ) -> None:
-    limit, chunks = header(frame)[slots.MEMORY], header(frame)[slots.CHUNKS]
-    total = code.variable("total", 0)
-    with code.loop("stream", 0, staging[STREAMS]) as stream:
+    chunks = header(frame)[slots.CHUNKS]
+    with code.block("grown") as grown, code.loop("stream", 0, staging[STREAMS]) as stream:
         ours = code.let("ours", record(staging, stream))
         result = code.let("result", board + (stream * RESULT_WORDS + _RESULTS))
         length = code.let("length", ours[_OFFSET] + own[stream] + index(ours[COUNTS] > 0))
         needed = code.let("needed", length * ours[WIDTH])
         code.store(result, LENGTH, greatest(result[LENGTH], length))
-        code.set(total, total + needed)
-        with code.when(total > limit):
-            fail(code, frame, slots.NO_MEMORY)
-        with code.when(_is_sole(frame, ours)):
+        sole, copied = code.branches(_is_sole(frame, ours))
+        with sole:
             buffer = code.let("buffer", private_buffer(staging, stream))
             code.store(result, ADDRESS, buffer[0])
             code.store(result, CAPACITY, buffer[1] * ours[WIDTH])
             code.store(buffer, 0, 0)
+        with copied, code.when(~claim(code, frame, own[stream] * ours[WIDTH])):
+            code.leave(grown)
         with code.when((needed > result[CAPACITY]) | result[ADDRESS].eq(0)):
             # Guess the whole from the chunks so far. Pages that stay untouched cost nothing.
             projected = cast(needed, F64) * cast(chunks, F64) / cast(chunk + 1, F64) * 1.25
-            guess = cast(select(projected < cast(limit, F64), projected, cast(limit, F64)), I64)
+            limit = code.let("limit", cast(needed + left(frame), F64))
+            guess = cast(select(projected < limit, projected, limit), I64)
             guess = select(
                 result[EXPECTED] >= needed, result[EXPECTED], least(guess, needed * 64 + (1 << 26))
             )
