@@ -136,6 +136,20 @@ def test_dividing_by_sums_of_rows_or_columns_keeps_the_pattern(divisor):
     assert array.compute(scheduler="sync").nnz == 3
 
 
+@pytest.mark.parametrize(
+    "body", ["1 / (1 + sum(B[i,j], j) / d[i])", "d[i] / (sum(B[i,j], j) * (1 / d[i]) + 1)"]
+)
+def test_gaps_stay_strong_zeros_inside_a_divisor(body):
+    B = rf.from_coords([[0, 0], [0, 3]], [1.0, 2], (3, 4), "csr")
+    array = check(f"y[i] = {body}", {"B": (B, (-1, 2)), "d": (np.array([3.0, 0, 0]), None)})
+    assert np.isfinite(array.compute(scheduler="sync")).all()
+
+
+def test_a_wider_type_reaches_every_stage():
+    B = rf.asarray(np.full((2, 64), 100, "int8"), "csr")
+    check("y[i] = B[i,j] * B[i,j]", {"B": (B, (-1, 16))}, expected=[640_000] * 2, dtype="int32")
+
+
 def test_an_operand_may_change_after_the_call():
     x, c = X.copy(), np.array(2.0)
     y = rf.compute("y[i] = c * A[i,j] * x[j]", A=lazy(A, (330, -1)), x=x, c=c)

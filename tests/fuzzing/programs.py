@@ -442,7 +442,9 @@ def _draw(rng):
             "compiler.schedule.threads._THREAD_WORK": 1,
             "compiler.schedule.routes._STEP": 0.0,
             "runtime.program._COMPARED_FROM": 0,
-            "compiler.algebra.translate._SPLIT_FROM": 0,
+            "compiler.algebra.backgrounds._SPLIT_FROM": 0,
+            "compiler.algebra.polynomials._MUCH_LARGER": 0,
+            "compiler.algebra.quotients._LARGE": 0,
         }
         if rng.random() < 0.7
         else {}

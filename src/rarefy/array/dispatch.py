@@ -20,6 +20,7 @@ from rarefy.base.errors import KindError
 from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
 from rarefy.compiler.algebra.promotion import arity
 from rarefy.core.construct import asarray
+from rarefy.core.interop import dask_array_among
 from rarefy.core.operands import update
 from rarefy.core.tensor import Tensor
 
@@ -44,6 +45,9 @@ def array_function(
     function: Any, types: Collection[type], args: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     if not all(issubclass(kind, ArrayMethods | np.ndarray) or _is_pydata(kind) for kind in types):
+        given = (a for arg in args for a in (arg if isinstance(arg, list | tuple) else [arg]))
+        if (lazy := dask_array_among(given)) is not None:
+            return lazy.__array_function__(function, types, args, options)
         return NotImplemented
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     if name not in FUNCTIONS:
@@ -114,9 +118,11 @@ def _unsupported(name: str) -> KindError:
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    targets = options.pop("out", ())
-    if not all(map(is_array_like, (*inputs, *targets))):
+    if not all(map(is_array_like, (*inputs, *options.get("out", ())))):
+        if (lazy := dask_array_among(inputs)) is not None:
+            return lazy.__array_ufunc__(ufunc, method, *inputs, **options)
         return NotImplemented
+    targets = options.pop("out", ())
     name = ALIASES.get(ufunc.__name__, ufunc.__name__)
     # Another library's ufunc may have the name of one of NumPy's, and another meaning.
     known = getattr(np, name, None) is ufunc

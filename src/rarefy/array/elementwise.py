@@ -27,6 +27,7 @@ from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra.operators import OPERATORS
 from rarefy.compiler.algebra.syntax import Literal, Node, Statement, apply
+from rarefy.core.interop import dask_array_among
 from rarefy.core.kernels import build
 
 # These can decide a pattern or simplify an operator, so they are compiled in. Other numbers are
@@ -73,6 +74,8 @@ def _formula(function: str | Callable[..., Node], kinds: tuple[Literal | Shape, 
 def binary(function: str, left: Any, right: Any) -> Any:
     if is_array_like(left) and is_array_like(right):
         return pointwise(function, left, right)
+    if dask_array_among((left, right)) is not None:  # a kernel's result is then lazy
+        return _formula(function, (left.shape, right.shape))(left, right)
     return NotImplemented
 
 

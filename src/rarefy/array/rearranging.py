@@ -10,12 +10,13 @@ from rarefy.array.axes import broadcast_shape, integer, integers, one_axis, some
 from rarefy.array.formula import Formula, names, read, read_broadcast
 from rarefy.array.layouts import relabelled
 from rarefy.array.methods import Axes
-from rarefy.array.tracing import Traced, as_array, perform
+from rarefy.array.tracing import Traced, as_array, is_sparse, perform
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import IndexValue, Literal, apply
 from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
+from rarefy.formats.format import as_format
 
 
 def transpose(a: Any, axes: Any = None) -> Any:
@@ -87,7 +88,10 @@ def broadcast_to(array: Any, shape: Any) -> Any:
         return np.broadcast_to(source, sides)
     indices = names(len(sides))
     body = read_broadcast(0, source.shape, indices, sides)
-    return perform(Formula(indices, body, tuple(zip(indices, sides, strict=True))), source)
+    # One gap stretches to gaps. That is how Dask makes the chunks of `zeros_like`.
+    format = as_format("csf") if sides and source.size == 1 and is_sparse(source) else None
+    sizes = tuple(zip(indices, sides, strict=True))
+    return perform(Formula(indices, body, sizes, format=format), source)
 
 
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:

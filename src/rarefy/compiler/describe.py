@@ -9,8 +9,8 @@ import numpy as np
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.default_format import sparse_accesses, sparse_levels
-from rarefy.compiler.algebra.elaborate import Assumptions, Request, elaborate, operand_tensor
+from rarefy.compiler.algebra.default_format import is_full, sparse_accesses, sparse_levels
+from rarefy.compiler.algebra.elaborate import Request, elaborate, operand_tensor
 from rarefy.compiler.algebra.evaluate import evaluate
 from rarefy.compiler.algebra.problem import Problem, buffer_name
 from rarefy.compiler.algebra.support import has_gaps
@@ -24,6 +24,7 @@ class Description(NamedTuple):
     dtype: DType
     fill: Any  # None if it depends on something that is yet to be computed
     format_with_gaps: Format  # the same as `format`, unless that is dense and the result has gaps
+    full: bool  # it has gaps, but counts as dense in a divisor, as row sums do
 
     @property
     def type(self) -> TensorType:
@@ -42,8 +43,7 @@ def describe(
 
     `values` has the scalars and the fill values, by operand, on which the result's fill may rest.
     """
-    assumed = Assumptions(absorbing=True, splitting=True)
-    problem = elaborate(program, operands, sizes, offsets, request or Request(), assumed)
+    problem = elaborate(program, operands, sizes, offsets, request or Request())
     buffers = {
         buffer_name(operand_tensor(position), "fill" if operand.shape else "values"): known
         for position, (name, operand) in enumerate(operands.items())
@@ -55,7 +55,11 @@ def describe(
         fill = evaluate(result.fill, buffers, problem.numbers)
     except KeyError:
         fill = None
-    return Description(result.format, result.shape, result.fill.dtype, fill, _with_gaps(problem))
+    body = problem.assignments[-1].body
+    full = has_gaps(body) and is_full(body)
+    return Description(
+        result.format, result.shape, result.fill.dtype, fill, _with_gaps(problem), full
+    )
 
 
 def _with_gaps(problem: Problem) -> Format:

@@ -12,6 +12,7 @@ import numpy as np
 from rarefy.base.dtypes import Array, element_type
 from rarefy.base.errors import InvalidError
 from rarefy.core import intake, interop
+from rarefy.core.sampling import random_coords
 from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import (
     checked_shape,
@@ -104,22 +105,7 @@ def random(
     count = (2 * size * numerator + denominator) // (2 * denominator)
     if (needed := count * 8 * (len(sides) + 2)) > host.memory():
         raise too_large(needed)
-    if size < 2**63:
-        flat = (
-            np.sort(generator.choice(size, count, replace=False, shuffle=False))
-            if count
-            else np.zeros(0, int)
-        )
-        coords = np.array(
-            [flat // math.prod(sides[dim + 1 :]) % side for dim, side in enumerate(sides)]
-            if count
-            else [flat] * len(sides)
-        )
-    else:
-        coords = np.zeros((len(sides), 0), np.int64)
-        while (missing := count - coords.shape[1]) > 0:
-            drawn = [generator.integers(side, size=missing) for side in sides]
-            coords = np.unique(np.hstack([coords, drawn]), axis=1)
+    coords = random_coords(generator, sides, count)
     values: Array = (
         generator.integers(1, 10, count) if element.kind in "biu" else 1 - generator.random(count)
     )

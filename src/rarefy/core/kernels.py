@@ -15,6 +15,7 @@ from rarefy.base.dtypes import Array, element_type
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
+from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.notation.parser import parse
 from rarefy.core import operands
 from rarefy.core.tensor import Tensor
@@ -86,9 +87,11 @@ class Kernel:
         taken, extents, offsets = self._arguments(sizes, operands)
         job = self._dispatcher.job(extents, offsets)
         if language == "c":
-            # The file is for any operands of these formats and shapes, twins or not.
+            # The file is for any operands of these formats and shapes, twins or not, and has no
+            # second plan to fall back on.
+            refuted = frozenset(Guess) - {Guess.TAME, Guess.SPLIT}
             scalar = job.options._replace(threads=1, vector_width=1)
-            job = job._replace(options=scalar, compares=False)
+            job = job._replace(options=scalar, refuted=refuted, compares=False)
         return emit(job.plan(taken), language)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from rarefy.base.errors import InvalidError, RarefyError
 from rarefy.core.construct import asarray
 from rarefy.core.interop import replace_contents
 from rarefy.core.tensor import Tensor
-from rarefy.formats.storage import Storage, dense_storage, dense_view
+from rarefy.formats.storage import Storage, dense_storage, dense_view, same_gaps
 from rarefy.runtime.operand import Operand
 
 
@@ -37,7 +37,8 @@ def update(target: Any, new: Storage) -> None:
         return replace_contents(target, new)
     old = target._storage
     pairs = zip(old.arrays()[:-1], new.arrays(), strict=False)
-    if all(a is b or np.array_equal(a, b) for a, b in pairs):
+    # Views share the values. They follow the whole of an update, or none of it.
+    if same_gaps(old, new.fill) and all(a is b or np.array_equal(a, b) for a, b in pairs):
         _overwrite(old.values, new.values)
         if new.fill.tobytes() == old.fill.tobytes():
             return None

@@ -189,6 +189,10 @@ class Tensor(ArrayMethods):
         restore = partial(from_buffers, fill_value=self.fill_value.item())
         return restore, (str(self.format), self.shape, buffers, values)
 
+    def __sizeof__(self) -> int:
+        # As for a NumPy array. It is all that a Dask worker has to go by when it is sent a chunk.
+        return super().__sizeof__() + self.nbytes
+
     def __repr__(self) -> str:
         fill = "" if self.fill_value == 0 else f", fill {self.fill_value}"
         return (

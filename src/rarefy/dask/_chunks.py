@@ -19,6 +19,7 @@ from rarefy.formats.format import Format, is_dense
 
 dask_array = import_extra("dask.array", "dask")
 _base = import_extra("dask.base", "dask")
+_core = import_extra("dask.core", "dask")
 _graphs = import_extra("dask.highlevelgraph", "dask")
 
 Chunks = tuple[tuple[int, ...], ...]
@@ -34,7 +35,7 @@ def _contents(tensor: Tensor) -> Any:
 
 _base.normalize_token.register(Tensor, _contents)
 import_extra("dask.sizeof", "dask").sizeof.register(Tensor, attrgetter("nbytes"))
-dask_array.register_chunk_type(Tensor)
+import_extra("dask.array.chunk_types", "dask").register_chunk_type(Tensor)
 
 
 def from_tensor(tensor: Any, chunks: Any) -> Any:
@@ -141,5 +142,22 @@ def key_name(label: str, *contents: Any) -> str:
 def as_array(
     name: str, layer: dict[Any, Any], chunks: Chunks, meta: Any, inputs: Sequence[Any] = ()
 ) -> Any:
+    if dask_array.Array is not dask_array.core.Array:  # `array.query-planning`
+        return _as_expression(name, layer, chunks, meta, inputs)
     graph = _graphs.HighLevelGraph.from_collections(name, layer, dependencies=inputs)
     return dask_array.Array(graph, name, chunks, meta=meta)
+
+
+def _as_expression(
+    name: str, layer: dict[Any, Any], chunks: Chunks, meta: Any, inputs: Sequence[Any]
+) -> Any:
+    """Dask has no public way to make such an array from tasks. This is how its `persist` does."""
+    graph = {key: task for array in inputs for key, task in array.__dask_graph__().items()} | layer
+    keys = [(name, *block) for block in blocks_of([cuts_of(side) for side in chunks])]
+    from_graph = import_extra("dask.array._array_expr._collection", "dask").from_graph
+    return from_graph(graph, meta, chunks, keys, name)
+
+
+def stem(array: Any) -> str:
+    """The name in the keys of an array's chunks, which query planning may have changed."""
+    return str(next(_core.flatten(array.__dask_keys__()))[0])

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
-from rarefy.compiler.algebra.syntax import Apply, Node, Reduction, Ref, Subscript
+from rarefy.compiler.algebra.syntax import (
+    Apply,
+    IndexValue,
+    Node,
+    Reduction,
+    Ref,
+    Sampled,
+    Subscript,
+)
 from rarefy.compiler.notation.stages import Stage, refs
 from rarefy.dask._chunks import Cuts, cuts_of
 
 _DIVISIONS = {name for name, operator in OPERATORS.items() if operator.left_only}
+_EVERYWHERE = IndexValue(Affine())
 
 
 def index_cuts(stage: Stage, index: str, arrays: Mapping[str, Any]) -> Cuts:
@@ -78,27 +88,24 @@ def _is_masked(part: Reduction, node: Node, sparse: set[str]) -> bool:
     return False
 
 
-def is_term(part: Node, node: Node) -> bool:
-    """True if `part` is only added to other things, so that its gaps are plain zeros."""
-    return node is part or (_is_sum(node) and any(is_term(part, c) for c in syntax.children(node)))
+def with_dense_divisors(node: Node, is_full: Callable[[Node], bool]) -> Node:
+    """Says outright which divisors count as dense, before their reductions are moved away."""
+    node = syntax.map_children(node, lambda child: with_dense_divisors(child, is_full))
+    if not isinstance(node, Apply) or ALIASES.get(node.function, node.function) not in _DIVISIONS:
+        return node
+    top, divisor = node.args
+    if any(isinstance(part, Reduction) for part in syntax.walk(divisor)) and is_full(divisor):
+        return Apply(node.function, (top, Sampled(_EVERYWHERE, divisor)))
+    return node
 
 
-def only_divides(part: Node, node: Node, sparse: set[str]) -> bool:
-    """True if `part` is in a divisor that only reductions give gaps. Row sums count as dense."""
-    return any(
-        isinstance(division, Apply)
-        and ALIASES.get(division.function, division.function) in _DIVISIONS
-        and any(inner is part for inner in syntax.walk(division.args[1]))
-        and sparse.isdisjoint(_unreduced(division.args[1]))
-        for division in syntax.walk(node)
-    )
-
-
-def _unreduced(node: Node) -> set[str]:
-    if isinstance(node, Ref):
-        return {node.name}
-    children = () if isinstance(node, Reduction) else syntax.children(node)
-    return set().union(*map(_unreduced, children))
+def loses_gaps(part: Node, node: Node, dense: bool) -> bool:
+    """True if `part` is only added to other things, up to a `dense` result or a dense divisor."""
+    if node == part:
+        return dense
+    below = (dense and _is_sum(node)) or (isinstance(node, Sampled) and node.pattern == _EVERYWHERE)
+    holders = (child for child in syntax.children(node) if part in syntax.walk(child))
+    return all(loses_gaps(part, child, below) for child in holders)
 
 
 def _is_sum(node: Node) -> bool:

@@ -6,7 +6,7 @@ import itertools
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-from rarefy.dask._chunks import Cuts, cuts_of
+from rarefy.dask._chunks import Cuts, cuts_of, stem
 from rarefy.dask._tasks import Cut, Join
 
 Span = tuple[int, int]
@@ -17,7 +17,7 @@ class Regions:
     """Adds to `layer` the tasks for each box that is asked for, once."""
 
     def __init__(self, array: Any, name: str, layer: dict[Any, Any]) -> None:
-        self._source, self._name, self._layer = array.name, name, layer
+        self._source, self._name, self._layer = stem(array), name, layer
         self._cuts = [cuts_of(lengths) for lengths in array.chunks]
         self._known: dict[tuple[Span, ...], Key] = {}
 

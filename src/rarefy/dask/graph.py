@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rarefy.base.errors import InvalidError, KindError, RarefyError
+from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
-from rarefy.compiler.algebra.syntax import Reduction
+from rarefy.compiler.algebra.syntax import Node, Reduction
+from rarefy.compiler.algebra.widening import widened
 from rarefy.compiler.notation.stages import Stage, staged, unused
 from rarefy.core.kernels import Kernel, build
 from rarefy.core.operands import take
@@ -32,12 +35,16 @@ def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, A
         graph.add_operand(name, operands[name])
     offsets = {name: operator.index(operands[name]) for name in kernel._offsets}
     shapes = dict.fromkeys(graph.scalars, ()) | {n: a.shape for n, a in graph.arrays.items()}
-    *temporaries, last = staged(kernel._program, shapes, sizes, offsets)
+    *before, statement = kernel._program
+    if (dtype := kernel._request.dtype) is not None:
+        body = syntax.apply(dtype.name, widened(statement.body, dtype))
+        statement = replace(statement, body=body)
+    *temporaries, last = staged((*before, statement), shapes, sizes, offsets)
     graph.names.update(shapes, (stage.name for stage in (*temporaries, last)))
     whole = outcome(kernel._program, graph.arrays, graph.scalars, sizes, offsets, kernel._request)
     for stage in temporaries:
         graph.add_stage(stage, Request(graph.outcome(stage, Request()).format))
-    return graph.add_stage(last, kernel._request._replace(format=whole.format))
+    return graph.add_stage(last, kernel._request._replace(format=whole.format, dtype=None))
 
 
 class _Graph:
@@ -64,15 +71,17 @@ class _Graph:
         return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)
 
     def add_stage(self, stage: Stage, request: Request) -> Any:
-        # Partial results must not be cast or pruned, so then even a top reduction goes first.
-        plain = request.dtype is None and not request.prune
+        def is_full(divisor: Node) -> bool:
+            return self.outcome(stage.split(divisor, stage.name)[0], Request()).full
+
+        stage = replace(stage, body=_grid.with_dense_divisors(stage.body, is_full))
+        plain = not request.prune  # partial results must not be, so a top reduction goes first
         while part := _grid.early_reduction(
             stage, self.chunked, self._sparse(), stage.body if plain else None
         ):
             # A gap is a strong zero, and no entry of a sparse result. Mostly it must stay a gap.
             dense = request.format is not None and is_dense(request.format)
-            gapless = dense and _grid.is_term(part, stage.body)
-            gapless |= _grid.only_divides(part, stage.body, self._sparse())
+            gapless = _grid.loses_gaps(part, stage.body, dense)
             self.names.add(name := unused(stage.name, self.names))
             early, stage = stage.split(part, name)
             found = self.outcome(early, Request())

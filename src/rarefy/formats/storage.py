@@ -42,6 +42,13 @@ class Storage(NamedTuple):
         return (*(b for pair in self.levels for b in pair if b is not None), self.values)
 
 
+def same_gaps(storage: Storage, fill: Any) -> bool:
+    """True if the tensor would read the same with this fill value."""
+    if all(level.kind.full for level in storage.format.levels):
+        return True
+    return bool(storage.fill == fill or (storage.fill != storage.fill and fill != fill))
+
+
 def readable(array: Array) -> Array:
     """The array as kernels need it, contiguous and aligned. It is copied only if it is not."""
     array = np.asarray(array)

@@ -11,10 +11,12 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
+from rarefy.compiler.algebra.expr import Const
+from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.twins import Pair
 from rarefy.formats.format import identity, is_dense
-from rarefy.formats.storage import Storage
+from rarefy.formats.storage import Storage, same_gaps
 from rarefy.runtime import host
 from rarefy.runtime.operand import Operand
 from rarefy.runtime.program import Executable, GuardFailed, Planned, plan_program
@@ -88,7 +90,7 @@ class Job(NamedTuple):
     offsets: dict[str, int]
     request: Request
     options: Options
-    guarded: bool = True
+    refuted: frozenset[Guess] = frozenset()
     compares: bool = True
 
     def plan(self, operands: Sequence[Operand]) -> Planned:
@@ -99,7 +101,7 @@ class Job(NamedTuple):
             self.offsets,
             self.request,
             self.options,
-            self.guarded,
+            self.refuted,
             self.compares,
         )
 
@@ -115,12 +117,18 @@ class Binding:
         plain = is_dense(result.format) and in_order and len(self.outputs) == 1
         plain = plain and bool(result.shape) and not result.updates
         self.shortcut = self._executable.shortcut(result.shape) if plain else None
-        self._fallbacks: dict[type, Binding] = {}
+        self._fallbacks: dict[Guess | None, Binding] = {}
+        self._by_answers: dict[tuple[bool, ...], Binding] = {}
         self._by_twins: dict[tuple[Pair, ...], Binding] = {}
 
     def run(self, operands: Sequence[Operand], in_place: bool = False) -> list[Storage]:
         """Only `in_place` may an update write into its target's own values."""
         arrays = [array for operand in operands for array in operand.arrays]
+        expected = self._executable.expected
+        if expected and (answers := self._executable.answers(arrays)) != expected:
+            if answers not in self._by_answers:
+                self._by_answers[answers] = Binding(self._job, operands)
+            return self._by_answers[answers].run(operands, in_place)
         twins = self._executable.twins
         if not twins.pairs or (found := twins.among(arrays)) == twins.found:
             return self._run(arrays, operands, in_place)
@@ -132,23 +140,33 @@ class Binding:
         self, arrays: list[Array], operands: Sequence[Operand], in_place: bool
     ) -> list[Storage]:
         old = self._executable.overwritten
-        if old is not None and not (in_place and _is_unshared(arrays, old)):
+        if old is not None and not (
+            in_place and _is_unshared(arrays, old) and self._keeps_fill(operands)
+        ):
             arrays[old] = arrays[old].copy()
         try:
             return self._executable.outputs(self._executable.run(arrays))
-        except (GuardFailed, TooManyEntries) as reason:
-            return self._fallback(type(reason), operands).run(operands, in_place)
+        except GuardFailed as failure:
+            return self._fallback(failure.guess, operands).run(operands, in_place)
+        except TooManyEntries:
+            return self._fallback(None, operands).run(operands, in_place)
 
-    def _fallback(self, reason: type, operands: Sequence[Operand]) -> Binding:
-        if reason not in self._fallbacks:
+    def _keeps_fill(self, operands: Sequence[Operand]) -> bool:
+        """Views of a tensor share its values, and would see new entries beside the old fill."""
+        gap, target = self._result.fill, operands[self._job.operands.index(self._result.name)]
+        return isinstance(gap, Const) and same_gaps(target.storage, gap.value)
+
+    def _fallback(self, refuted: Guess | None, operands: Sequence[Operand]) -> Binding:
+        """The plan without that guess, or if none was wrong, with wider positions."""
+        if refuted not in self._fallbacks:
             # The format must not depend on the data, so it stays as first chosen.
             job = self._job._replace(request=self._job.request._replace(format=self._result.format))
-            if reason is GuardFailed:
-                job = job._replace(guarded=False)
+            if refuted:
+                job = job._replace(refuted=job.refuted | {refuted})
             else:
                 job = job._replace(options=job.options._replace(wide=True))
-            self._fallbacks[reason] = Binding(job, operands)
-        return self._fallbacks[reason]
+            self._fallbacks[refuted] = Binding(job, operands)
+        return self._fallbacks[refuted]
 
 
 def _is_unshared(arrays: list[Array], own: int) -> bool:

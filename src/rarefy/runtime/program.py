@@ -9,14 +9,13 @@ from typing import NamedTuple
 from rarefy.base.dtypes import Array, DType
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import (
-    Assumptions,
     Request,
     elaborate,
     operand_tensor,
 )
 from rarefy.compiler.algebra.evaluate import evaluate
-from rarefy.compiler.algebra.expr import Assignment, Const, accesses
-from rarefy.compiler.algebra.problem import Problem, buffer_name, buffer_names
+from rarefy.compiler.algebra.expr import Assignment, Const, Scalar, accesses, walk
+from rarefy.compiler.algebra.problem import Guess, Problem, buffer_name, buffer_names
 from rarefy.compiler.algebra.promotion import check_fits
 from rarefy.compiler.schedule.estimates import Estimates, Segments, rounded
 from rarefy.compiler.schedule.schedule import plan_steps
@@ -32,7 +31,10 @@ _COMPARED_FROM = 1 << 12  # entries; below this, a second plan would never pay f
 
 
 class GuardFailed(Exception):
-    """The data holds a nan, an infinity or a cancellation that the plan assumed it would not."""
+    """The data is not as the plan guessed."""
+
+    def __init__(self, guess: Guess) -> None:
+        self.guess = guess
 
 
 class Planned(NamedTuple):
@@ -49,7 +51,7 @@ def plan_program(
     offsets: Mapping[str, int],
     request: Request,
     options: Options,
-    guarded: bool,
+    refuted: frozenset[Guess],
     compares: bool,
 ) -> Planned:
     """If it `compares`, the plan may hold only for operands that are twins as these are."""
@@ -59,7 +61,7 @@ def plan_program(
         sizes,
         offsets,
         request,
-        Assumptions(guarded, guarded and options.reassociate),
+        refuted if options.reassociate else refuted | {Guess.SPLIT},
     )
     inputs: list[tuple[str, DType]] = []
     arrays: list[Array] = []
@@ -132,6 +134,10 @@ class Executable:
             for step in steps
             for name in [buffer_name(step.nest.target.tensor, "values")]
         ]
+        asked = (node for condition, _ in self.problem.conditions for node in walk(condition))
+        self._asked = [self._names.index(n.buffer) for n in asked if isinstance(n, Scalar)]
+        self._answered: tuple[list[bytes] | None, tuple[bool, ...]] = None, ()
+        self.expected = tuple(answer for _, answer in self.problem.conditions)
         nests = {step.nest.target.tensor: step.nest for step in steps}
         over = steps[-1].nest.over
         old = buffer_name(over, "values") if over else None
@@ -147,11 +153,21 @@ class Executable:
         for step, guard in self._steps:
             step(buffers)
             if guard and buffers[guard][0]:
-                raise GuardFailed
+                raise GuardFailed(self.problem.guards[guard])
         return buffers
 
+    def answers(self, arrays: list[Array]) -> tuple[bool, ...]:
+        """How the plan's conditions come out for these operands' scalars."""
+        # NumPy is slow on single numbers, and a loop mostly repeats them.
+        key, (last, answers) = [arrays[n].tobytes() for n in self._asked], self._answered
+        if key != last:
+            buffers, numbers = dict(zip(self._names, arrays, strict=False)), self.problem.numbers
+            answers = tuple(bool(evaluate(c, buffers, numbers)) for c, _ in self.problem.conditions)
+            self._answered = key, answers
+        return answers
+
     def shortcut(self, shape: tuple[int, ...]) -> Callable[[list[Array]], Array] | None:
-        if len(self._steps) > 1 or self.problem.narrowed or self.twins.pairs:
+        if len(self._steps) > 1 or self.problem.narrowed or self.twins.pairs or self.expected:
             return None
         return self._steps[0][0].shortcut(self._names, shape)
 

@@ -3,98 +3,166 @@
 `sum((A[i,j] + u[i]*v[j]) * x[j], j)` has no gaps, and nor has `sum(exp(A[i,j]) * x[j], j)`.
 But each is a sum over entries plus one that is cheap, because it does not involve `A`.
 So is `sum(abs(A[i,j] - x[j]), j)`: the sum of `abs(x[j])`, corrected at each entry.
+And `sum((A[i,j] - u[i]*v[j])**2, i, j)` is the correction of a sum that can be factored.
 """
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Iterable
+from functools import partial, reduce
 
 import numpy as np
 
 from rarefy.base.dtypes import BOOL, FLOAT64
-from rarefy.compiler.algebra.default_format import is_full
+from rarefy.compiler.algebra.context import Context
+from rarefy.compiler.algebra.default_format import is_full, is_spread
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
     TRUE,
-    Call,
     Const,
     Expr,
+    Fold,
     Gate,
     Index,
     accesses,
     cast,
     constant,
     operands_of,
+    outer_folds,
 )
+from rarefy.compiler.algebra.guards import require, require_finite
 from rarefy.compiler.algebra.operators import ADD, AND, MULTIPLY, OPERATORS
-from rarefy.compiler.algebra.reductions import fold, pattern_within, reduction
-from rarefy.compiler.algebra.support import equals, fill
+from rarefy.compiler.algebra.polynomials import MOST_TERMS, Expansion, holds_low_rank, is_low_rank
+from rarefy.compiler.algebra.problem import Guess
+from rarefy.compiler.algebra.reductions import fold, pattern_among, pattern_within, reduction
+from rarefy.compiler.algebra.support import equals, fill, is_uniform
 
-_MOST_TERMS = 8
+_SPLIT_FROM = 1 << 22  # points
+_SPLIT_RESULTS = 1 << 28
 _LEAST_LEFT = 1e-3  # of the background's magnitude; a correction then costs three digits at most
 
 
-def split_sum(indices: tuple[Index, ...], body: Expr) -> Expr | None:
-    """The sum as several cheaper ones, if there are such. It is the same only if it is finite."""
-    if fill(body) is not None or not 1 < len(terms := _terms(body, indices)) <= _MOST_TERMS:
+def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | None:
+    """The sum as several cheaper ones, if there are such. Small sums would only lose accuracy."""
+    if Guess.SPLIT in context.refuted or len(body.free) < 2 or not _is_crowded(indices, body):
         return None
-    dense = (
-        factor
-        for term in terms
-        if not equals(fill(term), 0)
-        for factor in operands_of(term, MULTIPLY)
+    # The guard visits every result, which a mask around a huge one would not.
+    results = body.free.difference(indices)
+    if not context.exceeds(body.free, _SPLIT_FROM - 1) or context.exceeds(results, _SPLIT_RESULTS):
+        return None
+    return (
+        _split(indices, body, context)
+        or _corrected(indices, body, context)
+        or _factored(indices, body, context)
     )
-    if any(factor.free == body.free for factor in dense):
-        return None
-    sums = (reduction(ADD, indices, term) for term in terms)
-    return reduce(lambda a, b: call(body.dtype, ADD, a, b), sums)
 
 
-def corrected_sum(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] | None:
-    """The sum as that of the background plus corrections, and a test that little has cancelled."""
-    if body.dtype.kind not in "fiu":
+def _is_crowded(indices: tuple[Index, ...], body: Expr) -> bool:
+    """True unless the sum has gaps that its result should keep."""
+    gap = fill(body)
+    return gap is None or (equals(gap, 0) and is_full(fold(ADD, indices, body)))
+
+
+def _split(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | None:
+    """As a sum of products, each either free of gaps or with gaps of zero."""
+    dtype = body.dtype
+
+    def leaf(expr: Expr) -> list[Expr] | None:
+        gap = fill(expr)
+        if is_spread(expr) and holds_low_rank(expr, context):
+            return None
+        varies = any(a.sparse_depth and not a.free.isdisjoint(indices) for a in accesses(expr))
+        if not varies or equals(gap, 0) or (isinstance(gap, Const) and not np.isfinite(gap.value)):
+            return [expr]
+        if gap is None:
+            return [expr] if isinstance(expr, Fold) else None
+        shifted = call(expr.dtype, OPERATORS["subtract"], expr, gap)
+        return [Gate(expr.dtype, TRUE, shifted, constant(expr.dtype, 0)), gap]
+
+    terms = Expansion(dtype, leaf, False, context).terms(body)
+    if len(terms) > MOST_TERMS or not (len(terms) > 1 or terms[0].indices):
         return None
-    if fill(body) is not None and not (equals(fill(body), 0) and is_full(fold(ADD, indices, body))):
+    dense = (term.product for term in terms if not equals(fill(term.product), 0))
+    if any(f.free >= body.free for product in dense for f in operands_of(product, MULTIPLY)):
         return None
+    total = _total(reduction(ADD, indices + own, product) for own, product in terms)
+    if len(terms) > 1:
+        require_finite(total, Guess.SPLIT, context)
+    return total
+
+
+def _corrected(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | None:
+    """As the sum of a background that lacks one of the result's indices, plus corrections."""
     patterns = (pattern_within((index,), body) for index in sorted(body.free.difference(indices)))
     usable = (p for p in patterns if p and p[1].free.issuperset(indices))
-    if (pattern := next(usable, None)) is None:
+    if body.dtype.kind not in "fiu" or (pattern := next(usable, None)) is None:
         return None
-    there, wide = pattern[0], FLOAT64 if body.dtype.kind == "f" else body.dtype
-    term, background = cast(body, wide), cast(pattern[1], wide)
-
-    def apply(name: str, *args: Expr) -> Expr:
-        return call(BOOL if name in ("less_equal", "isfinite") else wide, OPERATORS[name], *args)
-
-    def on_entries(first: Expr, second: Expr) -> Expr:
-        difference = Gate(wide, there, apply("subtract", first, second), constant(wide, 0))
-        return fold(ADD, indices, difference)
-
-    total = apply("add", reduction(ADD, indices, background), on_entries(term, background))
-    if wide.kind != "f":  # integers wrap, so nothing is lost
-        return total, TRUE
-    size = reduction(ADD, indices, apply("absolute", background))
-    lost = on_entries(apply("absolute", background), apply("absolute", term))
-    accurate = apply("less_equal", lost, apply("multiply", size, constant(wide, 1 - _LEAST_LEFT)))
-    return cast(total, body.dtype), call(BOOL, AND, apply("isfinite", size), accurate)
+    term, background = _wide(body), _wide(pattern[1])
+    change = partial(_change, indices, pattern[0])
+    total = _total([reduction(ADD, indices, background), change(term, background)])
+    if total.dtype.kind == "f":  # integers wrap, so nothing is lost
+        size = reduction(ADD, indices, _magnitude(background))
+        lost = change(_magnitude(background), _magnitude(term))
+        _require_at_most(lost, size, 1 - _LEAST_LEFT, context)
+    return cast(total, body.dtype)
 
 
-def _terms(expr: Expr, indices: tuple[Index, ...]) -> list[Expr]:
-    """Terms that add up to `expr`, each either free of gaps or with gaps of zero."""
-    dtype, gap = expr.dtype, fill(expr)
-    varies = any(a.sparse_depth and not a.free.isdisjoint(indices) for a in accesses(expr))
-    if not varies or equals(gap, 0) or (isinstance(gap, Const) and not np.isfinite(gap.value)):
-        return [expr]
-    if gap is not None:
-        return [
-            Gate(dtype, TRUE, call(dtype, OPERATORS["subtract"], expr, gap), constant(dtype, 0)),
-            gap,
-        ]
-    if not isinstance(expr, Call) or expr.op.name not in ("add", "subtract", "multiply"):
-        return [expr]
-    left, right = (_terms(arg, indices)[: _MOST_TERMS + 1] for arg in expr.args)
-    if expr.op is MULTIPLY:
-        return [call(dtype, MULTIPLY, a, b) for a in left for b in right]
-    if expr.op.name == "subtract":
-        right = [call(dtype, MULTIPLY, constant(dtype, -1), term) for term in right]
-    return left + right
+def _factored(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | None:
+    """As the sum of a background that can be multiplied out and factored, plus corrections."""
+
+    def is_background(node: Expr) -> bool:
+        return node.free <= body.free and is_spread(node) and not _has_operand_over(node, body.free)
+
+    def leaf(expr: Expr) -> list[Expr] | None:
+        return [expr] if _has_operand_over(expr, expr.free) or len(expr.free) < 2 else None
+
+    pattern = pattern_among(is_background, body)
+    if pattern is None and not (is_background(body) and holds_low_rank(body, context)):
+        return None
+    background = _wide(pattern[1] if pattern else body)
+    if background.dtype.kind not in "fiu" or background.free != body.free:
+        return None
+    if not all(is_low_rank(f, context) or leaf(f) for f in outer_folds(background)):
+        return None
+    terms = Expansion(background.dtype, leaf, True, context).terms(background)
+    factors = [factor for term in terms for factor in operands_of(term.product, MULTIPLY)]
+    if len(terms) > MOST_TERMS or not all(map(leaf, factors)):
+        return None
+    sums = [reduction(ADD, indices + own, product) for own, product in terms]
+    if pattern:
+        sums.append(_change(indices, pattern[0], _wide(body), background))
+    sums = [part if part.free or is_uniform(part) else context.scalar(part) for part in sums]
+    total = _total(sums)
+    if total.dtype.kind == "f":
+        size = _total(map(_magnitude, sums))
+        _require_at_most(size, _magnitude(total), 1 / _LEAST_LEFT, context)
+    return cast(total, body.dtype)
+
+
+def _has_operand_over(expr: Expr, indices: frozenset[Index]) -> bool:
+    return any(access.free >= indices for access in accesses(expr))
+
+
+def _wide(expr: Expr) -> Expr:
+    return cast(expr, FLOAT64) if expr.dtype.kind == "f" else expr
+
+
+def _magnitude(expr: Expr) -> Expr:
+    return call(expr.dtype, OPERATORS["absolute"], expr)
+
+
+def _total(parts: Iterable[Expr]) -> Expr:
+    return reduce(lambda a, b: call(a.dtype, ADD, a, b), parts)
+
+
+def _change(indices: tuple[Index, ...], there: Expr, new: Expr, old: Expr) -> Expr:
+    """The sum of `new - old` over the pattern's entries."""
+    difference = call(new.dtype, OPERATORS["subtract"], new, old)
+    return fold(ADD, indices, Gate(new.dtype, there, difference, constant(new.dtype, 0)))
+
+
+def _require_at_most(small: Expr, large: Expr, factor: float, context: Context) -> None:
+    bound = call(FLOAT64, MULTIPLY, large, constant(FLOAT64, factor))
+    finite = call(BOOL, OPERATORS["isfinite"], large)
+    within = call(BOOL, OPERATORS["less_equal"], small, bound)
+    require(call(BOOL, AND, finite, within), Guess.SPLIT, context)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol, TypeAlias
 
-from rarefy.compiler.algebra.expr import Assignment, Expr, Index, Scalar, Size
+from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Index, Scalar, Size
+from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.algebra.promotion import Promoter, Typed
 from rarefy.formats.levels import Level
 
@@ -37,10 +38,12 @@ class Context(Protocol):
     offsets: Mapping[str, int]
     assignments: list[Assignment]
     promoter: Promoter
-    absorbing: bool
-    splitting: bool
+    refuted: frozenset[Guess]
 
     def fresh(self, prefix: str) -> str: ...
     def number(self, value: int) -> str: ...
     def index(self, label: str, size: Size) -> Index: ...
-    def scalar(self, body: Expr, guard: bool = False) -> Scalar: ...
+    def scalar(self, body: Expr, guard: Guess | None = None) -> Scalar: ...
+    def temporary(self, body: Expr, layout: str) -> Access: ...
+    def exceeds(self, indices: Iterable[Index], count: int, of: Iterable[Index] = ()) -> bool: ...
+    def holds(self, condition: Expr) -> bool: ...

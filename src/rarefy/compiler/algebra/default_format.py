@@ -22,7 +22,7 @@ from rarefy.formats.levels import Level, family, stacked
 
 def default_levels(body: Expr, indices: Sequence[Index]) -> tuple[Level, ...]:
     carriers = sparse_accesses(body)
-    if not has_gaps(body) or _thinned(body) == EVERYWHERE or not _carried(carriers, indices):
+    if not has_gaps(body) or is_spread(body) or not _carried(carriers, indices):
         return family("dense", range(len(indices)))
     for access in carriers:
         held = [axis.subscript.bare for axis in access.axes]
@@ -50,7 +50,12 @@ def is_full(expr: Expr) -> bool:
     """True if the expression's gaps all come from reductions whose results are dense."""
     folds = set(outer_folds(expr))
     shaping = leaves(support(expr, folds))
-    return all(isinstance(leaf, Fold) for leaf in shaping) and _thinned(expr) == EVERYWHERE
+    return all(isinstance(leaf, Fold) for leaf in shaping) and is_spread(expr)
+
+
+def is_spread(expr: Expr) -> bool:
+    """True if the expression has entries nearly everywhere, whatever its operands' patterns."""
+    return _thinned(expr) == EVERYWHERE
 
 
 def sparse_accesses(expr: Expr) -> list[Access]:
@@ -103,7 +108,7 @@ def _thinned(expr: Expr) -> Formula:
 
 def _fills_in(fold: Fold) -> bool:
     """True if the fold collapses patterns onto one index, as a matrix times a dense vector does."""
-    if _thinned(fold.body) == EVERYWHERE:
+    if is_spread(fold.body):
         return True
     carriers = sparse_accesses(fold)
     carried = _carried(carriers, fold.free)

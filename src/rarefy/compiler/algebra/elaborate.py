@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rarefy.base import dtypes, limits
-from rarefy.base.dtypes import DType
+from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.context import Inlined, Source, Stored
 from rarefy.compiler.algebra.default_format import default_levels
+from rarefy.compiler.algebra.evaluate import evaluate
 from rarefy.compiler.algebra.expr import (
     Access,
     Assignment,
@@ -32,13 +34,22 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.extents import infer_extents
 from rarefy.compiler.algebra.operators import CAST
-from rarefy.compiler.algebra.problem import Output, Problem, buffer_name, is_notable, whole_access
+from rarefy.compiler.algebra.problem import (
+    Guess,
+    Output,
+    Problem,
+    buffer_name,
+    is_notable,
+    whole_access,
+)
 from rarefy.compiler.algebra.promotion import Promoter, Typed
 from rarefy.compiler.algebra.reductions import pruned
 from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.algebra.translate import Translator
+from rarefy.compiler.algebra.widening import widened
 from rarefy.formats.format import Format, at_rank, from_levels
+from rarefy.formats.levels import family
 
 # Extents up to these become constants in the code. Larger ones are never compiled in.
 _WINDOW, _FEATURES = 16, 256
@@ -52,13 +63,6 @@ class Request(NamedTuple):
     prune: bool = False
 
 
-class Assumptions(NamedTuple):
-    """Rewrites that a nan, an infinity or a cancellation would spoil. Guards rule those out."""
-
-    absorbing: bool  # an infinite gap decides a sum
-    splitting: bool  # a sum over a pattern plus a background is done in parts
-
-
 def operand_tensor(position: int) -> str:
     return f"t{position}"
 
@@ -69,9 +73,9 @@ def elaborate(
     sizes: Mapping[str, int],
     offsets: Mapping[str, int],
     request: Request,
-    assumed: Assumptions,
+    refuted: frozenset[Guess] = frozenset(),
 ) -> Problem:
-    state = _Elaboration(operands, sizes, offsets, assumed)
+    state = _Elaboration(operands, sizes, offsets, refuted)
     for number, statement in enumerate(program):
         later = program[number + 1 :]
         state.add(statement, later, Request() if later else request)
@@ -84,12 +88,13 @@ class _Elaboration:
         operands: Mapping[str, TensorType],
         sizes: Mapping[str, int],
         offsets: Mapping[str, int],
-        assumed: Assumptions,
+        refuted: frozenset[Guess],
     ) -> None:
-        self.sizes, self.offsets = sizes, offsets
-        self.absorbing, self.splitting = assumed
+        self.sizes, self.offsets, self.refuted = sizes, offsets, refuted
         self.assignments: list[Assignment] = []
-        self.guards: set[str] = set()
+        self.guards: dict[str, Guess] = {}
+        self.conditions: dict[Expr, bool] = {}
+        self.scalars: dict[str, Array] = {}  # the known numbers among the operands, by buffer
         self.outputs: dict[str, Output] = {}
         self.numbers: dict[str, int] = {}
         self.labels: dict[str, str] = {}
@@ -102,6 +107,9 @@ class _Elaboration:
             gap: Expr = Scalar(dtype, buffer_name(tensor, "fill"))
             if operand.fill is not None and is_notable(operand.fill):
                 gap = constant(dtype, operand.fill)
+            for part, number in (("fill", operand.fill), ("values", operand.value)):
+                if number is not None:
+                    self.scalars[buffer_name(tensor, part)] = np.array([number], dtype)
             levels = operand.format.levels
             self.sources[name] = Stored(
                 tensor, levels, operand.shape, gap, operand.weak, operand.raw
@@ -110,7 +118,7 @@ class _Elaboration:
 
     def problem(self) -> Problem:
         # A temporary that nothing reads is not computed.
-        wanted = {buffer_name(o.tensor, "values") for o in self.outputs.values()} | self.guards
+        wanted = {buffer_name(o.tensor, "values") for o in self.outputs.values()} | {*self.guards}
         wanted |= {name for o in self.outputs.values() for name in _buffers_read(o.fill)}
         kept: list[Assignment] = []
         for target, body in reversed(self.assignments):
@@ -118,8 +126,9 @@ class _Elaboration:
                 kept.insert(0, Assignment(target, body))
                 wanted |= _buffers_read(body)
         outputs, narrowed = tuple(self.outputs.values()), tuple(self.promoter.narrowed)
+        conditions = tuple(self.conditions.items())
         return Problem(
-            tuple(kept), frozenset(self.guards), outputs, self.numbers, self.labels, narrowed
+            tuple(kept), self.guards, conditions, outputs, self.numbers, self.labels, narrowed
         )
 
     def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
@@ -127,6 +136,8 @@ class _Elaboration:
         if statement.update:
             old = syntax.ref(name, *statement.indices)
             statement = replace(statement, body=syntax.apply(statement.update, old, statement.body))
+        if request.dtype is not None:
+            statement = replace(statement, body=widened(statement.body, request.dtype))
         shapes = {known: source.shape for known, source in self.sources.items()}
         extents = infer_extents(statement, shapes, self.sizes, self.offsets)
         sizes = {index: self._size(statement, index, n) for index, n in extents.items()}
@@ -176,15 +187,34 @@ class _Elaboration:
         self.labels[name := self.fresh("i")] = label
         return Index(name, label, size)
 
-    def scalar(self, body: Expr, guard: bool = False) -> Scalar:
+    def scalar(self, body: Expr, guard: Guess | None = None) -> Scalar:
         """Compute a reduction to one number ahead of the statement that uses it."""
         tensor = next((t.tensor for t, b in self.assignments if b == body and not t.axes), None)
         if tensor is None:
             target = Access(body.dtype, tensor := self.fresh("s"), (), constant(body.dtype, 0))
             self.assignments.append(Assignment(target, body))
         if guard:
-            self.guards.add(buffer_name(tensor, "values"))
+            self.guards[buffer_name(tensor, "values")] = guard
         return Scalar(body.dtype, buffer_name(tensor, "values"))
+
+    def temporary(self, body: Expr, layout: str) -> Access:
+        """Compute `body` ahead of the statement, with levels such as "csf" or "dense"."""
+        indices, gap = sorted(body.free), fill(body) or constant(body.dtype, 0)
+        target = whole_access(self.fresh("r"), family(layout, range(len(indices))), indices, gap)
+        self.assignments.append(Assignment(target, body))
+        return target
+
+    def exceeds(self, indices: Iterable[Index], count: int, of: Iterable[Index] = ()) -> bool:
+        """True if these indices have more than `count` times as many points as those."""
+        ours, theirs = (math.prod(i.extent.value(self.numbers) for i in s) for s in (indices, of))
+        return ours > count * theirs
+
+    def holds(self, condition: Expr) -> bool:
+        """True if the scalar operands are known to meet it. The plan then rests on the answer."""
+        if Guess.SCALARS in self.refuted or not _buffers_read(condition) <= self.scalars.keys():
+            return False
+        answer = bool(evaluate(condition, self.scalars, self.numbers))
+        return self.conditions.setdefault(condition, answer)
 
     def _just_assigned(self, body: Expr) -> bool:
         last = self.assignments[-1].target if self.assignments else None

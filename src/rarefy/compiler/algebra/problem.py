@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +29,21 @@ class Output(NamedTuple):
     updates: bool
 
 
+class Guess(Enum):
+    """What a rewrite takes for granted of the data. It is checked at each call."""
+
+    TAME = "no nan or opposite infinity meets an infinite gap"
+    SPLIT = "a sum that is done in parts is finite, and its parts do not cancel"
+    FILLED = "a sparse divisor has no gaps"
+    MOSTLY_FILLED = "a sparse divisor has more entries than gaps"
+    SCALARS = "scalar operands decide fill values as they did when the plan was made"
+    FINITE = "what a false comparison multiplies is finite"
+
+
 class Problem(NamedTuple):
     assignments: tuple[Assignment, ...]
-    guards: frozenset[str]  # scalars that must come out false, or gaps were wrongly skipped
+    guards: dict[str, Guess]  # scalars that must come out false, or the guess was wrong
+    conditions: tuple[tuple[Expr, bool], ...]  # on scalar operands, and how each came out
     outputs: tuple[Output, ...]  # the result is last
     numbers: dict[str, int]
     labels: dict[str, str]  # the user's names for tensors and indices

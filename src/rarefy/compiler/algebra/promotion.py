@@ -13,6 +13,7 @@ from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import Const, Expr, cast, constant
 from rarefy.compiler.algebra.operators import ALIASES, OPERATORS, WHERE, Operator
+from rarefy.compiler.algebra.widening import AT_LEAST, FACTOR_AT_LEAST, wider
 
 _PYTHON = {"i": int, "u": int, "f": float, "c": complex}
 _COMPOSITES = {"where": 3, "clip": 3, "round": 1, "angle": 1}
@@ -48,6 +49,9 @@ class Promoter:
     def apply(self, name: str, *args: Typed) -> Typed:
         if name in dtypes.NAMES:
             return Typed(cast(args[0].expr, dtypes.element_type(name)))
+        if name in (AT_LEAST, FACTOR_AT_LEAST):
+            (expr, weak), wanted = args[0], args[1].expr.dtype
+            return args[0] if weak else Typed(cast(expr, wider(expr.dtype, wanted, name)))
         kind = dtypes.kind(args[0].expr.dtype)
         match name:
             case "where":

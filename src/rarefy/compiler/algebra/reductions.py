@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 
 from rarefy.base.dtypes import BOOL, FLOAT64, INT64, DType
@@ -90,10 +91,12 @@ def pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] 
 
     In `sum((A[i,j] - mean[i]) ** 2, j)`, all of a row's gaps in `A` give the same term.
     """
+    resting = body.free.difference(indices)  # an inner fold's index is not among them
+    return pattern_among(lambda node: node.free <= resting, body)
 
-    def rests(node: Expr) -> bool:
-        return node.free <= body.free.difference(indices)  # an inner fold's index does not
 
+def pattern_among(rests: Callable[[Expr], bool], body: Expr) -> tuple[Expr, Expr] | None:
+    """Where a body has entries and what it is elsewhere, if the parts that rest were numbers."""
     parts = [node for node in walk(body, rests) if rests(node) and not is_uniform(node)]
     stand_ins = {part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)}
     within = replaced(body, stand_ins)
@@ -128,11 +131,11 @@ def _with_gaps(
     dtype, neutral = stored.dtype, identity(op, stored.dtype)
     count = fold(ADD, indices, cast(there, INT64))
     # Sides can multiply to more than 64 bits hold, which a count never does.
-    some = call(BOOL, OPERATORS["less"], cast(count, FLOAT64), _points(indices, FLOAT64))
+    some = call(BOOL, OPERATORS["less"], cast(count, FLOAT64), points(indices, FLOAT64))
     if equals(gap, op.annihilator(dtype)):
         return call(dtype, WHERE, some, gap, stored)
     wide = FLOAT64 if dtype.kind in "fc" else INT64
-    gaps = call(wide, OPERATORS["subtract"], _points(indices, wide), cast(count, wide))
+    gaps = call(wide, OPERATORS["subtract"], points(indices, wide), cast(count, wide))
     return call(dtype, op, stored, call(dtype, WHERE, some, _times(op, gap, gaps), neutral))
 
 
@@ -168,7 +171,7 @@ def everywhere(expr: Expr) -> Expr:
     return expr if fill(expr) is None else Call(expr.dtype, EVERYWHERE, (expr,))
 
 
-def _points(indices: tuple[Index, ...], dtype: DType) -> Expr:
+def points(indices: tuple[Index, ...], dtype: DType) -> Expr:
     sides = (cast(extent(index.extent), dtype) for index in indices)
     return reduce(lambda a, b: call(dtype, MULTIPLY, a, b), sides)
 
@@ -176,7 +179,7 @@ def _points(indices: tuple[Index, ...], dtype: DType) -> Expr:
 def _repeat(op: Operator, value: Expr, indices: tuple[Index, ...]) -> Expr:
     if not indices or equals(value, op.identity(value.dtype)):
         return value
-    return _times(op, value, _points(indices, FLOAT64 if value.dtype.kind in "fc" else INT64))
+    return _times(op, value, points(indices, FLOAT64 if value.dtype.kind in "fc" else INT64))
 
 
 def _times(op: Operator, value: Expr, count: Expr) -> Expr:

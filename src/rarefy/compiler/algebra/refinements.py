@@ -9,7 +9,6 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import BOOL, INT64
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.context import Context
-from rarefy.compiler.algebra.default_format import is_full
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
     FALSE,
@@ -24,13 +23,18 @@ from rarefy.compiler.algebra.expr import (
     Index,
     Present,
     Size,
+    accesses,
     loops_of,
+    rewrite,
     walk,
 )
-from rarefy.compiler.algebra.operators import ABSORBING_ADD, OPERATORS, OR, WHERE
-from rarefy.compiler.algebra.problem import DIAGONAL, whole_access
+from rarefy.compiler.algebra.guards import negated, require
+from rarefy.compiler.algebra.operators import ABSORBING_ADD, OPERATORS, WHERE
+from rarefy.compiler.algebra.problem import DIAGONAL, Guess, whole_access
 from rarefy.compiler.algebra.promotion import Typed, literal
-from rarefy.compiler.algebra.reductions import everywhere, fold, presence
+from rarefy.compiler.algebra.quotients import quotient
+from rarefy.compiler.algebra.reductions import presence
+from rarefy.compiler.algebra.scalar_fills import with_known_fills
 from rarefy.compiler.algebra.support import equals, fill, has_gaps
 from rarefy.formats.levels import family
 
@@ -38,23 +42,14 @@ from rarefy.formats.levels import family
 def refined(expr: Expr, context: Context) -> Expr:
     if not isinstance(expr, Call):
         return expr
+    expr = with_known_fills(_off_diagonal(expr, context), context)
     if expr.op is WHERE:
         return _structural_where(expr)
     if expr.op.name == "equal":
         return _diagonal(expr, context)
-    if expr.op.name in ("add", "subtract") and context.absorbing and dtypes.kind(expr.dtype) == "f":
-        return _absorbed(expr, context)
-    if expr.op.left_only and has_gaps(divisor := expr.args[1]) and is_full(divisor):
-        # Row sums are a dense vector, so dividing by them keeps the matrix's pattern.
-        return expr.with_children((expr.args[0], everywhere(divisor)))
-    return expr
-
-
-def require(condition: Expr, context: Context) -> None:
-    """Add a guard: the plan is used only if the condition holds at every point."""
-    if condition != TRUE:
-        broken = call(BOOL, OPERATORS["logical_not"], condition)
-        context.scalar(fold(OR, tuple(sorted(broken.free)), broken), guard=True)
+    if expr.op.name in ("add", "subtract") and dtypes.kind(expr.dtype) == "f":
+        return expr if Guess.TAME in context.refuted else _absorbed(expr, context)
+    return quotient(expr, context) if expr.op.left_only else expr
 
 
 def _absorbed(total: Call, context: Context) -> Expr:
@@ -75,7 +70,7 @@ def _absorbed(total: Call, context: Context) -> Expr:
         ]
         if others and not any(equals(fill(condition), False) for condition in tame):
             for condition in tame:
-                require(condition, context)
+                require(condition, Guess.TAME, context)
             return Call(total.dtype, op, (left, right))
     return total
 
@@ -90,14 +85,38 @@ def _terms(expr: Expr) -> Iterator[Expr]:
 
 def _diagonal(test: Call, context: Context) -> Expr:
     """`i == j` as `one[i - j]`, where `one` has a single element. Loops can seek to that."""
-    left, right = map(_affine, test.args)
-    if left is None or right is None or len(loops_of(difference := left + right * -1)) < 2:
+    if (difference := _difference(test)) is None:
         return test
     one = whole_access(
         context.fresh(DIAGONAL), family("dense", [0]), [context.index("one", Size(None, 1))], FALSE
     )
     context.assignments.append(Assignment(one, TRUE))
     return replace(one, axes=(one.axes[0]._replace(subscript=difference, checked=True),))
+
+
+def _off_diagonal(expr: Call, context: Context) -> Call:
+    """`i != j` as `not (i == j)`, where that gives gaps to a call with a sparse argument."""
+    if fill(expr) is not None or not any(map(has_gaps, expr.args)):
+        return expr
+
+    def change(node: Expr) -> Expr:
+        if isinstance(node, Call) and node.op.name == "not_equal" and _difference(node):
+            return negated(_diagonal(node, context))
+        return node
+
+    def on_indices(arg: Expr) -> Expr:
+        return rewrite(arg, change) if fill(arg) is None and not accesses(arg) else arg
+
+    other = Call(expr.dtype, expr.op, tuple(map(on_indices, expr.args)))
+    return expr if fill(other) is None else other
+
+
+def _difference(test: Call) -> Affine[Index] | None:
+    """The one side less the other, if that is affine and ties two loops together."""
+    left, right = map(_affine, test.args)
+    if left is None or right is None or len(loops_of(difference := left + right * -1)) < 2:
+        return None
+    return difference
 
 
 def _affine(expr: Expr) -> Affine[Index] | None:

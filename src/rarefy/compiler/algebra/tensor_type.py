@@ -16,8 +16,11 @@ class TensorType(NamedTuple):
     fill: Any  # None if only a call can tell it
     weak: bool = False  # a Python number, which takes the type of its neighbour
     raw: bool = False  # its coordinates may be unsorted, and may repeat
+    value: Any = None  # of a scalar, if it is known
 
     @staticmethod
     def of(storage: Storage, weak: bool = False) -> TensorType:
-        dtype = storage.values.dtype
-        return TensorType(storage.format, storage.shape, dtype, storage.fill, weak, storage.raw)
+        format, shape, _, values, fill, raw, *_ = storage
+        return TensorType(
+            format, shape, values.dtype, fill, weak, raw, None if shape else values[0]
+        )

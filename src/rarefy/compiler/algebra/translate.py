@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from rarefy.base import dtypes
@@ -11,7 +9,7 @@ from rarefy.base.dtypes import BOOL, INT64, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.backgrounds import corrected_sum, split_sum
+from rarefy.compiler.algebra.backgrounds import sum_in_parts
 from rarefy.compiler.algebra.context import Context, Inlined, Stored
 from rarefy.compiler.algebra.default_format import default_levels
 from rarefy.compiler.algebra.evaluate import call
@@ -36,11 +34,9 @@ from rarefy.compiler.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS, WH
 from rarefy.compiler.algebra.problem import buffer_name, level_size, whole_access
 from rarefy.compiler.algebra.promotion import Typed, literal
 from rarefy.compiler.algebra.reductions import everywhere, presence, reduction
-from rarefy.compiler.algebra.refinements import refined, require
+from rarefy.compiler.algebra.refinements import refined
 from rarefy.compiler.algebra.support import fill, is_uniform
 
-_SPLIT_FROM = 1 << 22  # points
-_SPLIT_RESULTS = 1 << 28
 REDUCTIONS = {
     **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
     **{"any": "logical_or", "all": "logical_and"},
@@ -154,24 +150,11 @@ class Translator:
             op = OPERATORS[op.on_bools]
         carried = dtypes.accumulator(dtype) if op.repeated else dtype
         widened = _widened(body, carried) if name == "einsum" else cast(body, carried)
-        total = (op is ADD and self._split(indices, widened)) or reduction(op, indices, widened)
+        parts = sum_in_parts(indices, widened, self.context) if op is ADD else None
+        total = parts or reduction(op, indices, widened)
         if not total.free and not is_uniform(total):
             total = self.context.scalar(total)
         return cast(total, dtype)
-
-    def _split(self, indices: tuple[Index, ...], body: Expr) -> Expr | None:
-        """Small sums are left whole: splitting them would only cost accuracy."""
-        points = math.prod(self.extents.get(index.label, 1) for index in body.free)
-        results = math.prod(self.extents.get(i.label, 1) for i in body.free.difference(indices))
-        # The guard visits every result, which a mask around a huge one would not.
-        if not self.context.splitting or points < _SPLIT_FROM or results > _SPLIT_RESULTS:
-            return None
-        if (total := split_sum(indices, body)) is not None and total.dtype.kind in "fc":
-            require(self.promoter.apply("isfinite", Typed(total)).expr, self.context)
-        if total is None and (corrected := corrected_sum(indices, body)):
-            total, accurate = corrected
-            require(accurate, self.context)
-        return total
 
 
 def _widened(product: Expr, dtype: DType) -> Expr:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from rarefy.base.dtypes import DType
@@ -20,6 +22,15 @@ def _is_scipy(obj: Any) -> bool:
 
 def is_foreign(obj: Any) -> bool:
     return _is_scipy(obj) or _is_a(obj, "sparse", "SparseArray") or _is_a(obj, "torch", "Tensor")
+
+
+def dask_array_among(values: Iterable[Any]) -> Any:
+    """The first Dask array, or None. Dask then learns that a Tensor can be a chunk of one."""
+    for value in values:
+        if _is_a(value, "dask.array", "Array"):
+            importlib.import_module("rarefy.dask")
+            return value
+    return None
 
 
 def from_foreign(obj: Any, dtype: DType | None) -> Storage | None:

@@ -1,0 +1,101 @@
+"""Formulas whose cost could follow the shape: the values are NumPy's, and the work is not."""
+
+import numpy as np
+import pytest
+from numpy import inf, nan
+
+import rarefy as rf
+from core.support import close, same, sample, tensor
+
+N = 300
+a = sample((N, N), density=0.02)
+np.fill_diagonal(a, 5)
+A, x = tensor(a), sample(N, 1, 1)
+
+
+@pytest.mark.parametrize("gaps", [0, 3, N - 20])
+def test_dividing_by_a_sparse_vector(gaps):
+    d = np.where(np.arange(N) < gaps, 0, x)
+    with np.errstate(all="ignore"):
+        rows, scaled = a / d[:, None], a / np.sqrt(abs(d[:, None] * d))
+    got = A / tensor(d, "csf")[:, None]
+    same(got, rows)
+    assert got.nnz <= A.nnz + N * min(gaps, N - gaps)
+    got = rf.compute("C[i,j] = A[i,j] / sqrt(abs(d[i] * d[j]))", A=A, d=tensor(d, "csf"))
+    close(got, scaled)
+    assert got.nnz <= A.nnz + 2 * N * min(gaps, N - gaps)
+
+
+def test_dividing_by_the_sums_of_fibres():
+    t = abs(sample((8, 9, 2000), density=0.01))
+    T = tensor(t, "csf")
+    for got in (
+        T / T.sum(2, keepdims=True),
+        rf.compute("P[i,j,k] = T[i,j,k] / sum(T[i,j,l], l)", T=T),
+    ):
+        close(got, t / t.sum(2, keepdims=True))
+        assert got.nnz == T.nnz
+
+
+def test_a_scalar_operand_decides_the_fill_as_a_literal_does():
+    above = rf.kernel("C[i,j] = (A[i,j] > t) * x[j]")
+    for t in (0.5, -0.5, 1.5, -2.0):
+        got = above(A=A, t=t, x=x)
+        same(got, (a > t) * x)
+        assert got.nnz == A.nnz if t > 0 else isinstance(got, np.ndarray)
+
+
+@pytest.mark.parametrize("fill", [0.0, nan, 7.0])
+def test_choosing_between_a_tensor_and_its_own_fill_value(fill):
+    B, mask = A.with_fill_value(fill), x[:, None] > 0
+    got = np.where(mask, B, np.array(fill))
+    same(got, np.where(mask, B.to_numpy(), fill))
+    assert got.nnz <= A.nnz
+    same(np.where(mask, B, np.array(3.0)), np.where(mask, B.to_numpy(), 3))
+
+
+@pytest.mark.parametrize(
+    ("expression", "wanted"),
+    [
+        ("where(i != j, A[i,j], 1)", np.where(np.eye(N), 1, a)),
+        ("where(j - 1 != i, A[i,j], i)", np.where(np.eye(N, k=1), np.arange(N)[:, None], a)),
+        ("A[i,j] + (1 - (i != j))", a + np.eye(N)),
+    ],
+)
+def test_off_the_diagonal_is_as_sparse_as_on_it(expression, wanted):
+    got = rf.compute(f"C[i,j] = {expression}", A=A)
+    same(got, wanted)
+    assert got.nnz <= A.nnz + N
+
+
+LOW_RANK = "sum(X[i,l] * U[j,l], l)"
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr"])
+def test_sums_over_a_low_rank_matrix_never_form_it(layout):
+    n, rng = 200_000, np.random.default_rng(0)
+    B, X, U = rf.random((n, n), 2 / n, "csr", rng=0), rng.random((n, 3)), rng.random((n, 3))
+    b, operands = B.to_scipy(), {"A": B, "X": rf.asarray(X, layout), "U": U}
+    gradient = rf.compute(f"G[i,k] = sum((A[i,j] - {LOW_RANK}) * U[j,k], j)", **operands)
+    close(gradient, b @ U - X @ (U.T @ U), 1e-9)
+    losses = (b * b).sum(1) - 2 * ((b @ U) * X).sum(1) + ((X @ (U.T @ U)) * X).sum(1)
+    close(
+        rf.compute(f"s = sum((A[i,j] - {LOW_RANK})**2 / 2, i, j)", **operands),
+        losses.sum() / 2,
+        1e-9,
+    )
+
+
+def test_a_perfect_fit_has_no_loss():
+    u = np.where(np.arange(2100) % 70 == 0, 1 + np.arange(2100) / 7, 0)
+    loss = rf.kernel("s = sum((A[i,j] - u[i] * u[j])**2, i, j)")
+    assert loss(A=tensor(np.outer(u, u)), u=u) == 0
+    close(loss(A=tensor(np.outer(u, u)), u=2 * u), 9 * (u @ u) ** 2)
+    assert np.isinf(loss(A=tensor(np.outer(u, u)), u=np.where(u == 1, inf, 1)))
+
+
+def test_a_seed_gives_the_places_that_numpy_would_choose():
+    for density in (0.01, 0.06, 0.2, 0.9):
+        rows, columns = rf.random((N, N), density, rng=5).to_coords()[0]
+        places = np.random.default_rng(5).choice(N * N, len(rows), replace=False, shuffle=False)
+        same(rows * N + columns, np.sort(places))
