@@ -87,12 +87,12 @@ class Encoding:
             start -= 1
         return start if start < len(self.levels) - 1 else len(self.levels)
 
-    def to_dimensions(self, coordinates: Sequence[int]) -> tuple[int, ...]:
-        """The dimension coordinates of the entry with these level coordinates."""
-        found = [0] * self.rank
+    def to_dimensions(self, coordinates: Sequence[Any]) -> tuple[Any, ...]:
+        """The dimension coordinates of an entry: integers, or values of the loop IR."""
+        found: list[Any] = [0] * self.rank
         for level, coordinate in zip(self.levels, coordinates, strict=True):
             scale = level.part.divisor if level.part.operator == "floordiv" else 1
-            found[level.dimension] += coordinate * scale
+            found[level.dimension] = coordinate * scale + found[level.dimension]
         return tuple(found)
 
     def __str__(self) -> str:

@@ -95,7 +95,7 @@ _LAYOUTS = {
     r"sparse_tensor\.reduce": "%x %y %identity {step}",
     r"sparse_tensor\.extract_iteration_space": "%source %parent? $first=loLvl $stop=hiLvl",
     r"sparse_tensor\.extract_value": "%source %iterator",
-    r"sparse_tensor\.iterate": "%spaces %carried* {body} $used=crdUsedLvls",
+    r"sparse_tensor\.iterate": "%space %carried* {body} $used=crdUsedLvls",
     r"sparse_tensor\.coiterate": "%spaces* %carried* $used=crdUsedLvls $numbers=cases",
     r"sparse_tensor\.has_runtime_library|scf\.reduce": "",
     r".*": "%source",

@@ -12,6 +12,8 @@ from rarefy.mlir.types import Shaped, Type
 
 if TYPE_CHECKING:
     from rarefy.mlir.literals import Entries
+    from rarefy.mlir.native.emitter import Emitter
+    from rarefy.mlir.native.items import Item
     from rarefy.mlir.nests import Nest, Reshape
     from rarefy.mlir.regions import Body
     from rarefy.mlir.terms import Term
@@ -46,6 +48,14 @@ class Value:
         return tuple(
             extent if side is None else Affine((), side)
             for side, extent in zip(self.type.shape, known, strict=True)
+        )
+
+    @property
+    def is_only_loaded(self) -> bool:
+        """Whether this memref is only measured and read, element by element, by the driver."""
+        return all(
+            user.unused or (user.step and user.name in ("memref.load", "memref.dim"))
+            for user in self.users
         )
 
     def __repr__(self) -> str:
@@ -96,14 +106,16 @@ def measured(extents: Iterable[Extent]) -> list[Value]:
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    """What an operation does in the driver, inside a kernel, or as a kernel."""
+    """What an operation does in the driver, in a compiled loop, inside a kernel, or as a kernel."""
 
     results: Sequence[Type] = ()
     run: Run | None = None  # gives the result, or a sequence unless there is exactly one
+    emit: Callable[[Emitter], Sequence[Item]] | None = None
     term: Callable[[Body], Sequence[Term]] | None = None
     nest: Nest | None = None
     reads: Sequence[Value] | None = None  # what `run` takes from the frame, if not every operand
     pure: bool = False  # whether it may be skipped when nothing reads its results
+    repeats: bool = False  # whether it is a loop, and so worth compiling
     holds: tuple[int, ...] = ()  # the shape of a constant, if it has to be made densely
     passes_insertions: bool = False  # whether it takes tensors whose insertions are pending
 
@@ -127,6 +139,11 @@ class Operation:
     blocks: list[Block] = field(default_factory=list)
     results: list[Value] = field(default_factory=list)
     meaning: Meaning = _UNKNOWN
+
+    # Set by `schedule`, for an operation of the driver.
+    step: Callable[[Frame], None] | None = None
+    reads: Sequence[Value] = ()
+    unused: bool = False
 
     def walk(self) -> Iterator[Operation]:
         yield self

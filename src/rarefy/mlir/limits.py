@@ -7,3 +7,5 @@ DIGITS = 400  # of one number
 ELEMENTS = 2**27  # of a constant held densely, and of a vector
 EXPRESSION_SIZE = 2000  # operations in one kernel, once shared values are written out
 EXPRESSION_DEPTH = 80
+COMPILED_OPERATIONS = 10_000  # in one loop; of a longer one, only the inner loops are compiled
+INLINED_CALLS = 8  # inside one another in a compiled loop; deeper calls are interpreted

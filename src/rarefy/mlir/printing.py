@@ -10,7 +10,7 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
-from rarefy.mlir.storage import Field, fields
+from rarefy.mlir.storage import Field, fields, stored_values
 from rarefy.mlir.types import INDEX, Scalar
 
 
@@ -40,8 +40,9 @@ def sparse_tensor(tensor: Tensor, element: Scalar, encoding: Encoding) -> str:
         n for n, level in zip(sizes, encoding.levels, strict=True) if level.kind == "batch"
     )
     arrays = [(field, _as_printed(field, tensor, encoding)) for field in fields(encoding)]
-    batched = _split_batches(arrays, tensor.values, batch)
-    buffers = [*(array for _, array in arrays), tensor.values] if batched is None else batched
+    values = stored_values(tensor)
+    batched = _split_batches(arrays, values, batch)
+    buffers = [*(array for _, array in arrays), values] if batched is None else batched
     labels = [(f"{field.name}[{field.levels.start}]", field.element) for field, _ in arrays]
     lines = [
         "---- Sparse Tensor ----",
@@ -55,7 +56,7 @@ def sparse_tensor(tensor: Tensor, element: Scalar, encoding: Encoding) -> str:
 
 
 def _as_printed(field: Field, tensor: Tensor, encoding: Encoding) -> Array:
-    array = field.read(tensor)
+    array = field.shown(tensor)
     if field.name == "pos" and encoding.levels[field.levels.start].kind == "loose_compressed":
         return np.append(array, array[-1:])  # the runtime library's spare entry
     return array

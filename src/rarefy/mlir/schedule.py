@@ -9,8 +9,9 @@ from rarefy.mlir.insertions import Insertions
 from rarefy.mlir.ir import Block, Frame, Operation, Run, Value
 from rarefy.mlir.launch import prepare
 from rarefy.mlir.literals import check_size
+from rarefy.mlir.native.entry import compiled
 from rarefy.mlir.options import Options
-from rarefy.mlir.types import is_a
+from rarefy.mlir.types import Shaped
 
 
 def schedule(block: Block, options: Options, needed: set[Value]) -> None:
@@ -26,6 +27,7 @@ def schedule(block: Block, options: Options, needed: set[Value]) -> None:
             else:
                 raise operation.place.error(f"{operation.name} must be inside a linalg operation")
         if meaning.pure and needed.isdisjoint(operation.results):
+            operation.unused = True
             continue
         if meaning.holds:
             with operation.place.blamed(operation.name):
@@ -33,7 +35,10 @@ def schedule(block: Block, options: Options, needed: set[Value]) -> None:
         needed.update(reads)
         for inner in () if meaning.nest else operation.blocks:
             schedule(inner, options, needed)
-        block.steps.append(_step(operation, run, reads))
+        if meaning.repeats and meaning.emit:
+            run = compiled(operation, meaning.emit, operation.results, otherwise=run)
+        operation.step, operation.reads = _step(operation, run, reads), reads
+        block.steps.append(operation.step)
     block.steps.reverse()
 
 
@@ -61,4 +66,7 @@ def _step(operation: Operation, run: Run, reads: Sequence[Value]) -> Callable[[F
 
 
 def _may_be_pending(value: Value) -> bool:
-    return is_a(value.type, "tensor") and (not value.producer or value.meaning.passes_insertions)
+    if not isinstance(value.type, Shaped) or value.type.container != "tensor":
+        return False
+    # The oldest insertions change a sparse tensor wherever it came from.
+    return bool(value.type.encoding) or not value.producer or value.meaning.passes_insertions

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.source import require
 from rarefy.mlir.types import INDEX, Scalar, Shaped
+
+READ_ONLY = "this memref is read-only"
+
+# The structured tensors that were assembled from buffers, by identity. Their zeros are entries.
+_assembled: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
 
 def as_type(value: Any, target: Shaped) -> Any:
@@ -54,7 +60,7 @@ def check_subscripts(subscripts: tuple[int, ...], shape: tuple[int, ...]) -> tup
 
 
 def writable(array: Array) -> Array:
-    require(array.flags.writeable, "this memref is read-only")
+    require(array.flags.writeable, READ_ONLY)
     return array
 
 
@@ -84,6 +90,28 @@ class Field:
         getter = tensor.positions if self.name == "pos" else tensor.coordinates
         columns = [getter(level) for level in self.levels]
         return np.stack(columns, axis=1).reshape(-1).astype(self.element.dtype)
+
+    def shown(self, tensor: Tensor, copied: bool = True) -> Array:
+        """The array as a program sees it. Unless `copied`, it may be narrower than its type."""
+        level = self.levels.start
+        if copied or len(self.levels) > 1:
+            found = self.read(tensor)
+        else:
+            found = tensor.positions(level) if self.name == "pos" else tensor.coordinates(level)
+        is_last = self.name == "crd" and level == len(tensor.format.levels) - 1
+        return _unpadded(tensor, found) if is_last else found
+
+
+def stored_values(tensor: Tensor) -> Array:
+    return _unpadded(tensor, tensor.values)
+
+
+def _unpadded(tensor: Tensor, array: Array) -> Array:
+    """rarefy fills a structured group up with zeros, where MLIR stores just its entries."""
+    if tensor.format.levels[-1].kind.name != "structured" or id(tensor) in _assembled:
+        return array
+    entries = tensor.values != 0
+    return array if entries.all() else array[entries]
 
 
 def overhead(width: int) -> Scalar:
@@ -127,7 +155,10 @@ def assemble(target: Shaped, encoding: Encoding, arrays: Sequence[Array], values
                 rows = _leading(unsigned, batches, count * step, f"coordinates of level {n}")
                 buffers.append(rows[:, n - field.levels.start :: step].flatten())
     values = _leading(values, batches, count, "values").flatten()
-    return from_buffers(encoding.format, shape, buffers, values)
+    tensor = from_buffers(encoding.format, shape, buffers, values)
+    if encoding.levels[-1].group:
+        _assembled[id(tensor)] = tensor
+    return tensor
 
 
 def _leading(array: Array, batches: int, length: int, what: str) -> Array:

@@ -4,7 +4,9 @@ from rarefy.mlir.dialects import (
     arithmetic,
     constants,
     control,
+    insertion,
     linalg,
+    loops,
     memref,
     named,
     reshapes,
@@ -12,11 +14,12 @@ from rarefy.mlir.dialects import (
     sparse,
     sparse_buffers,
     tensor,
+    traversal,
     vector,
 )
 
 _MODULES = (
-    *(arithmetic, constants, control, linalg, named, semiring),
-    *(tensor, reshapes, memref, vector, sparse, sparse_buffers),
+    *(arithmetic, constants, control, loops, linalg, named, semiring),
+    *(tensor, reshapes, memref, vector, sparse, sparse_buffers, insertion, traversal),
 )
 DEFINITIONS = {name: found for module in _MODULES for name, found in module.DIALECT.items()}

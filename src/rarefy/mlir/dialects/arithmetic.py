@@ -10,6 +10,7 @@ import numpy as np
 from rarefy.mlir import scalars
 from rarefy.mlir.evaluation import evaluator
 from rarefy.mlir.ir import Meaning, Value
+from rarefy.mlir.native.arithmetic import computed
 from rarefy.mlir.nests import Input, Output, kernel, loops
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
@@ -106,9 +107,11 @@ def _elementwise(name: str, operands: Sequence[Value], result: Type) -> Meaning:
         return Meaning(
             [result], lambda f: np.broadcast_to(evaluate([f[o] for o in operands]), shape)
         )
+    types = tuple(element_of(operand.type) for operand in operands)
     return Meaning(
         [result],
         run=lambda frame: evaluate([frame[operand] for operand in operands]),
+        emit=lambda e: [computed(e.code, name, types, target, list(map(e.number, operands)))],
         term=lambda body: step(body, [body[operand] for operand in operands]),
         pure=True,
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from rarefy.compiler.algebra.syntax import Literal
 from rarefy.core.construct import from_coords
+from rarefy.loops import numbers
 from rarefy.mlir import literals
 from rarefy.mlir.ir import Meaning
 from rarefy.mlir.reading import Dialect, Reading
@@ -50,6 +51,7 @@ def known(value: Any, element: Scalar) -> Meaning:
     return Meaning(
         [element],
         run=lambda _: value,
+        emit=lambda _: [numbers.constant(element.dtype, value)],
         term=lambda _: [Term(Literal(value), element)],
         pure=True,
         uniform=value,

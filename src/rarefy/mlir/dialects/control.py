@@ -1,27 +1,26 @@
-"""Calls, loops and conditions: `func`, `scf`, and the like from `affine` and `cf`."""
+"""Calls and conditions: `func`, `scf` without its loops, and `cf.assert`."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from rarefy.base.errors import InvalidError
-from rarefy.compiler.algebra.affine import Affine
-from rarefy.mlir import externals
-from rarefy.mlir.ir import Block, Extent, Frame, Function, Meaning, Value, extent_of, measure_all
+from rarefy.loops import values as v
+from rarefy.mlir import externals, limits
+from rarefy.mlir.ir import Block, Frame, Function, Meaning, Value
+from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.flow import first_of
+from rarefy.mlir.native.items import Item
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
 from rarefy.mlir.scalars import literal
 from rarefy.mlir.source import require
 from rarefy.mlir.terms import Term, compute
-from rarefy.mlir.types import I1, INDEX, Shaped, Type, expect_all, scalar
+from rarefy.mlir.types import I1, INDEX, Shaped, Type, expect_all
 
 DIALECT = Dialect()
-
-_CARRIED = "<< iter_args ( bind(carried) ) -> types(carried) >>"
 
 
 def with_regions(
@@ -46,15 +45,30 @@ def call(op: Reading) -> Meaning:
         external = externals.resolve(function)
         return Meaning(function.results, lambda f: external(*[f[a] for a in arguments]))
 
+    # The oldest insertions have no result, and change their caller's tensor.
+    changeable = [n for n, a in enumerate(arguments) if getattr(a.type, "encoding", None)]
+
     def run(frame: Frame) -> list[Any]:
-        results = function.body.run({}, [frame[argument] for argument in arguments])
+        own: Frame = {}
+        results = function.body.run(own, given := [frame[argument] for argument in arguments])
+        for position in changeable:
+            if (found := own[function.body.arguments[position]]) is not given[position]:
+                frame[arguments[position]] = found
         for position in function.in_place:
             for result, yielded in zip(results, function.body.yielded, strict=True):
                 if _overwrites(yielded, function, position):
                     frame[arguments[position]] = result
         return results
 
-    return with_regions(function.results, run)
+    def emit(e: Emitter) -> Sequence[Item]:
+        if function.body in e.callees or len(e.callees) == limits.INLINED_CALLS:
+            return e.interpreted()
+        e.callees.append(function.body)
+        e.run(function.body, [e[argument] for argument in arguments])
+        e.callees.pop()
+        return [e[value] for value in function.body.yielded]
+
+    return with_regions(function.results, run, emit=emit)
 
 
 def _overwrites(result: Value, function: Function, position: int) -> bool:
@@ -62,73 +76,6 @@ def _overwrites(result: Value, function: Function, position: int) -> bool:
     parameter, nest = function.body.arguments[position], result.meaning.nest
     is_sparse = isinstance(parameter.type, Shaped) and parameter.type.encoding is not None
     return is_sparse and nest is not None and [o.initial for o in nest.outputs] == [parameter]
-
-
-@DIALECT.operation(
-    "scf.for", f"new(counter) = %low to %high step %by {_CARRIED} << : type(low) >> {{body}}"
-)
-def scf_for(op: Reading) -> Meaning:
-    counter = op.type("low") if op.has_type("low") else INDEX
-    require(not op.has("unsignedCmp"), "an unsigned loop is not supported")
-    require(scalar(counter).family == "integer", f"a loop cannot count in {counter}")
-    return _loop(
-        op, [extent_of(op.operand(name, counter)) for name in ("low", "high", "by")], counter
-    )
-
-
-@DIALECT.operation(
-    "affine.for",
-    *(
-        f"new(counter) = {low}low to {high}high << step $by >> {_CARRIED} {{body}}"
-        for low, high in itertools.product("%$", repeat=2)
-    ),
-)
-def affine_for(op: Reading) -> Meaning:
-    def bound(name: str) -> Extent:
-        if op.operands(name):
-            return extent_of(op.operand(name, INDEX))
-        return Affine((), op.number(2**63, name) if op.has(name) else 1)
-
-    return _loop(op, list(map(bound, ("low", "high", "by"))), INDEX)
-
-
-def _loop(op: Reading, extents: Sequence[Extent], counter: Type) -> Meaning:
-    carried, types = op.operands("carried"), op.types("carried")
-    names = [*op.get("counter", []), *op.get("carried_names", [])]
-    body = op.block("body", [counter, *types], types, names)
-    bounds, number = measure_all(extents), scalar(counter).dtype.type
-
-    def run(frame: Frame) -> list[Any]:
-        values = [frame[value] for value in carried]
-        for count in _range(*bounds(frame)):
-            values = body.run(frame, [number(count), *values])
-        return values
-
-    return with_regions(types, run)
-
-
-def _range(low: int, high: int, step: int) -> range:
-    require(step > 0, f"the step is {step}, but must be positive")
-    return range(low, high, step)
-
-
-@DIALECT.operation(
-    "scf.parallel", "( new(counters) ) = ( %low* ) to ( %high* ) step ( %by* ) {body}"
-)
-def parallel(op: Reading) -> Meaning:
-    bounds = [op.operands(name, INDEX) for name in ("low", "high", "by")]
-    rank = len(bounds[0])
-    require(all(len(found) == rank for found in bounds), "expected bounds for each counter")
-    body = op.block("body", [INDEX] * rank, [], op.get("counters"))
-
-    def nested(frame: Frame, counts: list[Any]) -> None:
-        if len(counts) == rank:
-            body.run(frame, counts)
-            return
-        for count in _range(*(int(frame[found[len(counts)]]) for found in bounds)):
-            nested(frame, [*counts, np.int64(count)])
-
-    return Meaning([], lambda frame: nested(frame, []))
 
 
 @DIALECT.operation("scf.if", "%condition << -> types(result) >> {then} << else {otherwise} >>")
@@ -143,7 +90,16 @@ def scf_if(op: Reading) -> Meaning:
         pairs = zip(body.run(then), body.run(otherwise), strict=True)
         return [compute("arith.select", body[condition], *pair) for pair in pairs]
 
-    return with_regions(types, lambda f: (then if f[condition] else otherwise).run(f), term=term)
+    def emit(e: Emitter) -> list[Item]:
+        return _branch(e, [(e.real(condition), then), (v.TRUE, otherwise)])
+
+    return with_regions(
+        types, lambda f: (then if f[condition] else otherwise).run(f), emit=emit, term=term
+    )
+
+
+def _branch(e: Emitter, cases: Sequence[tuple[v.Value, Block]]) -> list[Item]:
+    return first_of(e, [(condition, partial(e.outcome, block)) for condition, block in cases])
 
 
 @DIALECT.operation(
@@ -166,36 +122,28 @@ def index_switch(op: Reading) -> Meaning:
             chosen = [compute("arith.select", matches, *pair) for pair in pairs]
         return chosen
 
-    return with_regions(types, lambda f: cases.get(int(f[selector]), otherwise).run(f), term=term)
+    def emit(e: Emitter) -> list[Item]:
+        tested = [(e.real(selector).eq(number), block) for number, block in cases.items()]
+        return _branch(e, [*tested, (v.TRUE, otherwise)])
 
-
-@DIALECT.operation(
-    "scf.while", "<< ( bind(carried) ) >> : types(carried) -> types(result) {before} do {after}"
-)
-def scf_while(op: Reading) -> Meaning:
-    carried, types = op.operands("carried"), op.types("carried")
-    require(len(carried) == len(types), "expected a value for each type")
-    before = op.block("before", types, [I1, *op.types()], op.get("carried_names", []))
-    after = op.block("after", op.types(), types)
-
-    def run(frame: Frame) -> list[Any]:
-        values = [frame[value] for value in carried]
-        while True:
-            going, *values = before.run(frame, values)
-            if not going:
-                return values
-            values = after.run(frame, values)
-
-    return with_regions(op.types(), run)
+    return with_regions(
+        types, lambda f: cases.get(int(f[selector]), otherwise).run(f), emit=emit, term=term
+    )
 
 
 @DIALECT.operation("scf.execute_region", "<< -> types(result) >> {body}")
 def execute_region(op: Reading) -> Meaning:
-    return with_regions(op.types(), op.block("body", [], op.types()).run)
+    body = op.block("body", [], op.types())
+    return with_regions(op.types(), body.run, emit=lambda e: e.outcome(body))
 
 
 @DIALECT.operation("cf.assert", "%condition , $message")
 def assertion(op: Reading) -> Meaning:
     condition, message = op.operand("condition", I1), op.get("message")
     require(isinstance(message, str), "expected a message")
-    return Meaning([], lambda frame: require(frame[condition], message))
+
+    def emit(e: Emitter) -> list[Item]:
+        e.require(e.real(condition), message)
+        return []
+
+    return Meaning([], lambda frame: require(frame[condition], message), emit=emit)

@@ -128,7 +128,7 @@ def reduce(op: Reading) -> Meaning:
 def index(op: Reading) -> Meaning:
     expect(op.type(), INDEX)
     loop = op.number(2**31, "loop")
-    return Meaning([INDEX], term=lambda body: [body.index(loop)])
+    return Meaning([INDEX], emit=lambda e: [e.counters[loop]], term=lambda body: [body.index(loop)])
 
 
 @DIALECT.operation(

@@ -5,6 +5,9 @@ from __future__ import annotations
 from rarefy.base.errors import InvalidError
 from rarefy.mlir.dialects.tensor import copy_into, dynamic_extents
 from rarefy.mlir.ir import Frame, Meaning, measure_all, measured
+from rarefy.mlir.native import memory
+from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.items import Item
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.storage import check_subscripts, uniform, writable
 from rarefy.mlir.types import INDEX, expect, ranked
@@ -18,7 +21,11 @@ def alloc(op: Reading) -> Meaning:
     extents = dynamic_extents(result, op.operands("sizes", INDEX))
     shape = measure_all(extents)
     return Meaning(
-        [result], lambda f: uniform(result, shape(f)), reads=measured(extents), pure=True
+        [result],
+        run=lambda frame: uniform(result, shape(frame)),
+        emit=lambda e: [memory.scratch(e, result, e.extents(extents), cleared=True)],
+        reads=measured(extents),
+        pure=True,
     )
 
 
@@ -26,16 +33,18 @@ def alloc(op: Reading) -> Meaning:
 def store(op: Reading) -> Meaning:
     target = op.operand("target")
     found = ranked(target.type, "memref")
-    value, place = (
-        op.operand("value", found.element),
-        measure_all(op.extents("subscripts", found.rank)),
-    )
+    value, subscripts = op.operand("value", found.element), op.extents("subscripts", found.rank)
+    place = measure_all(subscripts)
 
     def run(frame: Frame) -> None:
         array = writable(frame[target])
         array[check_subscripts(place(frame), array.shape)] = frame[value]
 
-    return Meaning([], run)
+    def emit(e: Emitter) -> list[Item]:
+        memory.store(e, e.buffer(target), e.extents(subscripts), e.number(value))
+        return []
+
+    return Meaning([], run, emit=emit)
 
 
 @DIALECT.operation("memref.copy", "%source , %target : type(source) to type(target)")
@@ -50,4 +59,6 @@ def get_global(op: Reading) -> Meaning:
         raise InvalidError("expected the name of a memref.global")
     declared, array = op.program.variables[name[1:]]
     expect(op.type(), declared)
-    return Meaning([declared], lambda _: array, pure=True)
+    return Meaning(
+        [declared], lambda _: array, emit=lambda e: [e.boundary.array(lambda _: array)], pure=True
+    )

@@ -1,4 +1,4 @@
-"""`sparse_tensor`: files, conversion, traversal and insertion."""
+"""`sparse_tensor`: files, conversion and measures."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ from rarefy.base.errors import InvalidError
 from rarefy.core.construct import from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.mlir import printing
-from rarefy.mlir.dialects.control import with_regions
-from rarefy.mlir.dialects.tensor import side_of
+from rarefy.mlir.dialects.tensor import chosen_side, side_of
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.externals import write
 from rarefy.mlir.files import read_tensor
-from rarefy.mlir.insertions import Insertions, finished, insert
 from rarefy.mlir.ir import Frame, Meaning, measure_all
-from rarefy.mlir.maps import AffineMap
+from rarefy.mlir.native import memory
+from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.items import Item
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
-from rarefy.mlir.storage import as_type, check_subscripts, uniform, writable
-from rarefy.mlir.types import I1, INDEX, Pointer, Shaped, expect_all, ranked, sparse
+from rarefy.mlir.storage import as_type, stored_values
+from rarefy.mlir.types import INDEX, Pointer, Shaped, expect_all, ranked, sparse
 
 DIALECT = Dialect()
 
@@ -104,14 +104,28 @@ def load(op: Reading) -> Meaning:
 def number_of_entries(op: Reading) -> Meaning:
     source = op.operand("source")
     sparse(source.type)
-    return Meaning([INDEX], lambda frame: np.int64(len(frame[source].values)), pure=True)
+
+    def count(tensor: Tensor) -> Any:
+        return np.int64(len(stored_values(tensor)))
+
+    def emit(e: Emitter) -> list[Item]:
+        return [e.boundary.scalar(e.derived(e[source], count), INDEX.dtype)]
+
+    return Meaning([INDEX], lambda frame: count(frame[source]), emit=emit, pure=True)
 
 
 @DIALECT.operation("sparse_tensor.lvl", "%source , %level : type(source)")
 def level_size(op: Reading) -> Meaning:
     source, level = op.operand("source"), op.operand("level", INDEX)
     levels = sparse(source.type)[1].levels
-    return Meaning([INDEX], lambda f: np.int64(side_of(levels, f[level]).size(f[source].shape)))
+
+    def run(frame: Frame) -> Any:
+        return np.int64(side_of(levels, frame[level]).size(frame[source].shape))
+
+    def emit(e: Emitter) -> list[Item]:
+        return [chosen_side(e, [memory.level_size(n, e.shape(source)) for n in levels], level)]
+
+    return Meaning([INDEX], run, emit=emit)
 
 
 @DIALECT.operation(
@@ -132,92 +146,3 @@ def translate(op: Reading) -> Meaning:
         return [convert(n % 2**64, INDEX.dtype) for n in encoding.to_dimensions(at)]
 
     return Meaning(op.types(), (lambda f: run(f)[0]) if counts[forward] == 1 else run, pure=True)
-
-
-@DIALECT.operation(
-    "sparse_tensor.foreach",
-    "in %source << init ( %carried* ) >> : type(source) << , types(carried) >> "
-    "<< -> types(result) >> do {body}",
-)
-def foreach(op: Reading) -> Meaning:
-    source, carried = op.operand("source"), op.operands("carried")
-    found, types = ranked(source.type, "tensor"), [value.type for value in carried]
-    expect_all(op.types(), types, "results")
-    body = op.block("body", [*[INDEX] * found.rank, found.element, *types], types)
-    order, listed = _visiting_order(op.get("order"), found), source.meaning.entries
-
-    def run(frame: Frame) -> list[Any]:
-        tensor = finished(frame[source])
-        if isinstance(tensor, Tensor):
-            coordinates, values = tensor.to_coords()
-        elif listed:
-            coordinates, values = listed.coordinates, listed.values
-        else:
-            coordinates, values = (
-                np.indices(tensor.shape).reshape(tensor.ndim, tensor.size),
-                tensor.ravel(),
-            )
-        results = [frame[value] for value in carried]
-        for n in np.lexsort(coordinates[order[::-1]]) if order else range(len(values)):
-            results = body.run(frame, [*coordinates[:, n].astype(np.int64), values[n], *results])
-        return results
-
-    return with_regions(types, run)
-
-
-def _visiting_order(written: Any, tensor: Shaped) -> list[int]:
-    if written is None:
-        return []
-    require(isinstance(written, AffineMap), "order must be an affine map")
-    order = [subscript.bare for subscript in written.subscripts()]
-    valid = len(order) == tensor.rank and set(order) == set(range(tensor.rank))
-    require(valid, "order must permute the dimensions")
-    return order
-
-
-@DIALECT.operation("sparse_tensor.expand", "%source : type(source) to types(result)")
-def expand(op: Reading) -> Meaning:
-    source = op.operand("source")
-    found, encoding = sparse(source.type)
-    buffers = _workspace(found)
-    expect_all(op.types()[:3], list(buffers), "buffers")
-
-    def run(frame: Frame) -> list[Any]:
-        tensor = frame[source]
-        size = encoding.levels[-1].size(
-            (tensor.base if isinstance(tensor, Insertions) else tensor).shape
-        )
-        return [*(uniform(buffer, (size,)) for buffer in buffers), np.int64(0)]
-
-    return Meaning([*buffers, INDEX], run, passes_insertions=True)
-
-
-def _workspace(tensor: Shaped) -> list[Shaped]:
-    """The types of the values, the marks of those filled, and the coordinates of those added."""
-    return [Shaped("memref", (None,), element) for element in (tensor.element, I1, INDEX)]
-
-
-@DIALECT.operation(
-    "sparse_tensor.compress",
-    "%values , %filled , %added , %count into %target [outer] : "
-    "type(values) , type(filled) , type(added) , type(target)",
-)
-def compress(op: Reading) -> Meaning:
-    target, count = op.operand("target"), op.operand("count", INDEX)
-    found, encoding = sparse(target.type)
-    buffers = list(map(op.operand, ("values", "filled", "added"), _workspace(found)))
-    outer = measure_all(op.extents("outer", len(encoding.levels) - 1))
-
-    def run(frame: Frame) -> Any:
-        values, filled, added = (writable(frame[buffer]) for buffer in buffers)
-        require(0 <= frame[count] <= len(added), f"{frame[count]} coordinates were not added")
-        tensor = frame[target]
-        for coordinate in sorted(set(added[: frame[count]].tolist())):
-            check_subscripts((coordinate,), (min(len(values), len(filled)),))
-            tensor = insert(
-                tensor, encoding.to_dimensions([*outer(frame), coordinate]), values[coordinate]
-            )
-            values[coordinate] = filled[coordinate] = 0
-        return tensor
-
-    return Meaning([found], run, passes_insertions=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -18,7 +19,7 @@ from rarefy.mlir.ir import Frame, Meaning, Value
 from rarefy.mlir.maps import AffineMap
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
-from rarefy.mlir.storage import Field, fields, overhead, writable
+from rarefy.mlir.storage import Field, fields, overhead, stored_values, writable
 from rarefy.mlir.types import (
     INDEX,
     Scalar,
@@ -38,10 +39,21 @@ DIALECT = Dialect()
 _GETTER = "%source << , %position >> : type(source) to type(result)"
 
 
-def _getter(op: Reading, element: Scalar, read: Callable[[Tensor], Array]) -> Meaning:
+def _getter(op: Reading, element: Scalar, read: Callable[[Tensor, bool], Array]) -> Meaning:
+    """`read` is told whether the program could change the array or see its width."""
     source, result = op.operand("source"), ranked(op.type(), "memref")
     expect(result, Shaped("memref", (None,), element))
-    return Meaning([result], lambda frame: read(frame[source]), pure=True)
+    exposed = cache(lambda: not op.operation.results[0].is_only_loaded)
+
+    def shown(tensor: Tensor) -> Array:
+        return read(tensor, exposed())
+
+    return Meaning(
+        [result],
+        run=lambda frame: shown(frame[source]),
+        emit=lambda e: [e.boundary.array(e.derived(e[source], shown))],
+        pure=True,
+    )
 
 
 def _level(op: Reading, encoding: Encoding) -> int:
@@ -55,7 +67,9 @@ def _level(op: Reading, encoding: Encoding) -> int:
 
 @DIALECT.operation("sparse_tensor.values", _GETTER)
 def values(op: Reading) -> Meaning:
-    return _getter(op, sparse(op.type("source"))[0].element, lambda tensor: tensor.values)
+    return _getter(
+        op, sparse(op.type("source"))[0].element, lambda tensor, _: stored_values(tensor)
+    )
 
 
 @DIALECT.operation(
@@ -69,9 +83,9 @@ def level_buffer(op: Reading) -> Meaning:
     level = encoding.levels[n]
     element = overhead(encoding.pos_width if is_positions else encoding.crd_width)
     if not (level.has_positions if is_positions else level.has_coordinates):
-        return _getter(op, element, lambda _: np.zeros(0, element.dtype))
+        return _getter(op, element, lambda *_: np.zeros(0, element.dtype))
     return _getter(
-        op, element, Field("pos" if is_positions else "crd", range(n, n + 1), element).read
+        op, element, Field("pos" if is_positions else "crd", range(n, n + 1), element).shown
     )
 
 
@@ -80,7 +94,7 @@ def coordinates_buffer(op: Reading) -> Meaning:
     _, encoding = sparse(op.type("source"))
     require(encoding.interleaved_from < len(encoding.levels), "expected trailing COO levels")
     last = fields(encoding)[-1]
-    return _getter(op, last.element, last.read)
+    return _getter(op, last.element, last.shown)
 
 
 def _check_buffers(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,22 @@ from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import IndexValue, Node, Statement, Subscript, apply, ref
 from rarefy.core.kernels import build
+from rarefy.loops import values as v
 from rarefy.mlir.dialects.constants import known
-from rarefy.mlir.insertions import insert
-from rarefy.mlir.ir import Extent, Frame, Meaning, Value, measure, measure_all, measured, side_given
+from rarefy.mlir.ir import (
+    Extent,
+    Frame,
+    Meaning,
+    Operation,
+    Value,
+    measure,
+    measure_all,
+    measured,
+    side_given,
+)
+from rarefy.mlir.native import memory
+from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.items import Item, is_below, word
 from rarefy.mlir.nests import Nest, Output, Step, loops
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
@@ -83,7 +97,12 @@ def dim(op: Reading) -> Meaning:
     source, axis = op.operand("source"), op.operand("axis", INDEX)
     found, constant = shaped(source.type, "tensor", "memref"), axis.meaning.uniform
     if constant is None or not found.ranked:
-        return Meaning([INDEX], lambda f: np.int64(side_of(f[source].shape, f[axis])), pure=True)
+        return Meaning(
+            [INDEX],
+            run=lambda frame: np.int64(side_of(frame[source].shape, frame[axis])),
+            emit=lambda e: [chosen_side(e, e.shape(source), axis)],
+            pure=True,
+        )
     extent = side_of(source.extents, constant)
     if not extent.terms:
         return known(np.int64(extent.constant), INDEX)
@@ -91,6 +110,7 @@ def dim(op: Reading) -> Meaning:
     return Meaning(
         [INDEX],
         run=lambda frame: np.int64(read(frame)),
+        emit=lambda e: e.extents([extent]),
         term=lambda body: [body.extent(extent)],
         reads=measured([extent]),
         pure=True,
@@ -101,6 +121,15 @@ def dim(op: Reading) -> Meaning:
 def side_of(sides: Sequence[Any], axis: int) -> Any:
     require(0 <= axis < len(sides), f"there is no dimension {axis} in a rank of {len(sides)}")
     return sides[axis]
+
+
+def chosen_side(e: Emitter, sides: Sequence[v.Value], axis: Value) -> v.Value:
+    """`side_of` in compiled code."""
+    number, found = e.real(axis), word(0)
+    e.check(is_below(number, word(len(sides))), partial(side_of, range(len(sides))), number)
+    for n, side in enumerate(sides):
+        found = v.select(number.eq(n), side, found)
+    return e.code.let("side", found)
 
 
 @DIALECT.operation("tensor.rank memref.rank", "%source : type(source)")
@@ -131,42 +160,27 @@ def extract(op: Reading) -> Meaning:
     source = op.operand("source")
     found = ranked(source.type, "tensor", "memref")
     subscripts = op.extents("subscripts", found.rank)
-    place = measure_all(subscripts)
+    place, dtype = measure_all(subscripts), found.element.dtype
 
     def run(frame: Frame) -> Any:
         at = check_subscripts(place(frame), frame[source].shape)
-        return _sparse_element(frame[source], at) if found.encoding else frame[source][at]
+        element = _sparse_element(frame[source], at) if found.encoding else frame[source][at]
+        return dtype.type(element)  # a tensor's positions may be narrower than their memref says
 
-    return Meaning([found.element], run, term=lambda body: [body.element(source, subscripts)])
+    def emit(e: Emitter) -> Sequence[Item]:
+        if found.encoding:
+            return e.interpreted()
+        return [memory.load(e, e.buffer(source), e.extents(subscripts), dtype)]
+
+    return Meaning(
+        [found.element], run, emit=emit, term=lambda body: [body.element(source, subscripts)]
+    )
 
 
 def _sparse_element(tensor: Any, place: tuple[int, ...]) -> Any:
     names = [f"n{axis}" for axis in range(len(place))]
     lookup = build((Statement("t", (), ref("x", *names)),))
     return lookup(None, x=tensor, **dict(zip(names, place, strict=True)))
-
-
-@DIALECT.operation(
-    "tensor.insert sparse_tensor.insert", "%value into %target [subscripts] : type(target)"
-)
-def tensor_insert(op: Reading) -> Meaning:
-    target = op.operand("target")
-    found = ranked(target.type, "tensor")
-    value, place = (
-        op.operand("value", found.element),
-        measure_all(op.extents("subscripts", found.rank)),
-    )
-    # The older operation counts by levels.
-    encoding = found.encoding if op.name == "sparse_tensor.insert" else None
-    require(
-        not encoding or len(encoding.levels) == found.rank, "expected a level for each dimension"
-    )
-
-    def run(frame: Frame) -> Any:
-        at = encoding.to_dimensions(place(frame)) if encoding else place(frame)
-        return insert(frame[target], at, frame[value])
-
-    return Meaning([found], run, passes_insertions=True)
 
 
 @DIALECT.operation("tensor.from_elements vector.from_elements", "%elements* : type(result)")
@@ -247,7 +261,7 @@ def _is_outside(subscript: Subscript, side: Term) -> Node:
     "%source << read_only >> : type(result)",
 )
 def to_buffer(op: Reading) -> Meaning:
-    return _copied(op.operand("source"), "tensor", shaped(op.type(), "memref"))
+    return _copied(op, "tensor", shaped(op.type(), "memref"), _is_never_written)
 
 
 @DIALECT.operation(
@@ -257,18 +271,38 @@ def to_buffer(op: Reading) -> Meaning:
 def to_tensor(op: Reading) -> Meaning:
     default = replace(shaped(op.type("source"), "memref"), container="tensor")
     result = shaped(op.type(), "tensor") if op.has("result") else default
-    return _copied(op.operand("source"), "memref", result)
+    return _copied(op, "memref", result, _is_last_use)
 
 
 @DIALECT.operation("bufferization.clone", "%source : type(source) to type(result)")
 def clone(op: Reading) -> Meaning:
-    return _copied(op.operand("source"), "memref", shaped(op.type(), "memref"))
+    return _copied(op, "memref", shaped(op.type(), "memref"), _is_last_use)
 
 
-def _copied(source: Value, container: str, result: Shaped) -> Meaning:
+def _copied(
+    op: Reading, container: str, result: Shaped, may_share: Callable[[Operation], bool]
+) -> Meaning:
+    """A copy, unless the program could not tell."""
+    source = op.operand("source")
     expect(source.type, replace(result, container=container, encoding=None))
     require(not result.encoding, "a sparse tensor is not one buffer")
-    return Meaning([result], lambda frame: frame[source].copy(), pure=True)
+    shares = cache(partial(may_share, op.operation))  # known once the function is read
+    return Meaning([result], lambda f: f[source] if shares() else f[source].copy(), pure=True)
+
+
+def _is_never_written(operation: Operation) -> bool:
+    return operation.results[0].is_only_loaded
+
+
+def _is_last_use(operation: Operation) -> bool:
+    """Whether the operand is a new memref that has no alias, and that nothing uses later."""
+    (source,) = operation.operands
+    maker, others = source.producer, source.users[:-1]
+    if maker is None or maker.parent is not operation.parent or source.users[-1] is not operation:
+        return False
+    plain = ("memref.load", "memref.store", "memref.dim", "linalg.fill")
+    new = maker.name in ("memref.alloc", "bufferization.to_buffer")
+    return new and all(user.name in plain for user in others)
 
 
 @DIALECT.operation(
