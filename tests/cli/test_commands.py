@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -158,9 +159,9 @@ def test_a_long_read_shows_progress_on_a_terminal(rarefy, monkeypatch):
         start(progress)
         shown.set()
 
-    def slow_load(path, request, load=paths.load):
+    def slow_load(*arguments, load=paths.load):
         assert shown.wait(timeout=60)
-        return load(path, request)
+        return load(*arguments)
 
     monkeypatch.setattr(paths, "PATIENCE", 0)
     monkeypatch.setattr(Progress, "start", start)
@@ -170,3 +171,17 @@ def test_a_long_read_shows_progress_on_a_terminal(rarefy, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     outcome = rarefy("info A.mtx")
     assert "reading A.mtx" in outcome.err and "3 x 3" in outcome.out
+
+
+def test_type_and_key(rarefy, monkeypatch):
+    Path("roads.txt").write_text("from,to,cost,time\n0,1,5,7\n")
+    assert "--type edges" in rarefy("info roads.txt").err
+    assert "--key cost" in rarefy("info roads.txt --type edges").err
+    assert "sum         7" in rarefy("info roads.txt --type edges --key time").out
+    assert rarefy("spy roads.txt --type edges --key time -o a.png").status == 0
+    total = "run 's = A[i,j]' A=roads.txt --type A=edges"
+    assert "--key A=cost" in rarefy(total).err
+    assert rarefy(f"{total} --key A=cost").out == "s = 5.0\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"0 1 9\n")))
+    assert rarefy("convert - B.mtx --type edges").status == 0
+    assert Path("B.mtx").read_text().endswith("1 2 9.0\n")

@@ -28,6 +28,43 @@ def test_npy_in_either_byte_order(read_text):
     assert read_text(saved(np.save, DENSE), "a.npy", format="csr").nnz == 3
 
 
+@pytest.mark.parametrize("fill", [0, np.inf])
+@pytest.mark.parametrize("shape", [(8,), (2, 4), (2, 2, 2)])
+def test_what_pydata_saves(read_text, shape, fill):
+    sparse = pytest.importorskip("sparse")
+    dense = np.where(DENSE, DENSE, fill).reshape(shape)
+    where = np.nonzero(dense != fill)
+    # Given all their parts, these constructors compile nothing.
+    arrays = [sparse.COO(where, dense[where], shape, False, True, fill_value=fill)]
+    if axes := {2: (1,), 3: (0, 2)}.get(len(shape)):
+        rows = scipy.sparse.csr_array(
+            np.moveaxis(DENSE.reshape(shape), 1, -1 if axes[1:] else 0).reshape(4, 2)
+        )
+        arrays.append(
+            sparse.GCXS((rows.data, rows.indices, rows.indptr), shape, axes, fill_value=fill)
+        )
+    for array in arrays:
+        tensor = read_text(saved(sparse.save_npz, array), "a.npz")
+        assert (tensor.fill_value, tensor.to_numpy().tolist()) == (fill, dense.tolist())
+
+
+def test_pydata_before_it_saved_a_format(read_text):
+    data = saved(np.savez, coords=[[0], [1]], data=[5], shape=(1, 2), fill_value=7)
+    assert read_text(data, "a.npz").to_numpy().tolist() == [[7, 5]]
+
+
+def test_key_picks_among_plain_arrays(read_text):
+    assert read_text(saved(np.savez, x=DENSE), "a.npz").shape == (2, 4)
+    assert read_text(saved(np.savez, x=DENSE, y=DENSE.T), "a.npz", key="y").shape == (4, 2)
+
+
+def test_what_an_old_scipy_saves_of_other_ranks(read_text):
+    parts = {"format": b"coo", "row": [0], "col": [1], "data": [5]}
+    assert read_text(saved(np.savez, shape=[2], **parts), "a.npz").to_numpy().tolist() == [0, 5]
+    with pytest.raises(RarefyError, match="an old SciPy saved only two coordinates"):
+        read_text(saved(np.savez, shape=[2, 2, 2], **parts), "a.npz")
+
+
 def csr(**changes):
     parts = {"format": "csr", "shape": [1, 2], "data": [1.0], "indices": [0], "indptr": [0, 1]}
     return saved(np.savez, **parts | changes)
@@ -45,7 +82,8 @@ FAULTS = {
     "column.npz": csr(indices=[5]),
     "positions.npz": csr(indptr=[0, 9]),
     "layout.npz": csr(format="xyz"),
-    "arrays.npz": saved(np.savez, x=DENSE),
+    "arrays.npz": saved(np.savez, x=DENSE, y=DENSE),
+    "blocks.npz": csr(format="bsr", data=np.zeros((1, 0, 0))),
     "cut.npz": csr()[:-30],
     "array.npz": saved(np.save, DENSE),
 }

@@ -29,6 +29,7 @@ def save(folder, keys=(), types=(), **arrays):
     return path
 
 
+SKEW = {"structure": "skew_symmetric_lower"}
 FINCH = {"level": levels("dense", "sparse", key="level_kind"), "transpose": [1, 0]}
 
 
@@ -40,7 +41,8 @@ FINCH = {"level": levels("dense", "sparse", key="level_kind"), "transpose": [1, 
         ({"format": "custom", "tensor": FINCH}, {}, {}, [[4, 7], [0, 0]]),
         ({"format": "COO"}, {"indices_0": "int8"}, {"indices_0": [1, 0]}, [[7, 0], [4, 0]]),
         ({"structure": "symmetric_lower"}, {}, {}, [[4, 7], [7, 0]]),
-        ({"structure": "skew_symmetric_lower"}, {}, {"values": [0, 7]}, [[0, -7], [7, 0]]),
+        (SKEW, {}, {"values": [0, 7]}, [[0, -7], [7, 0]]),
+        (SKEW, {"values": "uint8"}, {"values": [0, 200]}, [[0, -200], [200, 0]]),
         ({}, {"values": "iso[bint8]"}, {"values": [1]}, [[True, False], [True, False]]),
         ({}, {"values": "iso[complex[float32]]"}, {}, [[4 + 7j, 0], [4 + 7j, 0]]),
         ({"fill": True}, {"fill_value": "float64"}, {"fill_value": [9.0]}, [[4, 9], [7, 9]]),
@@ -117,3 +119,19 @@ def test_the_layout_and_the_fill_value_survive(tmp_path, format, name, kept):
     back = read(path)
     assert (back.format, back.fill_value) == (Format(kept), np.inf)
     assert np.array_equal(back.to_numpy(), dense)
+
+
+@pytest.mark.parametrize("shape", [(), (4,), (2, 2), (1, 2, 2)])
+def test_the_reference_reader_converts_what_is_written(tmp_path, shape):
+    binsparse = pytest.importorskip("binsparse")
+    from binsparse.conversions import to_numpy, to_sparse
+
+    dense = np.resize([4.0, 0, 0, 7], shape)
+    write(path := tmp_path / "a.h5", dense)
+    assert np.array_equal(to_numpy(binsparse.load_binsparse(path)), dense)
+    if dense.ndim > 1:
+        write(path, asarray(dense, "coo"))
+        assert np.array_equal(to_sparse(binsparse.load_binsparse(path)).todense(), dense)
+    for name in ("b.h5", "b.npz"):
+        binsparse.save_binsparse(binsparse.load_binsparse(path), tmp_path / name)
+        assert np.array_equal(read(tmp_path / name).to_numpy(), dense)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import random
 
 import numpy as np
@@ -44,7 +45,7 @@ def test_quick_parsers_agree_with_the_exact_one(field):
             at = rng.randrange(len(text))
             text = text[:at] + rng.choice(["", *SLIPS]) + text[at + rng.randint(0, 1) :]
         try:
-            exact = as_lists(parse.parse_by_line(text, body, 1))
+            exact = as_lists(parse.parse_by_line(text, body, itertools.count(1)))
         except RarefyError:
             exact = None
         quick = [parse.parse_as_table(text, body)]
@@ -73,8 +74,13 @@ def test_a_small_file_compiles_no_screen(read_text, monkeypatch):
 def test_parts_of_a_file_parse_on_their_own():
     body = Body((300, 300), REAL, 20, 0)
     lines = plain_text(random.Random(0), body).splitlines(keepends=True)
-    parts = [parse.parse_entries("".join(lines[at : at + 7]), body, at + 1) for at in (0, 7, 14)]
-    assert as_lists(join(parts)) == as_lists(parse.parse_by_line("".join(lines), body, 1))
+    parts = [
+        parse.parse_entries("".join(lines[at : at + 7]), body, itertools.count(at + 1))
+        for at in (0, 7, 14)
+    ]
+    assert as_lists(join(parts)) == as_lists(
+        parse.parse_by_line("".join(lines), body, itertools.count(1))
+    )
 
 
 @pytest.fixture

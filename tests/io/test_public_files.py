@@ -15,8 +15,8 @@ def test_each_file_is_read_correctly_or_refused(shared_data):
     assert rows
     for row in rows:
         path = shared_data / "formats" / row["file"]
-        if row["validity"] in ("invalid", "overflow") or path.suffix == ".rb":
-            with pytest.raises(RarefyError, match=rf"{path.name}: (line \d+: |Harwell)"):
+        if row["validity"] in ("invalid", "overflow"):
+            with pytest.raises(RarefyError, match=rf"{path.name}: line \d+: "):
                 read(path)
             continue
         tensor = read(path)

@@ -131,9 +131,8 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     [
         ("nowhere/a.mtx", FileNotFoundError, "no such file"),
         ("folder.mtx", OSError, "Is a directory"),
-        ("a.csv", ValueError, "unknown type; a name must end in .mtx"),
+        ("a.doc", ValueError, "unknown type.*; a name must end in .mtx"),
         ("a.npy.gz", ValueError, "unknown type"),
-        ("a.rb", ValueError, "Harwell-Boeing"),
     ],
 )
 def test_a_bad_path(tmp_path, name, built_in, message):

@@ -59,5 +59,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (RarefyError, MemoryError) as error:
         # The library's advice names a Python argument, which is an option here.
         message = re.sub(r'sizes=\{"(\w+)": \.\.\.\}', r"--size \1=N", str(error))
+        message = re.sub(r'\b(type|key)="([^"]*)"', r"--\1 \2", message)
         print(f"rarefy: {message or 'out of memory'}", file=sys.stderr)
         sys.exit(2)

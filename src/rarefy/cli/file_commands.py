@@ -12,24 +12,37 @@ from rarefy.cli import report
 from rarefy.cli.paths import output_path, read_with_progress
 from rarefy.formats.format import Format
 from rarefy.io import write
-from rarefy.io.dispatch import file_type
-from rarefy.io.files import blaming, replacing
+from rarefy.io.contents import Request
+from rarefy.io.dispatch import writer
+from rarefy.io.files import replacing
 
 _SIDE = 1024  # of spy's picture, in pixels
 
 File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A .mtx, .ttx, .tns, .npz, .npy or .h5 file.")
+    str, typer.Argument(metavar="FILE", help="The file to read, or - for standard input.")
+]
+Type = Annotated[
+    str | None,
+    typer.Option(
+        "--type", metavar="TYPE", help="What the file holds, such as mtx, edges or libsvm."
+    ),
+]
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="Which of the file's arrays, such as raw/X."),
 ]
 
 
-def info(file: File) -> None:
+def info(file: File, type: Type = None, key: Key = None) -> None:
     """Show a file's shape, type and entries.
 
     \b
-    Example:
+    Examples:
       rarefy info web.mtx.gz
+      rarefy info web-Google.txt.gz --type edges
+      rarefy info cells.h5ad --key layers/counts
     """
-    for label, fact in report.facts(read_with_progress(file)).items():
+    for label, fact in report.facts(read_with_progress(file, Request(key=key), type)).items():
         print(f"{label:<12}{fact!s}")
 
 
@@ -40,18 +53,21 @@ def convert(
         str | None,
         typer.Option("-f", "--format", metavar="FORMAT", help="The format, such as csc or dense."),
     ] = None,
+    type: Type = None,
+    key: Key = None,
 ) -> None:
     """Write a file as another type.
 
-    The end of each name decides its type.
+    The end of each name decides its type. --type and --key are about IN.
 
     \b
     Examples:
       rarefy convert web.mtx.gz web.h5
       rarefy convert small.mtx small.npy -f dense
     """
-    file_type(path := output_path(target))
-    write(path, read_with_progress(source, None if format is None else Format(format)))
+    writer(path := output_path(target))
+    request = Request(None if format is None else Format(format), key=key)
+    write(path, read_with_progress(source, request, type))
 
 
 def spy(
@@ -59,6 +75,8 @@ def spy(
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="PICTURE", help="The .png file to write.")
     ],
+    type: Type = None,
+    key: Key = None,
 ) -> None:
     """Draw where a file's entries lie.
 
@@ -71,6 +89,6 @@ def spy(
     path = output_path(output)
     if path.suffix.lower() != ".png":
         raise InvalidError(f"{path}: the picture is a PNG, so its name must end in .png")
-    picture = pattern_png(read_with_progress(file)._storage, _SIDE)
-    with blaming(path), replacing(path) as draft:
+    picture = pattern_png(read_with_progress(file, Request(key=key), type)._storage, _SIDE)
+    with replacing(path) as draft:
         draft.write_bytes(picture)

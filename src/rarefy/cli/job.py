@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from rarefy.core.construct import asarray, from_coords
 from rarefy.core.kernels import Kernel, kernel
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, is_dense
+from rarefy.io.contents import Request
 
 _MADE_UP = ("ones", "random")
 
@@ -34,7 +36,12 @@ class Job:
 
 
 def prepare(
-    source: str, operands: Sequence[str], formats: Sequence[str], sizes: Sequence[str]
+    source: str,
+    operands: Sequence[str],
+    formats: Sequence[str],
+    sizes: Sequence[str],
+    types: Sequence[str],
+    keys: Sequence[str],
 ) -> Job:
     """Every word is checked before the first file is read, since reading may be slow."""
     program = parse(source)
@@ -42,7 +49,10 @@ def prepare(
     spellings = _pairs(operands, "an operand as NAME=VALUE, such as A=web.mtx or x=ones")
     layouts = _pairs(formats, "-f NAME=FORMAT, such as -f A=csr")
     extents = _pairs(sizes, "--size INDEX=N, such as --size p=3")
-    _refuse_strangers(spellings, ranks, "operand")
+    file_types = _pairs(types, "--type NAME=TYPE, such as --type A=edges")
+    arrays = _pairs(keys, "--key NAME=KEY, such as --key A=raw/X")
+    for given in (spellings, file_types, arrays):
+        _refuse_strangers(given, ranks, "operand")
     _refuse_strangers(layouts, [*ranks, result], "operand or result")
     if missing := [name for name in ranks if name not in spellings]:
         example = f"{missing[0]}=FILE or {missing[0]}=ones" if ranks[missing[0]] else "a number"
@@ -54,7 +64,13 @@ def prepare(
     compiled = kernel(source, format=None if program[-1].update else chosen.get(result))
 
     values = {
-        name: _given(name, spellings[name], rank, chosen.get(name))
+        name: _given(
+            name,
+            spellings[name],
+            rank,
+            Request(chosen.get(name), key=arrays.get(name)),
+            file_types.get(name),
+        )
         for name, rank in ranks.items()
         if spellings[name] not in _MADE_UP
     }
@@ -104,7 +120,7 @@ def _extent(index: str, text: str) -> int:
     raise InvalidError(f"--size {index} takes a whole number from 0 to 2**62, not {text!r}")
 
 
-def _given(name: str, spelling: str, rank: int, format: Format | None) -> Any:
+def _given(name: str, spelling: str, rank: int, request: Request, type: str | None) -> Any:
     for number in (int, float, complex):
         try:
             value = number(spelling)
@@ -115,9 +131,14 @@ def _given(name: str, spelling: str, rank: int, format: Format | None) -> Any:
         return value
     if not rank and "." not in spelling:
         raise InvalidError(f"{name}={spelling} is neither a number, such as 0.5, nor a file")
-    if rank != 1:
-        return read_with_progress(spelling, format)
-    return asarray(_as_vector(read_with_progress(spelling)), format)
+    try:
+        if rank != 1:
+            return read_with_progress(spelling, request, type)
+        whole = read_with_progress(spelling, Request(key=request.key), type)
+    except InvalidError as error:
+        # The options that the advice leads to take the operand's name.
+        raise InvalidError(re.sub(r'\b(type|key)="', rf'\1="{name}=', str(error))) from error
+    return asarray(_as_vector(whole), request.format)
 
 
 def _as_vector(tensor: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from rarefy.cli.job import prepare
 from rarefy.cli.paths import output_path
 from rarefy.core.construct import asarray
 from rarefy.io import write
-from rarefy.io.dispatch import file_type
+from rarefy.io.dispatch import writer
 
 
 class Language(StrEnum):
@@ -38,6 +38,16 @@ Formats = Annotated[
 Sizes = Annotated[
     list[str] | None, typer.Option("--size", metavar="INDEX=N", help="The extent of an index.")
 ]
+Types = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type", metavar="NAME=TYPE", help="What an operand's file holds, such as edges."
+    ),
+]
+Keys = Annotated[
+    list[str] | None,
+    typer.Option("--key", metavar="NAME=KEY", help="Which array of an operand's file."),
+]
 # Accepted so that `run` can be swapped for another command without editing the rest of the line.
 Unused = Annotated[
     str | None,
@@ -50,6 +60,8 @@ def run(
     operands: Operands = None,
     formats: Formats = None,
     sizes: Sizes = None,
+    types: Types = None,
+    keys: Keys = None,
     output: Annotated[
         str | None,
         typer.Option("-o", "--output", metavar="FILE", help="Write the result to this file."),
@@ -64,8 +76,8 @@ def run(
       rarefy run 'Y[i,k] = A[i,j] * X[j,k]' A=web.mtx.gz X=random --size k=16 -o Y.npy
     """
     if output is not None:
-        file_type(output_path(output))
-    job = prepare(source, operands or [], formats or [], sizes or [])
+        writer(output_path(output))
+    job = prepare(source, operands or [], formats or [], sizes or [], types or [], keys or [])
     result = asarray(job.kernel(job.sizes, **job.operands))
     if output is None:
         print(*report.preview(job.result, result), sep="\n")
@@ -79,6 +91,8 @@ def explain(
     operands: Operands = None,
     formats: Formats = None,
     sizes: Sizes = None,
+    types: Types = None,
+    keys: Keys = None,
     output: Unused = None,
 ) -> None:
     """Show a statement's plan and loops.
@@ -87,7 +101,7 @@ def explain(
     Example:
       rarefy explain 'C[i,j] = A[k,i] * A[k,j]' A=web.mtx.gz -f C=csr
     """
-    job = prepare(source, operands or [], formats or [], sizes or [])
+    job = prepare(source, operands or [], formats or [], sizes or [], types or [], keys or [])
     print(job.kernel.explain(job.sizes, **job.operands).rstrip())
 
 
@@ -96,6 +110,8 @@ def emit(
     operands: Operands = None,
     formats: Formats = None,
     sizes: Sizes = None,
+    types: Types = None,
+    keys: Keys = None,
     output: Unused = None,
     language: Annotated[Language, typer.Option(help="What to print.")] = Language.c,
 ) -> None:
@@ -105,7 +121,7 @@ def emit(
     Example:
       rarefy emit --language c 'y[i] = A[i,j] * x[j]' A=web.mtx.gz x=ones > spmv.c
     """
-    job = prepare(source, operands or [], formats or [], sizes or [])
+    job = prepare(source, operands or [], formats or [], sizes or [], types or [], keys or [])
     if "language" in job.operands:
         raise InvalidError("an operand of emit cannot be named language")
     print(job.kernel.emit(language.value, job.sizes, **job.operands).rstrip())

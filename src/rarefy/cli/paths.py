@@ -5,37 +5,36 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from functools import partial
 from pathlib import Path
-from typing import IO
 
 from rarefy.core.tensor import Tensor
-from rarefy.formats.format import Format
 from rarefy.io.contents import Request
-from rarefy.io.dispatch import as_path, load
-from rarefy.io.files import MissingFileError
+from rarefy.io.dispatch import load
+from rarefy.io.files import MissingFileError, as_path
 
 PATIENCE = 0.3  # seconds that a read may take before its progress shows
 
 
-def read_with_progress(name: str, format: Format | None = None) -> Tensor:
+def read_with_progress(name: str, request: Request, type: str | None) -> Tensor:
+    """The name `-` is standard input."""
+    if name == "-":
+        return load(sys.stdin.buffer, request, type)
     path = as_path(name)
-    if not sys.stderr.isatty():
-        return load(path, Request(format))
+    if not (sys.stderr.isatty() and path.is_file()):
+        return load(path, request, type)
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
     progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    # A binary file is read in one call, so its bar pulses and shows no fraction.
+    # Opening the file gives the bar its total.
     task = progress.add_task(f"reading {escape(path.name)}", total=None)
-
-    def opener(path: Path) -> IO[bytes]:
-        return progress.open(path, "rb", task_id=task)
 
     timer = threading.Timer(PATIENCE, progress.start)
     timer.start()
     try:
-        return load(path, Request(format, opener=opener))
+        return load(path, request, type, partial(progress.open, task_id=task))
     finally:
         timer.cancel()
         timer.join()

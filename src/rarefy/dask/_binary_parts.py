@@ -15,9 +15,10 @@ from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
 from rarefy.core.construct import from_buffers
 from rarefy.dask._parts import Contents, part_count
-from rarefy.io.binsparse import open_group, read_array, read_descriptor
+from rarefy.io.binsparse import read_array, read_descriptor
 from rarefy.io.descriptor import Descriptor
 from rarefy.io.entries import Entries
+from rarefy.io.hdf5 import dataset, open_group
 
 
 def survey(path: Path) -> Contents:
@@ -76,7 +77,7 @@ class _File:
     descriptor: Descriptor
 
     def array(self, name: str, start: int, stop: int) -> Array:
-        array = read_array(self.group, self.descriptor, name, slice(start, stop))
+        array = read_array(dataset(self.group, name), self.descriptor, name, slice(start, stop))
         if self.descriptor.types[name].startswith("iso"):
             return np.full(max(stop - start, 0), array[0])
         if start < 0 or len(array) != stop - start:

@@ -30,16 +30,16 @@ from rarefy.dask._chunks import (
 from rarefy.dask._parts import Contents, Part
 from rarefy.dask._tasks import keep_to_one_thread
 from rarefy.formats.format import Format, Spelling, at_rank, is_dense
-from rarefy.io import binsparse, matrix_market
+from rarefy.io import hdf5_arrays, matrix_market
 from rarefy.io.contents import default_format
-from rarefy.io.dispatch import as_path, file_type
+from rarefy.io.dispatch import file_type
 from rarefy.io.entries import Entries, join
-from rarefy.io.files import blaming
-from rarefy.io.symmetry import mirror_entries
+from rarefy.io.files import as_path, blaming
+from rarefy.io.symmetry import mirror_entries, mirrored_type
 
 _SURVEYS: dict[object, Callable[[Path], Contents]] = {
     matrix_market.read: _text_parts.survey,
-    binsparse.read: _binary_parts.survey,
+    hdf5_arrays.read: _binary_parts.survey,
 }
 # Coordinates and values, in a plain tuple so that Dask can weigh it when it spills.
 _Piece = tuple[tuple[Array, ...], Array]
@@ -79,7 +79,8 @@ def read(path: str | os.PathLike[str], chunks: Any, format: Spelling | None = No
         # A chunk that needs only some of the parts does not wait for the others to be counted.
         checks = [total] if len(keys) == len(counts) else []
         layer[(name, *block)] = (_Gather(file, header, _box(cuts, block), wanted), *keys, *checks)
-    meta = blank((0,) * len(lengths), wanted, contents.dtype, contents.fill)
+    dtype = mirrored_type(contents.dtype, contents.symmetry)
+    meta = blank((0,) * len(lengths), wanted, dtype, contents.fill)
     return as_array(name, layer, lengths, meta)
 
 

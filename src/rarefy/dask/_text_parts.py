@@ -14,9 +14,10 @@ from rarefy.dask._parts import Contents, Part, part_count
 from rarefy.io import lines
 from rarefy.io.body import BLOCK
 from rarefy.io.entries import Body, Entries, join
-from rarefy.io.files import is_compressed, open_text
+from rarefy.io.files import is_compressed
 from rarefy.io.matrix_market import read_header
 from rarefy.io.parse import parse_entries
+from rarefy.io.source import open_text
 
 
 def survey(path: Path) -> Contents:
@@ -49,8 +50,8 @@ class _Text:
         return True  # lines may come in any order
 
     def _parsed(self, blocks: Iterator[tuple[int, str]]) -> Entries:
-        parsed = (parse_entries(text, self.body, line) for line, text in blocks)
-        return join([parse_entries("", self.body, 1), *parsed])
+        parsed = (parse_entries(text, self.body, itertools.count(line)) for line, text in blocks)
+        return join([parse_entries("", self.body, []), *parsed])
 
 
 @dataclass(frozen=True, slots=True)

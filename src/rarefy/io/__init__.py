@@ -2,30 +2,63 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import IO, Any, ParamSpec
 
 from rarefy.base.dtypes import element_type
+from rarefy.base.errors import KindError
 from rarefy.core.construct import asarray
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
 from rarefy.io.contents import Request
-from rarefy.io.dispatch import as_path, file_type, load
-from rarefy.io.files import blaming, replacing
+from rarefy.io.dispatch import load, writer
+from rarefy.io.files import as_path, replacing
 
 __all__ = ["read", "write"]
 
+_P = ParamSpec("_P")
 
-def read(path: str | os.PathLike[str], format: Any = None, *, dtype: Any = None) -> Tensor:
-    """Read a `.mtx`, `.ttx`, `.tns`, `.npz`, `.npy` or `.h5` file; text may be `.gz` or `.bz2`.
+
+def _also_by_path(function: Callable[_P, Tensor]) -> Callable[_P, Tensor]:
+    """`path=` is a released name for the first argument."""
+
+    @functools.wraps(function)
+    def renamed(*args: _P.args, **kwargs: _P.kwargs) -> Tensor:
+        if "path" in kwargs and "source" not in kwargs:
+            kwargs["source"] = kwargs.pop("path")
+        return function(*args, **kwargs)
+
+    return renamed
+
+
+@_also_by_path
+def read(
+    source: str | os.PathLike[str] | IO[bytes],
+    format: Any = None,
+    *,
+    dtype: Any = None,
+    type: str | None = None,
+    key: str | None = None,
+) -> Tensor:
+    """Read a path or an open binary file.
+
+    The end of its name gives the type, unless `type` does: `mtx`, `ttx`, `tns`, `edges` (or `csv`
+    or `tsv`), `libsvm`, `rb` or `tar`, each perhaps compressed, or `npz`, `npy`, `h5`, `h5ad` or
+    `mat`. `key` picks one of several arrays. A value that `dtype` cannot hold is an error.
 
     With no `format`, a binary or dense file keeps its layout, a matrix of coordinates becomes
     CSR (DCSR where rows far outnumber entries), and any other rank becomes CSF.
     """
+    if not isinstance(key, str | None):
+        raise KindError(f"a key is a string, the name of an array, not {key!r}")
     request = Request(
-        None if format is None else Format(format), None if dtype is None else element_type(dtype)
+        None if format is None else Format(format),
+        None if dtype is None else element_type(dtype),
+        key,
     )
-    return load(as_path(path), request)
+    return load(source, request, type)
 
 
 def write(path: str | os.PathLike[str], tensor: Any) -> None:
@@ -34,7 +67,6 @@ def write(path: str | os.PathLike[str], tensor: Any) -> None:
     The file appears whole or not at all, and an error leaves an existing one as it was.
     """
     target = as_path(path)
-    writer = file_type(target).write
-    tensor = asarray(tensor)
-    with blaming(target), replacing(target) as draft:
-        writer(draft, tensor)
+    save, tensor = writer(target), asarray(tensor)
+    with replacing(target) as draft:
+        save(draft, tensor)

@@ -1,23 +1,24 @@
-"""Binsparse in HDF5: a tensor's own buffers, under a JSON descriptor."""
+"""Binsparse: a tensor's own buffers, under a JSON descriptor."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rarefy.base.dtypes import Array, DType
-from rarefy.base.errors import InvalidError, RarefyError, import_extra
+from rarefy.base.errors import InvalidError, import_extra
 from rarefy.core.construct import from_buffers
 from rarefy.core.tensor import Tensor
-from rarefy.io.archives import widened
-from rarefy.io.contents import Request, default_format
+from rarefy.io import hdf5
+from rarefy.io.contents import default_format
 from rarefy.io.descriptor import Descriptor, Layout, layout_of, parse_descriptor, print_descriptor
 from rarefy.io.entries import Entries
+from rarefy.io.printing import widened
 from rarefy.io.symmetry import mirror_entries
 
 _TYPE = re.compile(
@@ -25,28 +26,15 @@ _TYPE = re.compile(
     r"(?:complex\[(float32|float64)\]|(u?int(?:8|16|32|64)|float32|float64|bint8))"
     r"(?(1)\])"
 )
-# Deflate shrinks data 1,032 times at best. An array far beyond that was declared, not written.
-_COMPRESSION = 10_000
 
 
-def read(path: Path, request: Request) -> Tensor:
-    with open_group(path) as group:
-        descriptor = read_descriptor(group)
-        tensor = _read_tensor(group, descriptor)
-    if descriptor.symmetry != "general":
-        tensor = _mirrored(tensor, descriptor.symmetry)
-    return request.from_array(tensor)
+def read_group(group: Any) -> Tensor:
+    return _read_tensor(partial(hdf5.dataset, group), read_descriptor(group))
 
 
-@contextmanager
-def open_group(path: Path) -> Iterator[Any]:
-    with import_extra("h5py", "hdf5").File(path, "r") as group:
-        try:
-            yield group
-        except RarefyError:
-            raise
-        except (KeyError, ValueError, TypeError, RuntimeError) as error:
-            raise InvalidError(f"the HDF5 structure is damaged: {error}") from error
+def read_archive(arrays: Any) -> Tensor:
+    """From an open `.npz`."""
+    return _read_tensor(arrays.__getitem__, parse_descriptor(arrays["binsparse"].item()))
 
 
 def read_descriptor(group: Any) -> Descriptor:
@@ -55,13 +43,14 @@ def read_descriptor(group: Any) -> Descriptor:
     return parse_descriptor(group.attrs["binsparse"])
 
 
-def read_array(group: Any, descriptor: Descriptor, name: str, part: slice = slice(None)) -> Array:
+def read_array(dataset: Any, descriptor: Descriptor, name: str, part: slice = slice(None)) -> Array:
     """Elements `part` of one array, in the declared type. An iso array has just one element."""
     spelling = _TYPE.fullmatch(descriptor.types.get(name, ""))
     if spelling is None:
         raise InvalidError(f"array {name} has an unknown type: {descriptor.types.get(name)}")
     iso, complex_part, plain = spelling.groups()
-    dataset = _dataset(group, name)
+    if dataset.ndim != 1 or dataset.dtype.kind not in "biuf":
+        raise InvalidError(f"array {name} is not a list of numbers")
     width = 2 if complex_part else 1
     if len(dataset) % width or (iso and len(dataset) != width):
         raise InvalidError(f"array {name} has {len(dataset)} numbers, unlike a {spelling[0]}")
@@ -77,20 +66,6 @@ def read_array(group: Any, descriptor: Descriptor, name: str, part: slice = slic
     return array.view(np.result_type(declared, np.complex64)) if complex_part else array
 
 
-def _dataset(group: Any, name: str) -> Any:
-    h5py = import_extra("h5py", "hdf5")
-    # Links and virtual or external storage would read files that the user did not name.
-    inside = isinstance(group.get(name, getlink=True), h5py.HardLink)
-    dataset = group[name] if inside else None
-    if not isinstance(dataset, h5py.Dataset) or dataset.is_virtual or dataset.external:
-        raise InvalidError(f"the file holds no array {name}")
-    if dataset.ndim != 1 or dataset.dtype.kind not in "biuf":
-        raise InvalidError(f"array {name} is not a list of numbers")
-    if dataset.nbytes > _COMPRESSION * group.file.id.get_filesize():
-        raise InvalidError(f"array {name} claims {len(dataset)} numbers, more than the file holds")
-    return dataset
-
-
 def _array_names(layout: Layout) -> Iterator[tuple[int, str]]:
     """Each index array's level and name, in the order that `from_buffers` takes them."""
     depth = 0
@@ -101,26 +76,30 @@ def _array_names(layout: Layout) -> Iterator[tuple[int, str]]:
         depth += rank
 
 
-def _read_tensor(group: Any, descriptor: Descriptor) -> Tensor:
+def _read_tensor(find: Callable[[str], Any], descriptor: Descriptor) -> Tensor:
+    def array(name: str) -> Array:
+        return read_array(find(name), descriptor, name)
+
     layout, buffers = descriptor.layout, []
     stored, depth = 1, 0  # the positions in the levels above `depth`
     for level, name in _array_names(layout):
         if name == "pointers_to_0":  # the root's are implied
-            buffers.append(np.array([0, len(_dataset(group, "indices_0"))]))
+            buffers.append(np.array([0, len(find("indices_0"))]))
         else:
-            buffers.append(read_array(group, descriptor, name))
+            buffers.append(array(name))
             stored, depth = len(buffers[-1]), level + 1
     for dim in layout.order[depth:]:
         stored *= descriptor.shape[dim]
     if stored != descriptor.count:
         raise InvalidError(f"the descriptor says {descriptor.count} values, the indices {stored}")
-    values = read_array(group, descriptor, "values")
+    values = array("values")
     if descriptor.types["values"].startswith("iso"):
         values = np.full(stored, values[0])
-    fill = read_array(group, descriptor, "fill_value") if descriptor.has_fill else np.zeros(1, int)
+    fill = array("fill_value") if descriptor.has_fill else np.zeros(1, int)
     if len(fill) != 1:
         raise InvalidError(f"array fill_value has {len(fill)} elements, not one")
-    return from_buffers(layout.format(), descriptor.shape, buffers, values, fill_value=fill[0])
+    tensor = from_buffers(layout.format(), descriptor.shape, buffers, values, fill_value=fill[0])
+    return tensor if descriptor.symmetry == "general" else _mirrored(tensor, descriptor.symmetry)
 
 
 def _mirrored(tensor: Tensor, symmetry: str) -> Tensor:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from pathlib import Path
+import itertools
+from collections.abc import Callable, Iterator
 from typing import IO, Any, TextIO
 
 import numpy as np
@@ -12,9 +12,10 @@ from rarefy.base import limits
 from rarefy.base.errors import InvalidError
 from rarefy.io import lines
 from rarefy.io.entries import Body, Entries, join
-from rarefy.io.files import is_compressed
+from rarefy.io.narrowing import first_misfit
 from rarefy.io.native_screen import is_plain
 from rarefy.io.parse import parse_entries
+from rarefy.io.source import Source
 
 BLOCK = 2**20  # characters; the screen's temporaries then stay in the cache
 FEED = 2**18  # bytes; each is copied a few times on its way to SciPy, all within the cache
@@ -24,11 +25,11 @@ MANY = 50_000
 _COMPRESSION = 50
 
 
-def read_body(stream: TextIO, body: Body, path: Path) -> Entries:
-    """The entries from the stream's position to its end. `path` is the file behind it."""
-    size = path.stat().st_size
+def read_body(stream: TextIO, body: Body, source: Source) -> Entries:
+    """The entries from the stream's position to its end. `source` is the file behind it."""
+    size = source.size
     least = (body.count or 0) * 2 * body.width - 1  # each number has a digit and a separator
-    if least > size and not is_compressed(path):
+    if least > size and not source.compressed:
         cause = f"the header calls for {body.count} entries, more than {size} bytes can hold"
         raise lines.malformed(body.header_lines, cause)
     if (body.count or 0) >= MANY and len(body.bounds) in (0, 2) and least <= size * _COMPRESSION:
@@ -37,16 +38,23 @@ def read_body(stream: TextIO, body: Body, path: Path) -> Entries:
         if stream.buffer.tell() == start and (entries := read_with_scipy(stream.buffer, body)):
             return entries
         stream.seek(start)
-    return join([parse_entries("", body, 1), *entry_blocks(stream, body)])
+    return join([parse_entries("", body, []), *entry_blocks(stream, body)])
 
 
-def entry_blocks(stream: TextIO, body: Body) -> Iterator[Entries]:
-    """The entries in parts of bounded size, held to the header's count."""
+def entry_blocks(
+    stream: TextIO, body: Body, plain: Callable[[str, int], str] = lambda text, line: text
+) -> Iterator[Entries]:
+    """The entries in parts of bounded size, held to the header's count.
+
+    `plain` rewrites a run of lines, given the number of the first, as indices and values.
+    """
     line, found = body.header_lines, 0
     limit = limits.SIDE if body.count is None else body.count
     while text := stream.read(BLOCK):
         text += lines.read_line(stream, line + text.count("\n") + 1)
-        entries = parse_entries(text, body, line + 1, limit - found)
+        entries = parse_entries(
+            plain(text, line + 1), body, itertools.count(line + 1), limit - found
+        )
         found += len(entries.values)
         line += text.count("\n") + (not text.endswith("\n"))
         yield entries
@@ -72,7 +80,14 @@ def read_with_scipy(stream: IO[bytes], body: Body) -> Entries | None:
     if parsed is None or feed.failure:
         return None
     entries = Entries(parsed.coords, parsed.data) if body.bounds else Entries((), parsed[:, 0])
-    return entries if np.isfinite(entries.values).all() else None
+    if (
+        not np.isfinite(entries.values).all()
+        or first_misfit(entries.values, body.dtype) is not None
+    ):
+        return None
+    for column in entries.coords if body.first == 0 else ():
+        column += 1  # SciPy has counted from 1
+    return entries
 
 
 def _plain_blocks(stream: IO[bytes], body: Body) -> Iterator[bytes]:

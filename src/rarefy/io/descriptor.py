@@ -122,10 +122,22 @@ def print_descriptor(descriptor: Descriptor) -> str:
     }
     if keys["format"] == "custom":
         level: dict[str, Any] = {"level_desc": "element"}
-        for kind, rank in reversed(layout.levels):
+        for kind, rank in reversed(_joined(layout.levels)):
             level = {"level_desc": kind, "rank": rank, "level": level}
-        keys["custom"] = {"level": level, "transpose": layout.order}
+        keys["custom"] = {"level": level}
+        # The reference reader converts no tensor that has this key, even if it changes nothing.
+        if list(layout.order) != sorted(layout.order):
+            keys["custom"]["transpose"] = layout.order
     return json.dumps({"binsparse": keys})
+
+
+def _joined(levels: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
+    """Dense levels in a row as one, which is how the reference reader knows a dense array."""
+    joined: list[tuple[str, int]] = []
+    for kind, rank in levels:
+        follows = kind == "dense" and joined and joined[-1][0] == "dense"
+        joined.append((kind, rank + joined.pop()[1] if follows else rank))
+    return joined
 
 
 def _layout(keys: dict[str, Any], ndim: int) -> Layout:

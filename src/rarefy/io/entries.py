@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,8 @@ INTEGER = Field("integer", 1, INT64)
 UNSIGNED = Field("unsigned-integer", 1, np.dtype("uint64"))  # SciPy's addition
 COMPLEX = Field("complex", 2, np.dtype("complex128"))
 PATTERN = Field("pattern", 0, FLOAT64)
-FIELDS = {f.name: f for f in (REAL, INTEGER, UNSIGNED, COMPLEX, PATTERN)} | {"double": REAL}
+FIELDS = {f.name: f for f in (REAL, INTEGER, UNSIGNED, COMPLEX, PATTERN)}
+FIELDS |= {"double": REAL, "float": REAL}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +38,16 @@ class Body:
 
     bounds: tuple[int, ...]  # the largest index of each column; a dense file has none
     field: Field
-    count: int | None  # of entries, where the file states it
-    header_lines: int
+    count: int | None = None  # of entries, where the file states it
+    header_lines: int = 0
+    first: int = 1  # the smallest index
+    dtype: DType | None = None  # that each value must fit in
+
+    def read_as(self, dtype: DType | None) -> Body:
+        """Real numbers for an integer type are read as integers, since a float64 skips some."""
+        if self.field != REAL or dtype is None or dtype.kind not in "iu":
+            return replace(self, dtype=dtype)
+        return replace(self, field=UNSIGNED if dtype == UNSIGNED.dtype else INTEGER, dtype=dtype)
 
     @property
     def width(self) -> int:

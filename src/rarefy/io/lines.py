@@ -32,19 +32,30 @@ def words(text: str) -> list[str]:
     return COMMENT.sub("", text).split()
 
 
-def read_line(stream: TextIO, line: int) -> str:
-    text = stream.readline(LINE_LENGTH + 1)
-    if len(text) > LINE_LENGTH:
-        raise malformed(line, f"the line is longer than {LINE_LENGTH:,} characters")
+def read_line(stream: TextIO, line: int, longest: int = LINE_LENGTH) -> str:
+    text = stream.readline(longest + 1)
+    if len(text) > longest:
+        raise malformed(line, f"the line is longer than {longest:,} characters")
     return text
 
 
-def numbered_lines(stream: TextIO) -> Iterator[tuple[int, str]]:
+def numbered_lines(stream: TextIO, longest: int = LINE_LENGTH) -> Iterator[tuple[int, str]]:
     """Each line with its number. The stream stays just past the last line taken."""
     line = 1
-    while text := read_line(stream, line):
+    while text := read_line(stream, line, longest):
         yield line, text
         line += 1
+
+
+def rewind(stream: TextIO, line: int) -> None:
+    """Go back to just past this line."""
+    stream.seek(0)
+    for _ in range(line):
+        stream.readline()
+
+
+def is_number(word: str) -> bool:
+    return bool(_FINITE.fullmatch(word))
 
 
 def real(word: str, line: int) -> float:
@@ -90,6 +101,6 @@ def separator_hint(text: str) -> str:
 
 
 def _finite(word: str, line: int) -> str:
-    if not _FINITE.fullmatch(word):
+    if not is_number(word):
         raise malformed(line, f"{quote(word)} is not a number{separator_hint(word)}")
     return word.lower().replace("d", "e")  # Fortran writes 1.5D+02

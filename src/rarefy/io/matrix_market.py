@@ -19,7 +19,8 @@ from rarefy.io import lines, printing
 from rarefy.io.body import read_body
 from rarefy.io.contents import Request
 from rarefy.io.entries import FIELDS, PATTERN, Body
-from rarefy.io.files import create, open_text
+from rarefy.io.files import create
+from rarefy.io.source import Source
 from rarefy.io.symmetry import (
     SYMMETRIES,
     check_symmetry,
@@ -44,10 +45,10 @@ class Header:
         return not self.body.bounds
 
 
-def read(path: Path, request: Request) -> Tensor:
-    with open_text(path, request.opener) as stream:
+def read(source: Source, request: Request) -> Tensor:
+    with source.text() as stream:
         header = read_header(stream)
-        entries = read_body(stream, header.body, path)
+        entries = read_body(stream, header.body.read_as(request.dtype), source)
     if header.dense:
         return request.from_array(_dense_array(entries.values, header))
     if header.symmetry == "general":

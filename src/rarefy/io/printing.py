@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from rarefy.base.dtypes import Array, kind
+from rarefy.base.dtypes import FLOAT32, Array, is_half, kind
 from rarefy.base.errors import InvalidError
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import is_dense
@@ -24,6 +24,11 @@ def require_zero_fill(tensor: Tensor, file_type: str) -> None:
             f"{file_type} cannot hold the fill value {tensor.fill_value}; write a Binsparse file "
             "(.h5), which can, or a dense tensor"
         )
+
+
+def widened(values: Array) -> Array:
+    """float16 and bfloat16 as float32, which holds them exactly, for a format that lacks them."""
+    return values.astype(FLOAT32) if is_half(values.dtype) else values
 
 
 def field_for(values: Array) -> Field:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from rarefy.base.dtypes import Array, DType
+from rarefy.base.dtypes import INT64, Array, DType
 from rarefy.base.errors import InvalidError
-from rarefy.core.construct import from_coords
 from rarefy.core.kernels import compute
 from rarefy.core.tensor import Tensor
-from rarefy.io.contents import default_format
+from rarefy.io.contents import Request, default_format
 from rarefy.io.entries import Entries
+from rarefy.io.narrowing import first_misfit
 
 SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
 
@@ -30,7 +30,10 @@ def mirror_entries(entries: Entries, side: int, symmetry: str, dtype: DType | No
     if (columns[1:] >= columns[:-1]).all():
         rows, columns, given, image = columns, rows, image, given
     format = default_format((side, side), 2 * len(rows))
-    half = from_coords([rows, columns], entries.values, (side, side), format, dtype=dtype)
+    values = _signed(entries.values, symmetry)
+    # An image may not fit in the type that is asked for, so the caller casts the whole.
+    request = Request(dtype=None if symmetry == "skew-symmetric" else dtype)
+    half = request.from_entries(Entries((rows, columns), values), (side, side), format)
     if function := _mirror(half.values, symmetry):
         image = f"{function}({image})"
     source = f"whole[i,j] = where(stored({given}), {given}, {image})"
@@ -46,6 +49,7 @@ def triangle_size(side: int, symmetry: str) -> int:
 def mirror_triangle(values: Array, side: int, symmetry: str) -> Array:
     """The dense matrix whose lower triangle, column by column, is `values`."""
     stored = np.tri(side, k=-(symmetry == "skew-symmetric"), dtype=bool).T
+    values = _signed(values, symmetry)
     matrix = np.zeros((side, side), values.dtype)
     function = _mirror(values, symmetry)
     matrix[stored] = getattr(np, function)(values) if function else values
@@ -53,12 +57,26 @@ def mirror_triangle(values: Array, side: int, symmetry: str) -> Array:
     return matrix
 
 
+def mirrored_type(dtype: DType, symmetry: str) -> DType:
+    """A skew-symmetric matrix needs a sign, even if its stored triangle has none."""
+    if symmetry != "skew-symmetric" or dtype.kind not in "bu":
+        return dtype
+    return INT64 if dtype.itemsize == 8 else np.promote_types(dtype, np.int8)
+
+
+def _signed(values: Array, symmetry: str) -> Array:
+    dtype = mirrored_type(values.dtype, symmetry)
+    if first_misfit(values, dtype) is not None:
+        raise InvalidError(f"the matrix is skew-symmetric, but {dtype} cannot negate it")
+    return values.astype(dtype, copy=False)
+
+
 def _mirror(values: Array, symmetry: str) -> str | None:
     """NumPy's name for the function that takes a value to its image, if it changes at all."""
     kind = values.dtype.kind
     if symmetry != "skew-symmetric":
         return "conj" if symmetry == "hermitian" and kind == "c" else None
-    if kind in "bu" or (kind == "i" and (values == np.iinfo(values.dtype).min).any()):
+    if kind == "i" and (values == np.iinfo(values.dtype).min).any():
         raise InvalidError(f"the matrix is skew-symmetric, but {values.dtype} cannot negate it")
     return "negative"
 
