@@ -135,3 +135,10 @@ def test_the_reference_reader_converts_what_is_written(tmp_path, shape):
     for name in ("b.h5", "b.npz"):
         binsparse.save_binsparse(binsparse.load_binsparse(path), tmp_path / name)
         assert np.array_equal(read(tmp_path / name).to_numpy(), dense)
+
+
+def test_a_damaged_heap_on_which_hdf5_would_hang(tmp_path, read_text):
+    data = save(tmp_path).read_bytes()
+    first = data.index(b"GCOL") + 16
+    with pytest.raises(RarefyError, match="heap of strings"):
+        read_text(data[:first] + bytes(16) + data[first + 16 :], "b.h5")

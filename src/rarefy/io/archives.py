@@ -97,7 +97,7 @@ def _from_gcxs(arrays: Any, shape: tuple[int, ...]) -> Tensor:
     sides = [[shape[axis] for axis in group] for group in groups]
     matrix = from_buffers("csr", list(map(math.prod, sides)), [arrays["indptr"], indices], values)
     flat, values = matrix.to_coords()
-    coords = {}
+    coords: dict[int, Array] = {}
     for group, lengths, row in zip(groups, sides, flat, strict=True):
         coords.update(zip(group, np.unravel_index(row, lengths), strict=True))
     return Request().from_entries(Entries(tuple(coords[a] for a in sorted(coords)), values), shape)

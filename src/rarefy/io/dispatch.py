@@ -109,9 +109,8 @@ def load(
     with blaming(path):
         _type_for(suffix, compression)
         with opener(path, "rb") as stream:
-            if stream.seekable():
-                return _read(stream, suffix, compression, request, path)
-            return _read(seekable(stream), suffix, compression, request)
+            whole = stream if stream.seekable() else seekable(stream)  # it may be a pipe
+            return _read(whole, suffix, compression, request)
 
 
 def _stated(type: object) -> tuple[str | None, str | None]:
@@ -139,17 +138,11 @@ def _load_stream(file: Any, request: Request, stated: str | None) -> Tensor:
         return _read(stream, suffix, compression, request)
 
 
-def _read(
-    stream: IO[bytes],
-    suffix: str,
-    compression: str | None,
-    request: Request,
-    path: Path | None = None,
-) -> Tensor:
+def _read(stream: IO[bytes], suffix: str, compression: str | None, request: Request) -> Tensor:
     kind = _type_for(suffix, compression)
     if request.key is not None and not kind.keyed:
         raise InvalidError(f"a .{suffix} file holds one array, so it takes no key")
-    with open_source(stream, compression, path) as source:
+    with open_source(stream, compression) as source:
         found = mark(source.stream)
         if found and (found in COMPRESSORS or _TYPES[found].read is not kind.read):
             right = f"{suffix}.{found}" if found in COMPRESSORS else found

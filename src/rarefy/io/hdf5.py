@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,10 +12,46 @@ from rarefy.base.errors import InvalidError, import_extra
 
 # Deflate shrinks data 1,032 times at best. An array far beyond that was declared, not written.
 _COMPRESSION = 10_000
+_HEAP = b"GCOL\1\0\0\0"  # starts a heap of strings, such as those of attributes
+_HEAP_ENTRY = struct.Struct("<H6xQ")  # a number and a size; the heap's own header is as long
 
 
-def open_group(file: Path | IO[bytes]) -> Any:
-    return import_extra("h5py", "hdf5").File(file, "r")
+def open_stream(stream: IO[bytes]) -> Any:
+    return import_extra("h5py", "hdf5").File(_Screened(stream), "r")
+
+
+@contextmanager
+def open_group(path: Path) -> Iterator[Any]:
+    with path.open("rb") as stream, open_stream(stream) as group:
+        yield group
+
+
+class _Screened:
+    """A file that checks each heap on its way to HDF5, which loops for ever on a damaged one."""
+
+    def __init__(self, stream: Any) -> None:
+        self.seek, self.tell, self.read = stream.seek, stream.tell, stream.read
+        self._stream = stream
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(buffer)
+        if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP:
+            self._check_heap(self.tell() - count)
+        return count
+
+    def _check_heap(self, start: int) -> None:
+        def entry(at: int) -> tuple[int, ...]:
+            self.seek(at)
+            return _HEAP_ENTRY.unpack(self.read(_HEAP_ENTRY.size))
+
+        at, end = start + _HEAP_ENTRY.size, start + entry(start)[1]
+        while at + _HEAP_ENTRY.size <= end:
+            number, size = entry(at)
+            # Entry 0 is the free space, and counts its own header.
+            step = _HEAP_ENTRY.size + size + -size % 8 if number else size
+            if not 0 < step <= end - at:
+                raise InvalidError("damaged: the sizes in a heap of strings do not add up")
+            at += step
 
 
 def dataset(group: Any, name: str) -> Any:

@@ -24,7 +24,7 @@ _MATLAB_TYPES = {"double": "float64", "single": "float32", "logical": "bool"} | 
 
 
 def read(source: Source, request: Request) -> Tensor:
-    with hdf5.open_group(source.path or source.stream) as root:
+    with hdf5.open_stream(source.stream) as root:
         if request.key is None and "binsparse" in root.attrs:
             return request.from_array(binsparse.read_group(root))
         readers = _readers(root)
@@ -98,7 +98,7 @@ def _compressed(group: Any) -> Tensor:
     if layout.removesuffix("_matrix") not in ("csr", "csc") or np.shape(shape) != (2,):
         raise InvalidError(f"{group.name} does not state its shape, and whether it is CSR or CSC")
     buffers = [_numbers(group, "indptr"), _numbers(group, "indices")]
-    return from_buffers(layout[:3], shape, buffers, _numbers(group, "data"))
+    return from_buffers(layout[:3], list(shape), buffers, _numbers(group, "data"))
 
 
 def _as_matlab_class(array: Array, node: Any) -> Array:

@@ -31,7 +31,6 @@ class Source:
     stream: IO[bytes]  # decompressed, able to seek, and at its start
     size: int  # in bytes, before decompression
     compressed: bool
-    path: Path | None = None  # for a library that reads faster by name
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
@@ -45,13 +44,11 @@ class Source:
 
 
 @contextmanager
-def open_source(
-    stream: IO[bytes], compression: str | None, path: Path | None = None
-) -> Iterator[Source]:
+def open_source(stream: IO[bytes], compression: str | None) -> Iterator[Source]:
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     with compressed(stream, "rb", compression) if compression else nullcontext(stream) as data:
-        yield Source(data, size, compression is not None, path)
+        yield Source(data, size, compression is not None)
 
 
 @contextmanager
