@@ -121,7 +121,9 @@ def test_racing_processes_never_see_half_an_entry(start, finish, folder):
     {JOB}
     for n in range(150):
         disk_cache.write("{KEY}", bytes([n]) * 200_000)
-        assert len(set(disk_cache.read("{KEY}"))) == 1
+        code = disk_cache.read("{KEY}")
+        # Windows does not open a file while it is being replaced.
+        assert (sys.platform == "win32" and code is None) or len(set(code)) == 1
     """
     children = [start(script) for _ in range(2)]
     for child in children:

@@ -62,7 +62,7 @@ def test_kernels_and_the_runtime_compile_for_aarch64(run):
 def test_an_unknown_cpu_is_named(run):
     script = """
         try:
-            rf.kernel("y[i] = x[i]")
+            rf.compute("y[i] = x[i]", x=np.ones(3))
         except rf.RarefyError as error:
             print(error)
     """
