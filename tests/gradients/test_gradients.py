@@ -14,11 +14,6 @@ from rarefy.torch import _rules
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def dense(*shape, low=0.2, high=0.8, dtype=torch.float64):
     return (low + (high - low) * torch.rand(shape, dtype=dtype)).requires_grad_()
 

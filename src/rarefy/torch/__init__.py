@@ -3,3 +3,6 @@
 from rarefy.torch._kernels import compute, einsum, kernel
 
 __all__ = ["compute", "einsum", "kernel"]
+
+# Pickles name these, and must open wherever a later release keeps them.
+kernel.__module__ = __name__

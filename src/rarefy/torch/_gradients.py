@@ -1,24 +1,27 @@
-"""The gradient of a statement by one operand, as another statement."""
+"""The gradient of a statement by one operand, as the terms of another statement."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import (
     Apply,
+    IndexValue,
     Literal,
     Node,
     Reduction,
     Ref,
     Sampled,
     Stored,
+    Subscript,
     apply,
 )
 from rarefy.compiler.notation.stages import (
-    Shape,
     Stage,
     factors,
     new_index,
@@ -27,17 +30,15 @@ from rarefy.compiler.notation.stages import (
     unused,
 )
 from rarefy.torch import _rules
+from rarefy.torch._programs import Bound, Slot
 from rarefy.torch._scatter import solve
 
 
-@dataclass(frozen=True, slots=True)
-class Gradient:
-    """Besides the forward stage's operands, it may read these."""
+class Target(NamedTuple):
+    """The statement that a gradient's terms go into."""
 
-    stage: Stage
-    incoming: str  # the gradient of the forward result, which it may read under its own name
-    windows: dict[str, int]  # vectors of true, with their lengths
-    earlier: tuple[Stage, ...]  # to be run first. They find winners, and so have no gradient
+    pattern: Ref  # the tensor whose gradient it is, at the statement's indices
+    extents: dict[str, Slot]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,52 +70,73 @@ class _Weight:
         return value
 
 
-def gradient(
-    forward: Stage, operand: str, shape: Shape, sparse: bool, has_complex: bool
-) -> Gradient | None:
-    """None if the result does not vary with the operand. A sparse one gets its own pattern."""
-    incoming = unused(f"{forward.name}.grad", (forward.name, *forward.operands))
-    seed: Node = syntax.ref(incoming, *forward.indices)
-    start = _Weight(forward.indices, (apply("conjugate", seed) if has_complex else seed,))
-    result = syntax.ref(forward.name, *forward.indices)
-    extents = dict(forward.extents)
-    targets = tuple(new_index(f"d{dim}", side, extents) for dim, side in enumerate(shape))
-    pattern = syntax.ref(operand, *targets)
-    terms: list[Node] = []
-    windows: dict[str, int] = {}
-    descent = _Descent(forward, operand, has_complex)
-    for ref, weight in descent.reads(forward.body, result, start):
-        found = solve(ref, targets, weight.indices, forward.indices, extents)
-        value = substituted(weight.value, found.values, extents, extents)
-        for name, subscript, length in found.windows:
-            windows[name] = length
-            value = apply("multiply", syntax.ref(name, subscript), value)
-        for bound in found.bounds:
-            value = apply("where", bound, value, Literal(0))
-        if sparse and found.summed:  # so that no part of the sum is computed off the pattern
-            value = apply("multiply", Stored(pattern), value)
-        # Each term has its own indices, so that the sum of terms can be differentiated again.
-        term = Reduction("einsum", found.summed, value) if found.summed else value
-        terms.append(substituted(term, {}, extents, extents))
-    if not terms:
-        return None
-    total = reduce(lambda a, b: apply("add", a, b), terms)
-    total = apply("conjugate", total) if has_complex else total
-    body = Sampled(pattern, total) if sparse else total
-    name = unused(f"{operand}.grad", (incoming, forward.name, *forward.operands))
-    return Gradient(Stage(name, targets, body, extents), incoming, windows, tuple(descent.earlier))
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """The chain rule for the statements of one program."""
+
+    has_complex: bool
+    long: frozenset[Slot]  # the extents for which `solve` makes no window
+    bounds: dict[str, Bound]  # to which it adds those that its terms read
+    # Has an expression of a stage stored ahead of the gradient, and gives the way to read it.
+    select: Callable[[Node, tuple[str, ...], Stage], Node]
+
+    def varies(self, stage: Stage, operands: Collection[str]) -> bool:
+        return next(_reads(stage, operands, self.has_complex), None) is not None
+
+    def terms(self, stage: Stage, incoming: str, target: Target) -> list[Node]:
+        """A term for each read of the target by `stage`, whose own gradient is `incoming`."""
+        pattern, extents = target
+        targets = syntax.free_indices(pattern)
+        seed = self._conjugated(syntax.ref(incoming, *stage.indices))
+        descent = _Descent(stage, {pattern.name}, self.has_complex, self.select)
+        terms: list[Node] = []
+        for ref, weight in descent.from_top(seed):
+            # Each term has its own indices, so that the sum of terms can be differentiated again.
+            own = {i: new_index(i, stage.extents[i], extents) for i in weight.indices}
+            renamed = {index: Affine.of(name) for index, name in own.items()}
+            read = substituted(ref, renamed, stage.extents, extents)
+            assert isinstance(read, Ref)
+            guarded = [own[index] for index in stage.indices]
+            found = solve(read, targets, tuple(own.values()), guarded, extents, self.long)
+            value = substituted(weight.value, renamed, stage.extents, extents)
+            value = substituted(value, found.values, extents, extents)
+            for subscript, slot in found.bounded:
+                value = self._within(value, subscript, slot)
+            if found.summed:
+                # With this factor, no part of the sum is computed off the pattern.
+                value = apply("multiply", Stored(pattern), value) if targets else value
+                value = Reduction("einsum", found.summed, value)
+            terms.append(self._conjugated(value))
+        return terms
+
+    def _conjugated(self, node: Node) -> Node:
+        return apply("conjugate", node) if self.has_complex else node
+
+    def _within(self, value: Node, subscript: Subscript, slot: Slot) -> Node:
+        bound = Bound(slot, vector=slot not in self.long)
+        self.bounds[name := f"{'window' if bound.vector else 'extent'}.{slot}"] = bound
+        if bound.vector:
+            return apply("multiply", syntax.ref(name, subscript), value)
+        at = IndexValue(subscript)
+        for test in (apply("greater_equal", at, Literal(0)), apply("less", at, syntax.ref(name))):
+            value = apply("where", test, value, Literal(0))
+        return value
 
 
-def needs_result(forward: Stage) -> bool:
-    """True if some gradient reads the forward result, as that of `exp` does."""
-    result = syntax.ref(forward.name, *forward.indices)
-    start = _Weight(forward.indices, (Literal(1),))
+def needs_result(stage: Stage) -> bool:
+    """True if some gradient reads the stage's result, as that of `exp` does."""
+    result = syntax.ref(stage.name, *stage.indices)
     return any(
         result in refs(weight.value)
-        for operand in forward.operands
         for has_complex in (False, True)
-        for _, weight in _Descent(forward, operand, has_complex).reads(forward.body, result, start)
+        for _, weight in _reads(stage, stage.operands, has_complex)
     )
+
+
+def _reads(
+    stage: Stage, operands: Collection[str], has_complex: bool
+) -> Iterator[tuple[Ref, _Weight]]:
+    return _Descent(stage, operands, has_complex, lambda body, *_: body).from_top(Literal(1))
 
 
 def with_exact_extremes(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
@@ -154,16 +176,21 @@ def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
 
 @dataclass(frozen=True, slots=True)
 class _Descent:
-    """The chain rule, from the top of an expression down to each read of the operand."""
+    """The chain rule, from the top of an expression down to each read of the operands."""
 
     forward: Stage
-    operand: str
+    operands: Collection[str]
     has_complex: bool
-    earlier: list[Stage] = field(default_factory=list)
+    select: Callable[[Node, tuple[str, ...], Stage], Node]
+
+    def from_top(self, seed: Node) -> Iterator[tuple[Ref, _Weight]]:
+        stage = self.forward
+        result = syntax.ref(stage.name, *stage.indices)
+        return self.reads(stage.body, result, _Weight(stage.indices, (seed,)))
 
     def reads(self, node: Node, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         """`value` is the node itself, or the saved result where that is equal to it."""
-        if all(ref.name != self.operand for ref in refs(node)):
+        if all(ref.name not in self.operands for ref in refs(node)):
             return
         match node:
             case Ref():
@@ -190,17 +217,10 @@ class _Descent:
         if node is self.forward.body:
             indices = self.forward.indices
         elif len(indices := syntax.free_indices(node)) <= 1:
-            value = self._stored(node, indices)
+            value = self.select(node, indices, self.forward)
         else:  # it may be under a mask, and far larger alone
             return value, _rules.share_of_extreme(node, value)
-        return value, self._stored(_rules.share_of_extreme(node, value), indices)
-
-    def _stored(self, body: Node, indices: tuple[str, ...]) -> Ref:
-        forward = self.forward
-        taken = (forward.name, *forward.operands, *(stage.name for stage in self.earlier))
-        name = unused(f"{forward.name}.winners", taken)
-        self.earlier.append(Stage(name, indices, body, forward.extents))
-        return syntax.ref(name, *indices)
+        return value, self.select(_rules.share_of_extreme(node, value), indices, self.forward)
 
     def _call(self, node: Apply, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
         if self.has_complex and (whole := _rules.conjugated(node, value, weight.product)):

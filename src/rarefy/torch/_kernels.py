@@ -1,85 +1,71 @@
-"""The public functions of `rarefy.torch`."""
+"""`kernel`, `compute` and `einsum`. torch.compile follows them as far as the operator."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rarefy.base.errors import InvalidError, KindError, RarefyError
+from rarefy.base.caching import cached_property
+from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.notation.einsum import einsum_operands, einsum_program
-from rarefy.compiler.notation.stages import Shape, Stage, staged
+from rarefy.compiler.notation.parser import spell
 from rarefy.core import kernels
-from rarefy.core.construct import asarray
-from rarefy.formats.format import Spelling
-from rarefy.torch._autograd import Settings, run
-from rarefy.torch._gradients import with_exact_extremes
-from rarefy.torch._layouts import packed, unpacked
-from rarefy.torch._variables import numpy_type, torch
+from rarefy.formats.format import Format, Spelling
+from rarefy.torch._arguments import encoded
+from rarefy.torch._autograd import run
+from rarefy.torch._definitions import Definition, Recipe, define
+from rarefy.torch._operands import torch
+from rarefy.torch._operators import operator
+from rarefy.torch._tracing import is_watched, untraced
 
 
 class Kernel:
     """A program in index notation. Call it with PyTorch tensors by name."""
 
-    def __init__(self, plain: kernels.Kernel) -> None:
-        self._plain = plain
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    @cached_property
+    def _definition(self) -> Definition:
+        return define(self._recipe)
 
     def __call__(self, /, sizes: kernels.Sizes = None, **operands: Any) -> Any:
         """Compute the result. `sizes` gives extents to indices that no operand decides."""
-        plain = self._plain
-        plain._check_names(operands)
-        known = {name: _taken(name, operands[name]) for name in plain._operands}
-        shapes = tuple((name, getattr(value, "shape", ())) for name, value in known.items())
-        *temporaries, last = _stages(plain, shapes, tuple(plain._sizes(sizes).items()))
-        format, dtype, prune = plain._request
-        options = plain._options
-        settings = Settings(
-            None, None, False, options.threads, options.order, options.vector_width,
-            options.reassociate,
-        )  # fmt: skip
-        for stage in temporaries:
-            known[stage.name] = run(stage, known, settings)
-        result = run(last, known, replace(settings, format=format, dtype=dtype, prune=prune))
-        if result.pattern and result.pattern.fill != 0:
-            raise InvalidError(
-                f"the gaps of {last.name} hold {result.pattern.fill}, but those of a PyTorch "
-                'tensor are 0; pass format="dense", or keep to the entries with '
-                "where(stored(...), ..., 0)"
-            )
-        return packed(result)
+        if is_watched():
+            return operator(*encoded(self._recipe, sizes, operands))[0]
+        return run(self._definition, sizes, operands)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = self._recipe._asdict()
+        del options["einsum"]
+        return partial(kernel, **options), ()
+
+    def __setstate__(self, state: dict[str, kernels.Kernel]) -> None:
+        """A pickle from version 0.1 holds a plain kernel, and that holds a tree and no text."""
+        plain = state["_plain"]
+        source = "\n".join(map(_spelled, plain._program))
+        self._recipe = kernel(
+            source, **plain._request._asdict(), **plain._options._asdict()
+        )._recipe
 
     def __repr__(self) -> str:
-        return repr(self._plain).replace("rarefy", "rarefy.torch", 1)
+        return repr(self._definition.plain).replace("rarefy", "rarefy.torch", 1)
 
 
-def _taken(name: str, value: Any) -> Any:
-    if type(value) in (int, float, complex):
-        return value
-    if isinstance(value, torch.Tensor) and value.device.type != "cpu":
-        raise KindError(
-            f"operand {name} is on {value.device}, but kernels run on the CPU; call cpu()"
-        )
-    try:
-        return unpacked(value) if isinstance(value, torch.Tensor) else asarray(value)
-    except RarefyError as error:
-        raise type(error)(f"operand {name}: {error}") from None
+def _spelled(statement: syntax.Statement) -> str:
+    def visit(node: syntax.Node) -> syntax.Node:
+        if isinstance(node, syntax.Reduction) and node.function == "einsum":
+            return visit(node.body)  # the parser will sum it again
+        if isinstance(node, syntax.Literal) and repr(node.value).startswith("-"):
+            return syntax.apply("negative", syntax.Literal(-node.value))  # for its brackets
+        return syntax.map_children(node, visit)
 
-
-@lru_cache(maxsize=512)
-def _stages(
-    plain: kernels.Kernel,
-    shapes: tuple[tuple[str, Shape], ...],
-    sizes: tuple[tuple[str, int], ...],
-) -> tuple[Stage, ...]:
-    *temporaries, last = staged(plain._program, dict(shapes), dict(sizes), {})
-    if plain._request.dtype is not None:
-        # Gradients read the result in place of the expression, so the two must be equal.
-        last = replace(last, body=syntax.apply(plain._request.dtype.name, last.body))
-    return with_exact_extremes((*temporaries, last), dict(shapes))
+    sign = {None: "=", "add": "+=", "multiply": "*="}[statement.update]
+    target = syntax.ref(statement.name, *statement.indices)
+    return f"{target} {sign} {spell(visit(statement.body))}"
 
 
 def kernel(
@@ -92,24 +78,51 @@ def kernel(
     order: Sequence[str] | None = None,
     vector_width: int | None = None,
     reassociate: bool = True,
+    sparse_grad: Sequence[str] = (),
 ) -> Kernel:
     """`rarefy.kernel` for CPU tensors of PyTorch, dense or sparse, with gradients.
 
     The gradient of a sparse operand has that operand's pattern. Any other kind of operand is
-    a constant.
+    a constant. A gathered operand that `sparse_grad` names gets a sparse gradient, as the weight
+    of `Embedding(sparse=True)` does.
     """
+    if isinstance(dtype, torch.dtype):
+        dtype = str(dtype).removeprefix("torch.")
+    options = {"threads": threads, "order": order, "vector_width": vector_width}
+    if not torch.compiler.is_dynamo_compiling():
+        _check(source, sparse_grad, format=format, dtype=dtype, **options)
     return Kernel(
-        kernels.kernel(
+        Recipe(
             source,
-            format=format,
-            dtype=None if dtype is None else numpy_type(dtype),
-            prune=prune,
-            threads=threads,
-            order=order,
-            vector_width=vector_width,
-            reassociate=reassociate,
+            False,
+            _literal(format),
+            dtype if dtype is None or isinstance(dtype, str) else np.dtype(dtype).name,
+            bool(prune),
+            threads and int(threads),
+            None if order is None else tuple(order),
+            vector_width and int(vector_width),
+            bool(reassociate),
+            tuple(sparse_grad),
         )
     )
+
+
+@untraced
+def _check(source: str, sparse_grad: Sequence[str], **options: Any) -> None:
+    operands = kernels.kernel(source, **options)._operands
+    if isinstance(sparse_grad, str) or not isinstance(sparse_grad, Iterable):
+        raise KindError(f'sparse_grad is a list of names such as ["E"], not {sparse_grad!r}')
+    for name in sparse_grad:
+        if name not in operands:
+            raise InvalidError(
+                f"sparse_grad names {name!r}, but the operands are {', '.join(operands)}"
+            )
+
+
+def _literal(format: Spelling | None) -> Any:
+    if isinstance(format, Format):
+        return str(format)
+    return tuple(format) if isinstance(format, list) else format
 
 
 def compute(
@@ -123,6 +136,7 @@ def compute(
     order: Sequence[str] | None = None,
     vector_width: int | None = None,
     reassociate: bool = True,
+    sparse_grad: Sequence[str] = (),
     sizes: kernels.Sizes = None,
     **operands: Any,
 ) -> Any:
@@ -136,12 +150,16 @@ def compute(
         order=order,
         vector_width=vector_width,
         reassociate=reassociate,
+        sparse_grad=sparse_grad,
     )
     return compiled(sizes, **operands)
 
 
 def einsum(subscripts: str, *operands: Any, format: Spelling | None = None) -> Any:
     """`rarefy.einsum` for CPU tensors of PyTorch, dense or sparse, with gradients."""
-    shapes = tuple(tuple(v.shape if hasattr(v, "shape") else np.shape(v)) for v in operands)
-    plain = kernels.build(einsum_program(subscripts, shapes), format=format)
-    return Kernel(plain)(**einsum_operands(operands))
+    recipe = Recipe(subscripts, True, _literal(format))
+    arrays = (v if hasattr(v, "shape") else np.asarray(v) for v in operands)
+    named = {f"operand{number}": operand for number, operand in enumerate(arrays)}
+    if is_watched():
+        return operator(*encoded(recipe, None, named))[0]
+    return run(define(recipe, (operand.shape for operand in named.values())), None, named)

@@ -9,12 +9,13 @@ What is left is to keep the solved index, here `d - 2*i`, inside its extent.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.extents import reach
-from rarefy.compiler.algebra.syntax import IndexValue, Literal, Node, Ref, Subscript, apply
+from rarefy.compiler.algebra.syntax import Ref, Subscript
 from rarefy.compiler.notation.stages import new_index
+from rarefy.torch._programs import ONE, Extents, Slot
 
 # Up to this extent, an index is kept in range by reading a vector of that length, since loops
 # skip what an operand does not have. A longer one is compared, which takes no memory.
@@ -25,16 +26,20 @@ _WINDOW = 4096
 class Solution:
     values: dict[str, Subscript]  # of the solved indices
     summed: tuple[str, ...]  # the others
-    windows: tuple[tuple[str, Subscript, int], ...]  # a vector's name, subscript and length
-    bounds: tuple[Node, ...]
+    bounded: tuple[tuple[Subscript, Slot], ...]  # the values that may leave their extents
+
+
+def long_slots(extents: Extents) -> frozenset[Slot]:
+    return frozenset(slot for slot, extent in enumerate(extents) if extent > _WINDOW)
 
 
 def solve(
     ref: Ref,
     targets: tuple[str, ...],
     indices: tuple[str, ...],
-    guarded: tuple[str, ...],
-    extents: dict[str, int],
+    guarded: Collection[str],
+    extents: dict[str, Slot],
+    long: Collection[Slot],
 ) -> Solution:
     """Solve `ref.subscripts == targets`. The `guarded` indices are already kept in range."""
     values: dict[str, Subscript] = {}
@@ -48,23 +53,15 @@ def solve(
         units = [index for index, step in subscript.terms if abs(step) == 1 and index in indices]
         if not units:
             # x[2*i] is x[2*i + u], where u is always 0.
-            units = [new_index("u", 1, extents)]
+            units = [new_index("u", ONE, extents)]
             subscript += Affine.of(units[0])
-        index = max(units, key=lambda unit: extents[unit])
+        index = max(units, key=lambda unit: (extents[unit] in long, unit in guarded))
         step = subscript.coefficient(index)
         values[index] = Affine.of(index) + (Affine.of(target) + subscript * -1) * step
         values = {solved: known(value) for solved, value in values.items()}
-    windows, bounds = [], []
-    for index, value in values.items():
-        (low, high), extent = reach(value, extents), extents[index]
-        if index in guarded or (low >= 0 and high < extent):
-            continue
-        if extent <= _WINDOW:
-            windows.append((f"window.{extent}", value, extent))
-        else:
-            bounds += [
-                apply("greater_equal", IndexValue(value), Literal(0)),
-                apply("less", IndexValue(value), Literal(extent)),
-            ]
-    summed = tuple(index for index in indices if index not in values)
-    return Solution(values, summed, tuple(windows), tuple(bounds))
+    bounded = tuple(
+        (value, extents[index])
+        for index, value in values.items()
+        if index not in guarded and extents.get(value.bare or "") != extents[index]
+    )
+    return Solution(values, tuple(index for index in indices if index not in values), bounded)

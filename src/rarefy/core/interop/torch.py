@@ -11,7 +11,7 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError, import_extra
 from rarefy.core.intake import over_buffers, over_coords, over_elements
-from rarefy.formats.format import from_levels, is_dense
+from rarefy.formats.format import Format, from_levels, is_dense
 from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level, family
 from rarefy.formats.storage import Storage, index_type
@@ -65,9 +65,8 @@ def _from_coo(source: Any, dtype: DType | None) -> Storage:
         return over_coords(coords, values, source.shape)
     if not source.sparse_dim():
         return over_elements(values.sum(0, values.dtype))
-    levels = family("coo", range(len(coords))) + _dense_levels(len(coords), source.ndim)
     root = np.array([0, len(values)], index_type(len(values) + 1))
-    return over_buffers(from_levels(levels), source.shape, [root, *coords], values)
+    return over_buffers(format_of(source, source.ndim), source.shape, [root, *coords], values)
 
 
 def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: int) -> Any:
@@ -88,14 +87,13 @@ def _from_compressed(source: Any) -> Storage:
     positions = _to_array(source.crow_indices() if by_rows else source.ccol_indices())
     coordinates = _to_array(source.col_indices() if by_rows else source.row_indices())
     values, batch = _to_array(source.values()), positions.ndim - 1
-    block = values.shape[batch + 1 : batch + 3] if source.layout in _BLOCKED else ()
     if batch:
         # Each matrix of a batch counts its entries from 0, and all have equally many.
         count = math.prod(positions.shape[:-1])
         starts = np.arange(count)[:, None] * coordinates.shape[-1]
         ends = positions.reshape(count, positions.shape[-1])[:, 1:] + starts
         positions = np.concatenate([[0], ends.ravel()])
-    format = from_levels(_compressed_levels(source.layout, batch, block, source.ndim))
+    format = format_of(source, source.ndim)
     return over_buffers(format, source.shape, [positions, coordinates.reshape(-1)], values)
 
 
@@ -107,15 +105,41 @@ def to_torch(tensor: Storage) -> Any:
             f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill}; "
             "with_fill_value(0) keeps just the entries"
         )
-    levels = tensor.format.levels
+    layout, block, depth = layout_of(tensor.format, tensor.shape)
+    if layout == torch.sparse_coo:
+        return _to_coo(tensor, depth)
+    return _to_compressed(tensor, layout, block)
+
+
+def layout_of(format: Format, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...], int]:
+    """The nearest sparse layout, its block, and the number of dimensions before the dense ones."""
+    levels, depth = format.levels, len(shape)
     sides = {level.dim: level.modulus for level in levels if level.modulus}
     block = (sides[0], sides[1]) if sides.keys() == {0, 1} else ()
-    if all(side % part == 0 for side, part in zip(tensor.shape, block, strict=False)):
+    if all(side % part == 0 for side, part in zip(shape, block, strict=False)):
         for layout in _COMPRESSED:
             fits = (layout in _BLOCKED) == bool(block)
-            if fits and levels == _compressed_levels(layout, 0, block, len(tensor.shape)):
-                return _to_compressed(tensor, layout, block)
-    return _to_coo(tensor)
+            if fits and levels == _compressed_levels(layout, 0, block, len(shape)):
+                return layout, block, 2
+    while _in_order(format) and levels[depth - 1].kind.full:
+        depth -= 1
+    return torch.sparse_coo, (), depth
+
+
+def format_of(source: Any, rank: int) -> Format:
+    """The format in which a tensor's last `rank` dimensions are read, found from no element."""
+    if source.layout == torch.strided:
+        return from_levels(_dense_levels(0, rank))
+    if source.layout == torch.sparse_coo:
+        depth = source.sparse_dim()
+        return from_levels(family("coo", range(depth)) + _dense_levels(depth, rank))
+    batch = rank - 2 - source.dense_dim()
+    block = source.values().shape[batch + 1 : batch + 3] if source.layout in _BLOCKED else ()
+    return from_levels(_compressed_levels(source.layout, batch, tuple(block), rank))
+
+
+def _in_order(format: Format) -> bool:
+    return [level.dim for level in format.levels] == list(range(len(format.levels)))
 
 
 def _to_compressed(tensor: Storage, layout: Any, block: tuple[int, ...]) -> Any:
@@ -131,18 +155,13 @@ def _to_compressed(tensor: Storage, layout: Any, block: tuple[int, ...]) -> Any:
     )
 
 
-def _to_coo(tensor: Storage) -> Any:
+def _to_coo(tensor: Storage, depth: int) -> Any:
     if math.prod(tensor.shape) >= 2**63:
         raise InvalidError(f"PyTorch cannot hold the shape {tensor.shape}: it is too large")
-    levels = tensor.format.levels
-    in_order = [level.dim for level in levels] == list(range(len(tensor.shape)))
-    depth = len(tensor.shape)
-    while in_order and levels[depth - 1].kind.full:
-        depth -= 1
     format = from_levels(family("coo", range(depth)) + _dense_levels(depth, len(tensor.shape)))
     listed = reformat(tensor, format)
     _, *coords, values = listed.arrays()
-    if in_order and len(values) == len(tensor.values):
+    if _in_order(tensor.format) and len(values) == len(tensor.values):
         values = tensor.values  # in the same order, so they can be shared
     return torch.sparse_coo_tensor(
         _from_array(np.array(coords, np.int64)),

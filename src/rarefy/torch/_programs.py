@@ -1,0 +1,230 @@
+"""A kernel as a list of steps that serves every shape.
+
+A step's `Stage.extents` holds slots and not lengths: a call brings a tuple of extents, and a slot
+is a position in it. Indices that must be equally long have one slot. So a program, its gradients
+and their kernels are derived once, and a new shape only fills in a new tuple.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rarefy.base.caching import cached_property
+from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.elaborate import Request
+from rarefy.compiler.algebra.syntax import Apply, Node, Sampled, Stored
+from rarefy.compiler.algebra.tensor_type import TensorType
+from rarefy.compiler.describe import Description, describe
+from rarefy.compiler.notation.stages import Shape, Stage, refs
+from rarefy.core.kernels import Kernel, build
+from rarefy.core.tensor import Tensor
+from rarefy.formats.format import Format, from_levels, is_dense
+from rarefy.formats.levels import family
+
+Slot: TypeAlias = int
+Extents: TypeAlias = tuple[int, ...]
+ONE: Slot = 0  # whose extent is always 1
+DENSE, _CSF = Format("dense"), Format("csf")
+
+
+class Settings(NamedTuple):
+    """The arguments of `build`."""
+
+    format: Format | None = None
+    dtype: DType | None = None
+    prune: bool = False
+    threads: int | None = None
+    order: tuple[str, ...] | None = None
+    vector_width: int | None = None
+    reassociate: bool = True
+
+
+class Bound(NamedTuple):
+    """An operand that keeps an index below an extent: that number, or as many trues."""
+
+    slot: Slot
+    vector: bool
+
+    def value(self, extents: Extents) -> Any:
+        return np.ones(extents[self.slot], bool) if self.vector else extents[self.slot]
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    operands: tuple[str, ...]
+    stated: dict[str, Slot]  # the indices whose extents the operands do not decide
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    stage: Stage
+    settings: Settings
+    # A gradient has the format and the type of the tensor `like`, which only a call knows.
+    like: str | None = None
+    # Finds the winners of a maximum. It has no gradient, and is dense if `like` is.
+    selects: bool = False
+    batches: int = 0  # how many of its leading dimensions `vmap` has added
+    _launches: dict[Any, Launch] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.stage.operands, *([self.like] if self.like else []))
+
+    def launch(self, known: Mapping[str, Any], shapes: Mapping[str, tuple[Slot, ...]]) -> Launch:
+        key = None
+        if self.like:
+            like = known[self.like]
+            key = getattr(like, "format", DENSE), like.ndim, like.dtype
+        if (launch := self._launches.get(key)) is None:
+            stage, settings = self._following(*key) if key else (self.stage, self.settings)
+            options = settings._replace(order=stage.loop_order(settings.order))._asdict()
+            kernel = build(stage.program, **options)
+            launch = self._launches[key] = Launch(kernel, stage.operands, _stated(stage, shapes))
+        return launch
+
+    def describe(
+        self, types: Mapping[str, TensorType], shapes: Mapping[str, tuple[Slot, ...]]
+    ) -> Description:
+        """What a forward step gives. Neither the types' shapes nor that of the answer matter."""
+        stage, settings = self.stage, self.settings
+        operands = {n: types[n]._replace(shape=(2,) * len(shapes[n])) for n in stage.operands}
+        request = Request(settings.format, settings.dtype, settings.prune)
+        return describe(stage.program, operands, dict.fromkeys(stage.sizes, 2), {}, request)
+
+    def _following(self, format: Format, rank: int, dtype: DType) -> tuple[Stage, Settings]:
+        stage, settings = self.stage, self.settings
+        if self.selects:
+            return stage, settings._replace(format=DENSE if is_dense(format) else _CSF)
+        settings = settings._replace(dtype=dtype)
+        if settings.format is not None:
+            return stage, settings
+        if is_dense(format):
+            return replace(stage, body=_unsampled(stage.body)), settings._replace(format=DENSE)
+        if rank != len(stage.indices):
+            format = with_batches(format, rank - len(stage.indices) + self.batches, self.batches)
+        return stage, settings._replace(format=format)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    inputs: tuple[str, ...]
+    steps: tuple[Step, ...]
+    outputs: tuple[str, ...]
+    shapes: Mapping[str, tuple[Slot, ...]]  # of every tensor that a step reads or writes
+    slots: int
+    bounds: Mapping[str, Bound] = field(default_factory=dict)
+    sparse_grad: frozenset[str] = frozenset()
+
+    @cached_property
+    def by_name(self) -> dict[str, Step]:
+        return {step.stage.name: step for step in self.steps}
+
+    @cached_property
+    def has_windows(self) -> bool:
+        return any(
+            subscript.bare is None
+            for step in self.steps
+            for ref in refs(step.stage.body)
+            for subscript in ref.subscripts
+        )
+
+    @cached_property
+    def has_scalars(self) -> bool:
+        nodes = (node for step in self.steps for node in syntax.walk(step.stage.body))
+        return any(refs(node) and not syntax.free_indices(node) for node in nodes)
+
+    def missing(self, known: Mapping[str, Any]) -> Sequence[Step]:
+        """The steps that lead from what is known to the outputs."""
+        if len(self.steps) == 1:
+            return self.steps
+        needed, steps = set(self.outputs), []
+        for step in reversed(self.steps):
+            if step.stage.name in needed and step.stage.name not in known:
+                steps.append(step)
+                needed.update(step.reads)
+        return steps[::-1]
+
+    def run(self, known: dict[str, Any], extents: Extents) -> None:
+        """Add the outputs to `known`, and whatever else they need that it lacks."""
+        for name, bound in self.bounds.items():
+            known[name] = bound.value(extents)
+        for step in self.missing(known):
+            kernel, operands, stated = step.launch(known, self.shapes)
+            sizes = {index: extents[slot] for index, slot in stated.items()} if stated else None
+            known[step.stage.name] = kernel(sizes, **{name: known[name] for name in operands})
+
+
+def with_slots(
+    stages: Sequence[Stage], shapes: Mapping[str, Shape]
+) -> tuple[tuple[Stage, ...], dict[str, tuple[Slot, ...]], Extents]:
+    """The stages and the shapes with slots in place of lengths, and the slots' extents."""
+    lengths: dict[Any, int] = {
+        (name, dim): side for name, shape in shapes.items() for dim, side in enumerate(shape)
+    }
+    sides = {name: [(name, dim) for dim in range(len(shape))] for name, shape in shapes.items()}
+    parents: dict[Any, Any] = {}
+
+    def root(key: Any) -> Any:
+        while key in parents:
+            key = parents[key]
+        return key
+
+    for stage in stages:
+        lengths |= {(stage.name, index): extent for index, extent in stage.sizes.items()}
+        for ref in refs(stage.body):
+            for subscript, side in zip(ref.subscripts, sides[ref.name], strict=True):
+                own, other = root((stage.name, subscript.bare)), root(side)
+                if subscript.bare and own != other and lengths[own] == lengths[other]:
+                    parents[own] = other
+        sides[stage.name] = [(stage.name, index) for index in stage.indices]  # type: ignore[misc]
+    slots = {key: slot for slot, key in enumerate(dict.fromkeys(map(root, lengths)), ONE + 1)}
+    return (
+        tuple(replace(s, extents={i: slots[root((s.name, i))] for i in s.sizes}) for s in stages),
+        {name: tuple(slots[root(side)] for side in own) for name, own in sides.items()},
+        (1, *(lengths[key] for key in slots)),
+    )
+
+
+def with_batches(format: Format, old: int, new: int) -> Format:
+    """The format with `new` leading dimensions in place of `old`.
+
+    They are stored below the others, so that all members of a batch share one pattern.
+    """
+    if not all(level.kind.full for level in format.levels if level.dim < old):
+        return _CSF
+    kept = (lv._replace(dim=lv.dim - old + new) for lv in format.levels if lv.dim >= old)
+    return from_levels((*kept, *family("dense", range(new))), format.pos_width, format.crd_width)
+
+
+def is_sparse(value: Any) -> bool:
+    return type(value) is Tensor and not is_dense(value.format)
+
+
+def _stated(stage: Stage, shapes: Mapping[str, tuple[Slot, ...]]) -> dict[str, Slot]:
+    decided: dict[str, bool] = {}
+    for ref in refs(stage.body):
+        for subscript, side in zip(ref.subscripts, shapes[ref.name], strict=True):
+            if len(subscript.indices) == 1:
+                (index,) = subscript.indices
+                agrees = subscript.bare is not None and side == stage.extents[index]
+                decided[index] = agrees and decided.get(index, True)
+    return {index: slot for index, slot in stage.sizes.items() if not decided.get(index)}
+
+
+def _unsampled(body: Node) -> Node:
+    """A gradient's body without the tests of its pattern, which is full."""
+    if not isinstance(body, Sampled):
+        return body
+    there = Stored(body.pattern)
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, Apply) and node.function == "multiply" and node.args[0] == there:
+            return visit(node.args[1])
+        return syntax.map_children(node, visit)
+
+    return visit(body.body)

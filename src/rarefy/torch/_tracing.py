@@ -1,0 +1,48 @@
+"""Notices PyTorch's tracers and transforms, without importing torch.compile to do it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+from rarefy.core.construct import asarray
+from rarefy.torch._operands import torch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_disabled = cache(torch.compiler.disable)
+_is_compiling = torch.compiler.is_dynamo_compiling
+# PyTorch has no public way to ask these.
+_frame_hook = torch._C._dynamo.eval_frame.get_eval_frame_callback
+_in_transform = torch._C._are_functorch_transforms_active
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_in_jit_trace = torch._C._is_tracing
+
+
+def is_watched() -> bool:
+    """True if something must see a call as an operator. Any other call skips the dispatcher."""
+    return bool(
+        _is_compiling() or _in_transform() or _dispatch_modes() or _frame_hook() or _in_jit_trace()
+    )
+
+
+def past_transforms(operand: Any) -> Any:
+    """torch.func.grad cannot wrap a compressed tensor, so a constant one becomes a `Tensor`."""
+    if _is_compiling() or not _in_transform() or not isinstance(operand, torch.Tensor):
+        return operand
+    if operand.layout in (torch.strided, torch.sparse_coo) or operand.requires_grad:
+        return operand
+    with torch._C._DisableFuncTorch():
+        return asarray(operand)
+
+
+def untraced(function: Function) -> Function:
+    """Whatever runs beside a compiled graph is traced too, unless it is marked like this."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        chosen = _disabled(function) if "torch._dynamo" in sys.modules else function
+        return chosen(*args, **kwargs)
+
+    return cast(Function, call)
