@@ -28,6 +28,7 @@ from rarefy.core.tensor import Tensor
 from rarefy.torch._calls import Call
 from rarefy.torch._definitions import Recipe, define
 from rarefy.torch._operands import NUMBERS, Entries, pattern_of, torch
+from rarefy.torch._temporaries import with_stored_totals
 from rarefy.torch._tracing import past_transforms
 
 Arguments: TypeAlias = tuple[str, list[Any], list[Any], list[Any]]  # text, values, indices, numbers
@@ -91,6 +92,10 @@ class Operand(NamedTuple):
     value: Any
     buffers: tuple[Any, ...]
 
+    @property
+    def is_dense(self) -> bool:
+        return self.kind == "tensor" and self.value.layout is torch.strided
+
     def constant(self) -> Any:
         if self.kind == "number":
             return self.value.item()
@@ -133,6 +138,9 @@ class Decoded:
                 constants[name] = operand.constant()
         program, extents = self.definition.program(self.shapes, self.sizes or None)
         names = tuple(name for name in self.operands if name not in constants)
+        if any(kind == "gradient" for kind, *_ in self.transforms):
+            dense = (name for name in names if self.operands[name].is_dense)
+            program = with_stored_totals(program, tuple(dense))
         call, sizes = Call(program, extents, names, constants, patterns), iter(self.batch_sizes)
         varies = [name in names for name in self.operands]
         varies += [True] * (len(self.values) - len(varies))

@@ -5,12 +5,15 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from rarefy.torch._arguments import encoded
 from rarefy.torch._calls import Call
 from rarefy.torch._definitions import Definition
 from rarefy.torch._gradients import needs_result
 from rarefy.torch._operands import Entries, given, pattern_of, taken, torch
 from rarefy.torch._operators import gradients
+from rarefy.torch._temporaries import with_stored_totals
 from rarefy.torch._tracing import is_watched
 
 _needs_result = lru_cache(maxsize=1024)(needs_result)
@@ -32,6 +35,9 @@ def run(definition: Definition, sizes: Any, operands: dict[str, Any]) -> Any:
     if not learns:
         program.run(known, extents)
         return given(definition.name, known[program.outputs[0]])
+    if program.has_inner_reductions:
+        dense = (name for name, operand in known.items() if type(operand) is np.ndarray)
+        program = with_stored_totals(program, tuple(dense))
     tensors, constants, patterns, entries = {}, {}, {}, {}
     for name, operand in operands.items():
         if type(operand) is Entries:

@@ -14,7 +14,8 @@ from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.notation.stages import refs
 from rarefy.core.operands import take
 from rarefy.torch import _transforms
-from rarefy.torch._operands import Pattern, given, given_like, taken
+from rarefy.torch._gradients import Numbers
+from rarefy.torch._operands import Pattern, given, given_like, taken, torch
 from rarefy.torch._programs import Extents, Program, Step, is_sparse
 from rarefy.torch._scatter import long_slots
 
@@ -50,13 +51,17 @@ class Call(NamedTuple):
     ) -> Call:
         """The call that takes these tensors and then the gradients of this one's results."""
         forward = self.program
+        has_complex = (
+            _makes_complex(forward)
+            or any(tensor.is_complex() for tensor in tensors)
+            or any(map(np.iscomplexobj, self.constants.values()))
+        )
+        is_double = any(tensor.dtype in (torch.float64, torch.complex128) for tensor in tensors)
         program = _transforms.gradient(
             forward,
             tuple(name for name, needed in zip(self.names, wanted, strict=True) if needed),
             sparse,
-            _makes_complex(forward)
-            or any(tensor.is_complex() for tensor in tensors)
-            or any(map(np.iscomplexobj, self.constants.values())),
+            Numbers(has_complex, "float64" if is_double else "float32"),
             long_slots(self.extents if forward.has_windows else ()),
         )
         incoming, patterns = program.inputs[len(forward.inputs) :], dict(self.patterns)

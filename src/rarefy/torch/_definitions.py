@@ -14,8 +14,8 @@ from rarefy.compiler.notation.einsum import einsum_program
 from rarefy.compiler.notation.stages import Shape, refs, staged
 from rarefy.core import kernels
 from rarefy.formats.format import as_format
-from rarefy.torch._gradients import with_exact_extremes
 from rarefy.torch._programs import ONE, Extents, Program, Settings, Step, with_slots
+from rarefy.torch._temporaries import with_exact_extremes
 
 _REMEMBERED = 256  # shapes, for one definition
 
@@ -93,7 +93,7 @@ class Definition:
         key = (*slots.items(), *((s.program, *s.extents.items()) for s in stages))
         if key not in self._by_stages:
             final = _settings(recipe)
-            inner = final._replace(format=None, dtype=None, prune=False)
+            inner = final.for_temporaries()
             self._by_stages[key] = Program(
                 self.operands,
                 tuple(Step(stage, final if stage is stages[-1] else inner) for stage in stages),

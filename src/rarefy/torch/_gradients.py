@@ -27,11 +27,17 @@ from rarefy.compiler.notation.stages import (
     new_index,
     refs,
     substituted,
-    unused,
 )
 from rarefy.torch import _rules
 from rarefy.torch._programs import Bound, Slot
 from rarefy.torch._scatter import solve
+
+
+class Numbers(NamedTuple):
+    """All that a gradient's statements depend on, of the operands' types."""
+
+    complex: bool
+    precision: str = "float64"  # that is enough for every gradient
 
 
 class Target(NamedTuple):
@@ -74,23 +80,24 @@ class _Weight:
 class Chain:
     """The chain rule for the statements of one program."""
 
-    has_complex: bool
+    numbers: Numbers
     long: frozenset[Slot]  # the extents for which `solve` makes no window
     bounds: dict[str, Bound]  # to which it adds those that its terms read
     # Has an expression of a stage stored ahead of the gradient, and gives the way to read it.
     select: Callable[[Node, tuple[str, ...], Stage], Node]
 
     def varies(self, stage: Stage, operands: Collection[str]) -> bool:
-        return next(_reads(stage, operands, self.has_complex), None) is not None
+        return next(_reads(stage, operands, self.numbers), None) is not None
 
     def terms(self, stage: Stage, incoming: str, target: Target) -> list[Node]:
         """A term for each read of the target by `stage`, whose own gradient is `incoming`."""
         pattern, extents = target
         targets = syntax.free_indices(pattern)
         seed = self._conjugated(syntax.ref(incoming, *stage.indices))
-        descent = _Descent(stage, {pattern.name}, self.has_complex, self.select)
+        descent = _Descent(stage, {pattern.name}, self.numbers, self.select)
         terms: list[Node] = []
-        for ref, weight in descent.from_top(seed):
+        one = apply(self.numbers.precision, Literal(1))
+        for ref, weight in _merged(descent.from_top(seed), one):
             # Each term has its own indices, so that the sum of terms can be differentiated again.
             own = {i: new_index(i, stage.extents[i], extents) for i in weight.indices}
             renamed = {index: Affine.of(name) for index, name in own.items()}
@@ -110,7 +117,7 @@ class Chain:
         return terms
 
     def _conjugated(self, node: Node) -> Node:
-        return apply("conjugate", node) if self.has_complex else node
+        return apply("conjugate", node) if self.numbers.complex else node
 
     def _within(self, value: Node, subscript: Subscript, slot: Slot) -> Node:
         bound = Bound(slot, vector=slot not in self.long)
@@ -123,55 +130,35 @@ class Chain:
         return value
 
 
+def _merged(reads: Iterable[tuple[Ref, _Weight]], one: Node) -> Iterator[tuple[Ref, _Weight]]:
+    """Reads of one element, under the same sums and conditions, take one pass."""
+    groups: dict[tuple[Ref, _Weight], list[tuple[Node, ...]]] = {}
+    for ref, weight in reads:
+        groups.setdefault((ref, replace(weight, factors=())), []).append(weight.factors)
+    for (ref, weight), (first, *others) in groups.items():
+        shared = 0
+        while shared < len(first) and all(f[: shared + 1] == first[: shared + 1] for f in others):
+            shared += 1
+        rests = [_Weight((), f[shared:] or (Literal(1),)).product for f in (first, *others)]
+        # The sum of two booleans would be their `or`, and that of small integers could wrap.
+        total = reduce(lambda a, b: apply("add", a, b), (apply("multiply", r, one) for r in rests))
+        yield ref, replace(weight, factors=(*first[:shared], total) if others else first)
+
+
 def needs_result(stage: Stage) -> bool:
     """True if some gradient reads the stage's result, as that of `exp` does."""
     result = syntax.ref(stage.name, *stage.indices)
     return any(
         result in refs(weight.value)
         for has_complex in (False, True)
-        for _, weight in _reads(stage, stage.operands, has_complex)
+        for _, weight in _reads(stage, stage.operands, Numbers(has_complex))
     )
 
 
 def _reads(
-    stage: Stage, operands: Collection[str], has_complex: bool
+    stage: Stage, operands: Collection[str], numbers: Numbers
 ) -> Iterator[tuple[Ref, _Weight]]:
-    return _Descent(stage, operands, has_complex, lambda body, *_: body).from_top(Literal(1))
-
-
-def with_exact_extremes(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
-    """Store the reductions that a `max` or `min` compares.
-
-    Its gradient looks for the winner by equality, and a sum that is computed again by other
-    loops may round differently. It also reads its body several times, so the gradient of nested
-    extremes would be too large to plan.
-    """
-    names = {*operands, *(stage.name for stage in stages)}
-    done: list[Stage] = []
-    pending = list(stages)
-    while pending:
-        stage = pending.pop()
-        if part := next(_compared_reductions(stage.body), None):
-            names.add(name := unused(stage.name, names))
-            pending += stage.split(part, name)
-        else:
-            done.insert(0, stage)
-    return tuple(done)
-
-
-def _compared_reductions(node: Node) -> Iterator[Node]:
-    """Each comes with the rest of the body that holds it, unless it is smaller alone."""
-    for extreme in _reductions(node, ("max", "min")):
-        body = extreme.body
-        if _reductions(body, ("sum", "einsum", "prod")):
-            yield body
-        for inner in _reductions(body, ("max", "min")):
-            if free := set(syntax.free_indices(inner)):
-                yield inner if free < set(syntax.free_indices(body)) else body
-
-
-def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
-    return [n for n in syntax.walk(node) if isinstance(n, Reduction) and n.function in functions]
+    return _Descent(stage, operands, numbers, lambda body, *_: body).from_top(Literal(1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +167,7 @@ class _Descent:
 
     forward: Stage
     operands: Collection[str]
-    has_complex: bool
+    numbers: Numbers
     select: Callable[[Node, tuple[str, ...], Stage], Node]
 
     def from_top(self, seed: Node) -> Iterator[tuple[Ref, _Weight]]:
@@ -219,11 +206,16 @@ class _Descent:
         elif len(indices := syntax.free_indices(node)) <= 1:
             value = self.select(node, indices, self.forward)
         else:  # it may be under a mask, and far larger alone
-            return value, _rules.share_of_extreme(node, value)
-        return value, self.select(_rules.share_of_extreme(node, value), indices, self.forward)
+            return value, self._share(node, value)
+        return value, self.select(self._share(node, value), indices, self.forward)
+
+    def _share(self, node: Reduction, value: Node) -> Node:
+        """One over the number of points that tie, gaps included."""
+        ties = Reduction("sum", node.indices, apply("equal", node.body, value))
+        return apply("divide", Literal(1), apply(self.numbers.precision, ties))
 
     def _call(self, node: Apply, value: Node, weight: _Weight) -> Iterator[tuple[Ref, _Weight]]:
-        if self.has_complex and (whole := _rules.conjugated(node, value, weight.product)):
+        if self.numbers.complex and (whole := _rules.conjugated(node, value, weight.product)):
             yield from self.reads(node.args[0], node.args[0], replace(weight, factors=(whole,)))
             return
         for arg, partial in zip(node.args, _rules.partials(node, value), strict=True):

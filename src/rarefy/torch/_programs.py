@@ -43,6 +43,9 @@ class Settings(NamedTuple):
     vector_width: int | None = None
     reassociate: bool = True
 
+    def for_temporaries(self) -> Settings:
+        return self._replace(format=None, dtype=None, prune=False)
+
 
 class Bound(NamedTuple):
     """An operand that keeps an index below an extent: that number, or as many trues."""
@@ -137,6 +140,11 @@ class Program:
     def has_scalars(self) -> bool:
         nodes = (node for step in self.steps for node in syntax.walk(step.stage.body))
         return any(refs(node) and not syntax.free_indices(node) for node in nodes)
+
+    @cached_property
+    def has_inner_reductions(self) -> bool:
+        parts = (part for step in self.steps for part in syntax.children(step.stage.body))
+        return any(isinstance(n, syntax.Reduction) for part in parts for n in syntax.walk(part))
 
     def missing(self, known: Mapping[str, Any]) -> Sequence[Step]:
         """The steps that lead from what is known to the outputs."""

@@ -9,7 +9,7 @@ from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.operators import ALIASES
-from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Reduction, Ref, Stored, apply
+from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Reduction, Ref, apply
 from rarefy.compiler.notation.parser import parse
 
 _LN2, _LN10, _HALF_TURN = math.log(2), math.log(10), math.pi / 180
@@ -108,18 +108,6 @@ def conjugated(node: Apply, value: Node, weight: Node) -> Node | None:
     """The weight of the argument of a function that is not holomorphic; None for any other."""
     text = _CONJUGATING.get(ALIASES.get(node.function, node.function))
     return _filled(_formula(text), {"a": node.args[0], "y": value, "h": weight}) if text else None
-
-
-def share_of_extreme(node: Reduction, value: Node) -> Node:
-    """One over the number of points that tie for a `max` or `min`. Gaps count, unvisited."""
-    body, indices = node.body, node.indices
-    there = Stored(body)
-    ties = Reduction("sum", indices, apply("logical_and", there, apply("equal", body, value)))
-    beaten = Literal(-math.inf if node.function == "max" else math.inf)
-    gap = Reduction(node.function, indices, apply("where", there, beaten, body))
-    gaps = Reduction("sum", indices, apply("logical_not", there))
-    total = apply("add", ties, apply("where", apply("equal", gap, value), gaps, Literal(0)))
-    return apply("divide", Literal(1), total)
 
 
 def product_of_others(node: Reduction) -> Node:

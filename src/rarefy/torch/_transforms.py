@@ -14,7 +14,7 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import Literal, Node, Ref, Sampled, apply
 from rarefy.compiler.notation.stages import Stage, new_index, unused
 from rarefy.formats.format import at_rank, is_dense
-from rarefy.torch._gradients import Chain, Target
+from rarefy.torch._gradients import Chain, Numbers, Target
 from rarefy.torch._programs import DENSE, Program, Slot, Step, with_batches
 
 _TERMS = 8  # in one statement. The gradient of a tensor with more readers is summed in parts
@@ -25,7 +25,7 @@ def gradient(
     program: Program,
     wanted: tuple[str, ...],
     sparse: tuple[bool, ...],
-    has_complex: bool,
+    numbers: Numbers,
     long: frozenset[Slot],
 ) -> Program:
     """From the inputs and then each output's gradient, to the gradients of the `wanted` inputs.
@@ -33,17 +33,15 @@ def gradient(
     The forward steps are part of it, but run only if their results are needed and were not kept.
     `sparse` marks the outputs that are PyTorch's sparse tensors.
     """
-    return _Backward(program, has_complex, long).program(wanted, sparse)
+    return _Backward(program, numbers, long).program(wanted, sparse)
 
 
 class _Backward:
-    def __init__(self, forward: Program, has_complex: bool, long: frozenset[Slot]) -> None:
+    def __init__(self, forward: Program, numbers: Numbers, long: frozenset[Slot]) -> None:
         self.forward, self.steps = forward, list(forward.steps)
         self.shapes, self.bounds = dict(forward.shapes), dict(forward.bounds)
-        self.chain = Chain(has_complex, long, self.bounds, self._selection)
-        self.settings = forward.steps[0].settings._replace(
-            format=None, dtype=None, prune=False, order=None
-        )
+        self.chain = Chain(numbers, long, self.bounds, self._selection)
+        self.settings = forward.steps[0].settings.for_temporaries()._replace(order=None)
         self.gradients: dict[str, str] = {}  # by the name of the tensor
         self.selections: dict[tuple[Node, tuple[str, ...], str], str] = {}
 
