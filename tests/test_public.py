@@ -71,7 +71,8 @@ def test_every_public_name_has_a_docstring(module):
 
 def test_no_public_module_is_left_out():
     modules = {name for name in dir(rf) if name not in rf.__all__} | {"nn"}
-    assert modules == set(recorded()) - {"rf"}
+    # The names of rf.scipy are those of the installed SciPy, which tests/drop_in checks.
+    assert modules - {"scipy"} == set(recorded()) - {"rf"}
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 # Front ends load when first used, so that importing rarefy stays quick and needs no extra.
-_MODULES = ("dask", "mlir", "nn", "torch")
+_MODULES = ("dask", "mlir", "nn", "scipy", "torch")
 _EXPORTS = {
     "array.creation": ("eye",),
     "array.jit": ("jit",),

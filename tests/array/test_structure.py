@@ -170,6 +170,7 @@ def test_repr_and_picture(A):
 
 REFUSALS = [
     ("np.gradient(A)", TypeError, "to_numpy.*to_scipy"),
+    ("np.asarray(A)", TypeError, "to_numpy.*to_scipy"),
     ("np.linalg.inv(A)", TypeError, "linalg.inv"),
     ("np.add.accumulate(A)", TypeError, "add.accumulate"),
     ("A.var(where=A > 0)", TypeError, "where"),

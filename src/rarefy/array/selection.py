@@ -17,7 +17,7 @@ from rarefy.array.tracing import Traced, as_array, direct, is_sparse, to_numpy
 from rarefy.base import limits
 from rarefy.base.dtypes import BOOL, Array
 from rarefy.base.errors import InvalidError, KindError, RangeError
-from rarefy.compiler.algebra.syntax import Keep, Literal, Reduction, Stored
+from rarefy.compiler.algebra.syntax import Keep, Literal, Reduction, Sampled, Stored
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, at_rank
 from rarefy.formats.kinds import Buffers
@@ -48,12 +48,60 @@ def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
         for dim in filter(dims.__contains__, storage_order(array.format)):
             array = select(array, columns[dims.index(dim)].ravel(), dims=(dim,), place=dim)
         return moveaxis(array, dims, [place + axis for axis in axes]).asformat(formula.format)
+    in_order = (len(dims), len(shape), place) == (1, 1, dims[0]) and _rises(columns[0])
+    if in_order and (storage := thinned(array, dims[0], columns[0])) is not None:
+        return Tensor._wrap(storage)
     selector = _selector(columns, shape, tuple(array.shape[dim] for dim in dims))
     # Entries move in the same way whatever the fill value, and only zeros leave a sum alone.
     plain = not any(array.fill_value.tobytes())
     source = array if plain else array.with_fill_value(0)
     entries = _entries(formula, source, selector, dims)
     return entries if plain else entries.with_fill_value(array.fill_value)
+
+
+def _rises(column: Array) -> bool:
+    return bool((column[1:] > column[:-1]).all())
+
+
+def thinned(tensor: Tensor, dim: int, picks: Array) -> Storage | None:
+    """Distinct picks along the innermost level, or None where a product would serve better.
+
+    One pass keeps the picked entries and a second renumbers them, so neither has to sort.
+    The result is raw unless the picks rise.
+    """
+    format, side = tensor.format, tensor.shape[dim]
+    order = storage_order(format)
+    plain = compressed(order, format.levels[0].kind.full)
+    if len(order) < 2 or dim != order[-1] or format.levels != plain.levels:
+        return None
+    if not len(picks) or side > max(4 * tensor.nnz, 1 << 16):
+        return None
+    picks = _coordinates(picks, dim, side)
+    numbers = np.full(side, -1, index_type(len(picks)))
+    numbers[picks] = np.arange(len(picks))
+    if np.count_nonzero(wanted := numbers >= 0) < len(picks):
+        return None
+    keep, renumber = _thinning(plain, dim)
+    kept = tensor.with_fill_value(0)
+    kept = kept.copy() if len(picks) == side else keep(kept, wanted)
+    storage = kept._storage
+    last = Buffers(storage.levels[-1].positions, renumber(kept, numbers).values)
+    return storage._replace(
+        shape=with_side(tensor.shape, dim, len(picks)),
+        levels=(*storage.levels[:-1], last),
+        fill=tensor.fill_value,
+        raw=not _rises(picks),
+    )
+
+
+@lru_cache(maxsize=256)
+def _thinning(format: Format, dim: int) -> tuple[Formula, Formula]:
+    indices = names(len(format.levels))
+    entry, table = read(0, *indices), read(1, indices[dim])
+    return (
+        Formula(indices, Keep(table, entry, Literal(False)), format=format),
+        Formula(indices, Sampled(entry, table), format=format),
+    )
 
 
 def _own_axes(columns: list[Array], shape: Shape) -> list[int]:

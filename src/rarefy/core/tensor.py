@@ -177,7 +177,8 @@ class Tensor(ArrayMethods):
         if not all(level.kind.full for level in self.format.levels):
             raise KindError(
                 "a sparse Tensor is never made dense in silence; "
-                f"call to_numpy() to get all {self.size:,} elements"
+                f"call to_numpy() to get all {self.size:,} elements, "
+                "or to_scipy() for a library that takes SciPy's sparse arrays"
             )
         return np.array(self.to_numpy(), dtype, copy=copy)
 

@@ -1,0 +1,139 @@
+"""A subclass of each of SciPy's classes. They override only public methods.
+
+CSR, CSC and COO have the kernels. The other formats are here so that what they convert to, or
+compute, is again one of these classes, as in `diags(d).tocsr()`.
+"""
+
+from __future__ import annotations
+
+import operator
+from abc import ABCMeta
+from functools import partial
+from typing import Any
+
+import scipy.sparse as sp
+
+from rarefy.scipy import _conversions as conversions
+from rarefy.scipy import _elementwise as elementwise
+from rarefy.scipy import _indexing as indexing
+from rarefy.scipy import _methods as methods
+from rarefy.scipy import _products as products
+from rarefy.scipy import _reductions as reductions
+from rarefy.scipy._buffers import COMPRESSED, is_number
+from rarefy.scipy._methods import Method
+
+# Pickles name the classes by this module, and must open wherever a later release keeps them.
+_MODULE = "rarefy.scipy"
+
+
+class StandIn(ABCMeta):
+    """Makes a class pass for SciPy's, and SciPy's pass for it.
+
+    Libraries return SciPy's own classes, on which a user's `isinstance(X, sp.csr_matrix)` must
+    still hold. And some look up `type(X)` in a table, as AnnData does to write a file.
+    """
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return type.__instancecheck__(_stands_for(cls), instance)
+
+    def __subclasscheck__(cls, subclass: Any) -> bool:
+        return type.__subclasscheck__(_stands_for(cls), subclass)
+
+    def __eq__(cls, other: object) -> bool:
+        return cls is other or _stands_for(cls) is other
+
+    def __hash__(cls) -> int:
+        return type.__hash__(_stands_for(cls))
+
+
+def _stands_for(cls: type) -> Any:
+    """SciPy's class for one of ours, and a user's subclass for itself."""
+    return cls.__base__ if cls.__module__ == _MODULE else cls
+
+
+def _star(array: Any, other: Any) -> Any:
+    return elementwise.scale(array, other) if is_number(other) else products.matmul(array, other)
+
+
+def _reflected_star(array: Any, other: Any) -> Any:
+    return elementwise.scale(array, other) if is_number(other) else products.rmatmul(array, other)
+
+
+_UNARY: dict[str, Method] = {
+    **{name: partial(elementwise.apply, name) for name in elementwise.FUNCTIONS},
+    **{name: partial(reductions.extreme, name) for name in ("max", "min")},
+    **{name: partial(reductions.place_of, name) for name in ("argmax", "argmin")},
+    "__abs__": partial(elementwise.apply, "absolute"),
+    "__getitem__": indexing.getitem,
+    "__neg__": partial(elementwise.apply, "negative"),
+    "mean": reductions.mean,
+    "power": elementwise.power,
+    "sum": reductions.total,
+}
+_BINARY: dict[str, Method] = {
+    **{name: partial(elementwise.compare, *how) for name, how in elementwise.COMPARISONS.items()},
+    "__add__": partial(elementwise.add, "add"),
+    "__matmul__": products.matmul,
+    "__rmatmul__": products.rmatmul,
+    "__sub__": partial(elementwise.add, "subtract"),
+    "__truediv__": elementwise.divide,
+    "multiply": elementwise.multiply,
+}
+_BINARY_OF_MATRICES: dict[str, Method] = {"__mul__": _star, "__rmul__": _reflected_star}
+_REFLECTED: dict[str, Method] = {
+    "__radd__": operator.add,
+    "__rmatmul__": operator.matmul,
+    "__rmul__": operator.mul,
+    "__rsub__": operator.sub,
+}
+# These too may return an array of SciPy's. The rest return `type(self)`, or call one of these.
+_CONVERTING = (
+    "__abs__ __mul__ __neg__ __pow__ __rmul__ __round__ getcol getrow nanmax nanmin power "
+    "tensordot tobsr tocoo tocsc tocsr todia todok tolil transpose"
+)
+
+
+def _overrides(base: Any, format: str) -> dict[str, Method]:
+    inherited = partial(getattr, base)
+    names = {*_CONVERTING.split(), *_BINARY, *(["dot"] if format == "coo" else [])} - {
+        f"to{format}"
+    }
+    binary = _BINARY | (_BINARY_OF_MATRICES if issubclass(base, sp.spmatrix) else {})
+    unary = dict(_UNARY)
+    if format == "dia":
+        unary, binary = {}, {n: binary[n] for n in binary.keys() & {"__matmul__", "__mul__"}}
+    elif format not in (*COMPRESSED, "coo"):
+        unary, binary = {}, {}
+    else:
+        unary |= {f"to{to}": partial(conversions.compress, to) for to in COMPRESSED if to != format}
+    if format in COMPRESSED:
+        unary["tocoo"] = conversions.tocoo
+    found = {name: methods.adopting(inherited(name)) for name in names if hasattr(base, name)}
+    found |= {n: methods.unary(inherited(n), unary[n]) for n in unary if hasattr(base, n)}
+    found |= {n: methods.binary(inherited(n), binary[n]) for n in binary}
+    if unary:
+        found["toarray"] = methods.densifying(base.toarray)
+        found["sum_duplicates"] = methods.ordering(
+            base.sum_duplicates, conversions.sum_duplicates, "has_canonical_format"
+        )
+    if format in COMPRESSED:
+        found["sort_indices"] = methods.ordering(
+            base.sort_indices, conversions.sort_indices, "has_sorted_indices"
+        )
+    for name, function in _REFLECTED.items():
+        found[name] = methods.reflected(found.get(name) or inherited(name), function)
+    return found
+
+
+def _subclass(name: str) -> Any:
+    base = getattr(sp, name)
+    about = {"__module__": _MODULE, "__doc__": base.__doc__}
+    cls = methods.SUBCLASSES[id(base)] = StandIn(name, (base,), _overrides(base, name[:3]) | about)
+    return cls
+
+
+CLASSES = {
+    name: _subclass(name)
+    for format in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
+    for name in (f"{format}_array", f"{format}_matrix")
+}

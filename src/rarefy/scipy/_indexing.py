@@ -1,0 +1,104 @@
+"""Rows and columns of CSR and CSC, picked by numbers, slices, arrays and masks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from rarefy.array.rearranging import along
+from rarefy.array.selection import thinned
+from rarefy.base.dtypes import Array
+from rarefy.core.tensor import Tensor
+from rarefy.scipy import _buffers as buffers
+from rarefy.scipy._choice import policy, require, require_gain
+
+_ALL = slice(None)
+
+
+def getitem(array: Any, key: Any) -> Any:
+    parts = (*key, _ALL)[:2] if type(key) is tuple and 0 < len(key) <= 2 else (key, _ALL)
+    # SciPy finds one line at once, where a kernel would first have to check them all.
+    require(policy.always or not isinstance(parts[array.format == "csc"], int | np.integer))
+    require(array.format in buffers.COMPRESSED and buffers.is_matrix(array))
+    rows, columns = (np.asarray(p) if type(p) is list else p for p in parts)
+    if type(rows) is np.ndarray and type(columns) is np.ndarray:
+        if rows.ndim == 1:
+            return _elements(array, rows, columns)
+        require(rows.shape == (rows.size, 1) and columns.shape[-1:] == (columns.size,))
+        require(columns.ndim <= 2 and rows.dtype.kind != "b" and columns.dtype.kind != "b")
+        rows, columns = rows.ravel(), columns.ravel()
+    picks = [_picks(part, side) for part, side in zip((rows, columns), array.shape, strict=True)]
+    major = int(array.format == "csc")
+    _require_gain(array, picks[major], picks[1 - major])
+    dropped = [dim for dim, part in enumerate(parts) if isinstance(part, int | np.integer)]
+    require(not dropped or (len(dropped) == 1 and type(parts[1 - dropped[0]]) is slice))
+    tensor = buffers.same_entries(array)
+    for dim in (major, 1 - major):
+        tensor = _picked(tensor, dim, picks[dim], inner=dim != major)
+    result = buffers.result(tensor, array)
+    if dropped and isinstance(array, sp.sparray):
+        return result.reshape(result.shape[1 - dropped[0]])
+    return result
+
+
+def _picks(part: Any, side: int) -> range | Array:
+    """The coordinates that one part of a key picks. There is at least one."""
+    picks: range | Array
+    if type(part) is slice:
+        picks = range(side)[part]
+    elif isinstance(part, int | np.integer):
+        require(type(part) is not bool)
+        picks = range(at := range(side)[part], at + 1)
+    else:
+        require(type(part) is np.ndarray and part.ndim == 1 and part.dtype.kind in "bi")
+        require(part.dtype.kind != "b" or len(part) == side)
+        picks = np.flatnonzero(part) if part.dtype.kind == "b" else part
+    require(len(picks))
+    return picks
+
+
+def _require_gain(array: Any, major: range | Array, minor: range | Array) -> None:
+    lines = buffers.lines(array)
+    width = array.shape[array.format == "csr"]
+    read = array.data.size * len(major) / lines
+    scipy, kernel = 0.0, 0.0
+    if not _is_whole(major, lines):
+        scipy, kernel = read + 10 * len(major), 1.4 * read + 60 * len(major)
+    if not _is_whole(minor, width):
+        written = read * len(minor) / width
+        spans = isinstance(minor, range) and minor.step == 1
+        scipy += (1.8 if spans else 3) * read + written
+        kernel += 1.1 * read + 0.8 * written
+    require(scipy)
+    require_gain("indexing", scipy=scipy, kernel=kernel, serial=buffers.check_time(array))
+
+
+def _is_whole(picks: range | Array, side: int) -> bool:
+    return isinstance(picks, range) and picks == range(side)
+
+
+def _picked(tensor: Tensor, dim: int, picks: range | Array, inner: bool) -> Any:
+    side = tensor.shape[dim]
+    if _is_whole(picks, side):
+        return tensor
+    if isinstance(picks, range):
+        if picks.step == 1:
+            return along(tensor, dim, slice(picks.start, picks.stop))
+        picks = np.arange(picks.start, picks.stop, picks.step)  # a step would be compiled in
+    if inner:
+        # SciPy too leaves the entries in their old order.
+        if (storage := thinned(tensor, dim, picks)) is not None:
+            return Tensor._wrap(storage)
+        require(policy.always)
+    return along(tensor, dim, picks)
+
+
+def _elements(array: Any, rows: Array, columns: Array) -> Any:
+    require(rows.shape == columns.shape and rows.dtype.kind == columns.dtype.kind == "i")
+    require(rows.size)
+    checks = buffers.check_time(array)
+    require_gain("elements", scipy=30 * rows.size, kernel=60 * rows.size, serial=checks)
+    picked = buffers.canonical(array)[rows, columns].to_numpy()
+    return buffers.dense_result(picked, array, (1, -1))

@@ -1,0 +1,124 @@
+"""The methods that stand in for SciPy's: each tries an operation, and else calls what it inherits.
+
+SciPy's small calls take a few microseconds, so the way to them is kept short.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias
+
+from rarefy.scipy import _conversions as conversions
+from rarefy.scipy._choice import DECLINED, attempt, policy
+
+Method: TypeAlias = Callable[..., Any]
+
+# By the identity of SciPy's class, which compares equal to ours.
+SUBCLASSES: dict[int, Any] = {}
+
+
+def adopted(value: Any, like: Any = None) -> Any:
+    """One of SciPy's arrays as one of ours over the same buffers. Anything else stays as it is."""
+    cls: Any = SUBCLASSES.get(id(type(value)))
+    if cls is None:
+        return value
+    if like is not None and like.format == value.format and isinstance(like, type(value)):
+        cls = type(like)  # which may be a user's subclass
+    array = cls.__new__(cls)
+    array.__dict__ = value.__dict__.copy()
+    return array
+
+
+def adopting(inherited: Method) -> Method:
+    """For what has no kernel."""
+
+    @wraps(inherited)
+    def method(*args: Any, **options: Any) -> Any:
+        return adopted(inherited(*args, **options))
+
+    return method
+
+
+def unary(inherited: Method, operation: Method) -> Method:
+    """For a method whose cost follows from its own array."""
+
+    @wraps(inherited)
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        if len(self.data) >= policy.least_size:
+            result = attempt(operation, self, *args, **options)
+            if result is not DECLINED:
+                return adopted(result, self)
+        policy.scipy += 1
+        result = inherited(self, *args, **options)
+        return adopted(result) if id(type(result)) in SUBCLASSES else result
+
+    return method
+
+
+def binary(inherited: Method, operation: Method) -> Method:
+    @wraps(inherited)
+    def method(self: Any, other: Any) -> Any:
+        size = getattr(other, "size", 0)
+        if type(size) is int and self.data.size + size >= policy.least_size:
+            result = attempt(operation, self, other)
+            if result is not DECLINED:
+                return adopted(result, self)
+        policy.scipy += 1
+        result = inherited(self, other)
+        return adopted(result) if id(type(result)) in SUBCLASSES else result
+
+    return method
+
+
+def reflected(otherwise: Method, operator: Method) -> Method:
+    """Python asks a subclass on the right first. So `theirs @ ours` can give one of ours too."""
+
+    @wraps(otherwise)
+    def method(self: Any, other: Any) -> Any:
+        if id(type(other)) in SUBCLASSES:
+            return operator(adopted(other), self)
+        return otherwise(self, other)
+
+    return method
+
+
+def ordering(inherited: Method, operation: Method, flag: str) -> Method:
+    """For a method that does nothing if the array's `flag` is set."""
+
+    @wraps(inherited)
+    def method(self: Any) -> None:
+        if getattr(self, flag):
+            return
+        if len(self.data) < policy.least_size or attempt(operation, self) is DECLINED:
+            policy.scipy += 1
+            inherited(self)
+
+    return method
+
+
+def densifying(inherited: Method) -> Method:
+    """`toarray`, which SciPy finishes too soon for `unary`."""
+
+    @wraps(inherited)
+    def method(self: Any, order: Any = None, out: Any = None) -> Any:
+        if len(self.data) >= policy.least_size:
+            result = attempt(conversions.toarray, self, order, out)
+            if result is not DECLINED:
+                return result
+        policy.scipy += 1
+        return inherited(self, order, out)
+
+    return method
+
+
+def function(inherited: Method, operation: Method) -> Method:
+    @wraps(inherited)
+    def call(*args: Any, **options: Any) -> Any:
+        result = attempt(operation, *args, **options)
+        if result is DECLINED:
+            policy.scipy += 1
+            result = inherited(*args, **options)
+        return adopted(result)
+
+    return call

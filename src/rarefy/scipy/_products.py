@@ -1,0 +1,86 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rarefy.base.dtypes import Array
+from rarefy.core.kernels import compute
+from rarefy.scipy import _buffers as buffers
+from rarefy.scipy._choice import require, require_gain
+
+_SORTS_FROM = 10  # multiplications for each entry, from which sorting the operands is repaid
+
+
+def matmul(left: Any, right: Any) -> Any:
+    if isinstance(right, np.ndarray):
+        return _with_dense(left, right, transposed=False)
+    require(buffers.is_matrix(left) and buffers.is_matrix(right))
+    require(left.shape[1] == right.shape[0] and not left.format == right.format == "dia")
+    return _with_sparse(*(x.tocsr() if x.format == "dia" else x for x in (left, right)))
+
+
+def rmatmul(right: Any, left: Any) -> Any:
+    require(isinstance(left, np.ndarray))
+    return _with_dense(right, left.T, transposed=True).T
+
+
+def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
+    rows, columns = array.shape[::-1] if transposed else array.shape
+    require(dense.ndim in (1, 2) and len(dense) == columns and dense.size)
+    width, entries = dense.size // columns, array.data.size
+    gathers = array.format == ("csc" if transposed else "csr")
+    if width == 1:
+        scipy, kernel = 1.2 * entries, (0.9 if gathers else 1.2) * entries
+    else:
+        scipy, kernel = (2 + 0.3 * width) * entries, (1.5 + 0.15 * width) * entries
+    # Threads that scatter each fill a result of their own.
+    serial = buffers.walking_time(array) + (0 if gathers else rows * width)
+    require_gain("dense product", scipy=scipy, kernel=kernel, serial=serial)
+    require(type(dense) in (np.ndarray, np.matrix) and (array.format, rows) != ("coo", 1))
+    x = np.asarray(dense).astype(buffers.upcast(array.dtype, dense.dtype), copy=False)
+    A = buffers.walked(array, x.dtype)
+    A = A.T if transposed else A
+    if width == 1:
+        product = compute("y[i] = A[i,j] * x[j]", format="dense", A=A, x=x.ravel())
+    else:
+        product = compute("Y[i,k] = A[i,j] * X[j,k]", format="dense", A=A, X=x)
+    product = product.reshape(rows, *dense.shape[1:])
+    return (
+        buffers.dense_result(product, array, product.shape) if type(dense) is np.matrix else product
+    )
+
+
+def _diagonal(array: Any) -> Array | None:
+    """Its values, if it stores the whole diagonal and nothing else."""
+    n = array.shape[0]
+    if array.format not in buffers.COMPRESSED or not array.shape[1] == array.nnz == n:
+        return None
+    steps = np.arange(n + 1, dtype=array.indptr.dtype)
+    plain = np.array_equal(array.indptr, steps) and np.array_equal(array.indices, steps[:-1])
+    return buffers.values(array) if plain else None
+
+
+def _with_sparse(left: Any, right: Any) -> Any:
+    format, dtype = buffers.line_format(left), buffers.upcast(left.dtype, right.dtype)
+    # A diagonal matrix is a vector in another format, and as that it needs no workspace.
+    for diagonal, other, scaling in (
+        (left, right, "C[i,j] = d[i] * A[i,j]"),
+        (right, left, "C[i,j] = A[i,j] * d[j]"),
+    ):
+        if (d := _diagonal(diagonal)) is not None:
+            require_gain("scaling", scipy=7 * other.nnz, kernel=1.5 * other.nnz, serial=other.nnz)
+            A = buffers.canonical(other, dtype=dtype)
+            product = compute(scaling, format=format, prune=True, d=d, A=A)
+            return buffers.result(product, left, right)
+    terms, entries = left.nnz * right.nnz / right.shape[0], left.nnz + right.nnz
+    require_gain(
+        "sparse product", scipy=8 * terms, kernel=5 * terms, serial=buffers.CHECK * entries
+    )
+    sorts = terms > _SORTS_FROM * entries
+    A = buffers.canonical(left, dtype=dtype, sorts=sorts)
+    B = A if right is left else buffers.canonical(right, dtype=dtype, sorts=sorts)
+    product = compute("C[i,j] = A[i,k] * B[k,j]", format=format, prune=True, A=A, B=B)
+    return buffers.result(product, left, right)
