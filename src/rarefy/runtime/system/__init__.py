@@ -13,7 +13,11 @@ elif sys.platform == "darwin":
     from rarefy.runtime.system.macos import MacOS
 
     OS = MacOS()
-else:
+elif sys.platform == "linux":
     from rarefy.runtime.system.linux import Linux
 
     OS = Linux()
+else:
+    from rarefy.runtime.system.posix import Posix
+
+    OS = Posix()

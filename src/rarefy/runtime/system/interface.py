@@ -40,9 +40,9 @@ class System(ABC):
         """How many threads of this process can run at once."""
         return os.cpu_count() or 1
 
-    @abstractmethod
     def cache_sizes(self) -> dict[int, int]:
         """The bytes of one data cache of each level, from 1, as far as they are known."""
+        return {}
 
     @abstractmethod
     def memory_limit(self) -> int:

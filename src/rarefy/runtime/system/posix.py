@@ -1,4 +1,4 @@
-"""What Linux and macOS have in common."""
+"""What Linux, macOS and other Unix systems have in common."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SIGINT, _NULL = const(I32, signal.SIGINT), cast(ZERO, WORDS)
 class Posix(System):
     linking = Linking(jit_link=True, relocation="pic", code_model="small")
     # Advice is given by its number: `mmap` has only the names of the system that built Python.
-    free_page_advice: int
+    free_page_advice = 0  # MADV_NORMAL, which changes nothing
 
     def __init__(self) -> None:
         self.libc = ctypes.CDLL(None)
