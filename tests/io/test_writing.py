@@ -118,6 +118,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert (os.listdir(tmp_path), path.read_text()) == (["a.mtx"], "old")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX's links and modes")
 def test_replacing_keeps_links_and_permissions(tmp_path):
     (real := tmp_path / "real.mtx").touch(0o600)
     (link := tmp_path / "link.mtx").symlink_to(real)
@@ -130,7 +131,7 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     ("name", "built_in", "message"),
     [
         ("nowhere/a.mtx", FileNotFoundError, "no such file"),
-        ("folder.mtx", OSError, "Is a directory"),
+        ("folder.mtx", OSError, "Permission denied" if os.name == "nt" else "Is a directory"),
         ("a.doc", ValueError, "unknown type.*; a name must end in .mtx"),
         ("a.npy.gz", ValueError, "unknown type"),
     ],
@@ -138,7 +139,7 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
 def test_a_bad_path(tmp_path, name, built_in, message):
     (tmp_path / "folder.mtx").mkdir()
     for action in (read, lambda path: write(path, np.eye(2))):
-        with pytest.raises(built_in, match=f"{name}: {message}") as caught:
+        with pytest.raises(built_in, match=f"{os.path.basename(name)}: {message}") as caught:
             action(tmp_path / name)
         assert isinstance(caught.value, RarefyError)
 
