@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from fuzzing import files
 
-PATIENCE = 30  # seconds for one file
+PATIENCE = 20  # seconds for one file
 
 
 def serve(pipe, folder):

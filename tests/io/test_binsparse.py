@@ -142,3 +142,9 @@ def test_a_damaged_heap_on_which_hdf5_would_hang(tmp_path, read_text):
     first = data.index(b"GCOL") + 16
     with pytest.raises(RarefyError, match="heap of strings"):
         read_text(data[:first] + bytes(16) + data[first + 16 :], "b.h5")
+
+
+def test_a_damaged_string_type_on_which_hdf5_would_crash(tmp_path, read_text):
+    data = save(tmp_path).read_bytes().replace(b"\x19\1\1\0\x10", b"\x19\xff\1\0\x10")
+    with pytest.raises(RarefyError, match="neither text nor numbers"):
+        read_text(data, "b.h5")

@@ -40,7 +40,7 @@ def read_archive(arrays: Any) -> Tensor:
 def read_descriptor(group: Any) -> Descriptor:
     if "binsparse" not in group.attrs:
         raise InvalidError("this HDF5 file is not Binsparse: its root has no attribute binsparse")
-    return parse_descriptor(group.attrs["binsparse"])
+    return parse_descriptor(hdf5.attribute(group, "binsparse"))
 
 
 def read_array(dataset: Any, descriptor: Descriptor, name: str, part: slice = slice(None)) -> Array:

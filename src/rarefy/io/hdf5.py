@@ -54,6 +54,17 @@ class _Screened:
             at += step
 
 
+def attribute(node: Any, name: str, default: Any = None) -> Any:
+    """Text or numbers. HDF5 crashes on a damaged string, which looks like another type."""
+    if name not in node.attrs:
+        return default
+    dtype = node.attrs.get_id(name).dtype
+    if dtype.kind not in "biuf" and not import_extra("h5py", "hdf5").check_string_dtype(dtype):
+        raise InvalidError(f"the attribute {name} is neither text nor numbers")
+    value = node.attrs[name]
+    return value.decode() if isinstance(value, bytes) else value
+
+
 def dataset(group: Any, name: str) -> Any:
     h5py = import_extra("h5py", "hdf5")
     # Links and virtual or external storage would read files that the user did not name.

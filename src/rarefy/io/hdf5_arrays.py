@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def _reader(node: Any) -> Reader | None:
     attrs = node.attrs
     if hasattr(node, "dtype"):
         if "MATLAB_class" in attrs:
-            return _matlab_dense if _text(attrs["MATLAB_class"]) in _MATLAB_TYPES else None
+            return _matlab_dense if hdf5.attribute(node, "MATLAB_class") in _MATLAB_TYPES else None
         return _dense if hdf5.is_numeric(node) else None
     if "binsparse" in attrs:
         return binsparse.read_group
@@ -69,10 +70,6 @@ def _reader(node: Any) -> Reader | None:
 
 def _is_number(node: Any) -> bool:
     return getattr(node, "size", None) == 1
-
-
-def _text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _numbers(group: Any, name: str) -> Array:
@@ -89,12 +86,12 @@ def _dense(node: Any) -> Array:
 
 def _compressed(group: Any) -> Tensor:
     """AnnData states the layout in attributes. 10x Genomics has CSC, and an array for the shape."""
-    attrs = group.attrs
+    stated = partial(hdf5.attribute, group)
     if "shape" in set(group):
         layout, shape = "csc", _numbers(group, "shape")
     else:
-        layout, shape = "", attrs.get("shape", attrs.get("h5sparse_shape"))
-    layout = _text(attrs.get("encoding-type", attrs.get("h5sparse_format", layout)))
+        layout, shape = "", stated("shape", stated("h5sparse_shape"))
+    layout = stated("encoding-type", stated("h5sparse_format", layout))
     if layout.removesuffix("_matrix") not in ("csr", "csc") or np.shape(shape) != (2,):
         raise InvalidError(f"{group.name} does not state its shape, and whether it is CSR or CSC")
     buffers = [_numbers(group, "indptr"), _numbers(group, "indices")]
@@ -102,14 +99,14 @@ def _compressed(group: Any) -> Tensor:
 
 
 def _as_matlab_class(array: Array, node: Any) -> Array:
-    dtype = _MATLAB_TYPES[_text(node.attrs["MATLAB_class"])]
+    dtype = _MATLAB_TYPES[hdf5.attribute(node, "MATLAB_class")]
     return array if array.dtype.kind == "c" else array.astype(dtype, copy=False)
 
 
 def _matlab_dense(node: Any) -> Array:
     array = _dense(node)
     # An empty array is stored as its shape. Any other has its axes reversed.
-    if node.attrs.get("MATLAB_empty") and not array.all():
+    if hdf5.attribute(node, "MATLAB_empty") and not array.all():
         return _as_matlab_class(np.zeros(array.ravel()), node)
     return _as_matlab_class(array.T, node)
 
@@ -120,5 +117,5 @@ def _matlab_sparse(group: Any) -> Tensor:
     rows, values = (
         _numbers(group, name)[:count] if count else np.zeros(0, int) for name in ("ir", "data")
     )
-    shape = (int(group.attrs["MATLAB_sparse"]), len(positions) - 1)
+    shape = (int(hdf5.attribute(group, "MATLAB_sparse")), len(positions) - 1)
     return from_buffers("csc", shape, [positions, rows], _as_matlab_class(values, group))
