@@ -60,7 +60,8 @@ def from_coords(
 ) -> Tensor:
     """A `Tensor` from coordinates of shape (ndim, n) and n values, in any order.
 
-    Duplicates add up, after the cast to `dtype`.
+    Duplicates add up, after the cast to `dtype`. If `values` has the shape (n, *rest), those are
+    the last dimensions, and have no coordinates. They are dense, unless `format` covers them.
     """
     storage = intake.over_coords(coords, values, shape, format, dtype=dtype, fill_value=fill_value)
     return Tensor._wrap(with_default_widths(storage))

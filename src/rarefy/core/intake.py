@@ -18,7 +18,7 @@ from rarefy.formats.checks import (
     checked_storage,
     index_buffer,
 )
-from rarefy.formats.format import Format, Spelling, at_rank, from_levels
+from rarefy.formats.format import Format, Spelling, as_format, at_rank, from_levels
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.levels import family
 from rarefy.formats.storage import (
@@ -50,50 +50,64 @@ def over_coords(
 ) -> Storage:
     """Sorted and unique coordinates are shared, whatever their width. Duplicates add up."""
     sides = checked_shape(shape)
-    wanted = at_rank(format, len(sides))
     data = _elements(values, None if dtype is None else element_type(dtype))
     if not np.iterable(coords):
         raise KindError(f"coords has one row of integers for each dimension, and is not {coords!r}")
     coords = list(coords) if not isinstance(coords, Sized) else coords
+    # Values with more dimensions fill the last ones. With a row for every dimension, it is a slip.
+    rest = data.shape[1:] if 0 < len(coords) < len(sides) else ()
+    rank = len(sides) - len(rest)
+    if rest != sides[rank:] or (rest and not rank):
+        raise InvalidError(f"values of shape {data.shape} do not fit the end of the shape {sides}")
+    wanted = _with_dense_end(as_format(format), rank, len(sides))
     if len(coords) == 0 and data.size == 0:
-        coords = [[]] * len(sides)
-    if len(coords) != len(sides):
+        coords = [[]] * rank
+    if len(coords) != rank:
         raise InvalidError(
-            f"coords has {len(coords)} rows, but needs one for each of the {len(sides)} dimensions"
+            f"coords has {len(coords)} rows, but needs one for each of the {rank} dimensions"
         )
     rows = [index_buffer(row, f"coordinates of dimension {dim}") for dim, row in enumerate(coords)]
     if data.ndim == 0:
         data = np.full(len(rows[0]) if rows else 1, data)
-    for dim, (row, side) in enumerate(zip(rows, sides, strict=True)):
-        if data.shape != row.shape:
+    for dim, row in enumerate(rows):
+        if data.shape != (len(row), *rest):
             raise InvalidError(
                 f"dimension {dim} has {len(row)} coordinates, but values has shape {data.shape}"
             )
-        check_range(row, side, f"dimension {dim}")
+        check_range(row, sides[dim], f"dimension {dim}")
     fill = _fill(fill_value, data.dtype)
     if not sides:
         return dense_storage(np.array(data.sum(dtype=data.dtype) if data.size else fill), fill)
     return reformat(_listed(rows, _flat(data), sides, fill), wanted)
 
 
+def _with_dense_end(format: Format, listed: int, rank: int) -> Format:
+    """A format for the first `listed` dimensions, with dense levels for the others."""
+    if listed == rank or len({level.dim for level in format.levels}) not in (0, listed):
+        return at_rank(format, rank)
+    levels = at_rank(format, listed).levels + family("dense", range(listed, rank))
+    return from_levels(levels, format.pos_width, format.crd_width)
+
+
 def _listed(rows: list[Array], values: Array, shape: tuple[int, ...], fill: Any) -> Storage:
     """A list that is sorted by its last dimension is as good as any: it only needs transposing."""
-    root = root_positions(len(values))
-    forward = range(len(shape))
+    root = root_positions(len(rows[0]))
+    forward = range(len(rows))
     for dims in (forward, forward[::-1]):
         head = rows[dims[0]][:1000]
         if not np.count_nonzero(head[:-1] > head[1:]):
             buffers = [root, *(rows[dim] for dim in dims)]
-            storage, tidy = checked_storage(_coo(dims), shape, buffers, values, fill)
+            storage, tidy = checked_storage(_coo(dims, len(shape)), shape, buffers, values, fill)
             if tidy:
                 return storage
-    levels = (Buffers(root, rows[0]), *(Buffers(None, row) for row in rows[1:]))
-    return Storage(at_rank("coo", len(shape)), shape, levels, values, fill, raw=True)
+    levels = [Buffers(root, rows[0]), *(Buffers(None, row) for row in rows[1:])]
+    levels += [Buffers()] * (len(shape) - len(rows))
+    return Storage(_coo(forward, len(shape)), shape, tuple(levels), values, fill, raw=True)
 
 
 @cache
-def _coo(dims: range) -> Format:
-    return from_levels(family("coo", dims))
+def _coo(dims: range, rank: int) -> Format:
+    return from_levels(family("coo", dims) + family("dense", range(len(dims), rank)))
 
 
 def over_buffers(

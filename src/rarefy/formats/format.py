@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 from rarefy.base.caching import cached_property
-from rarefy.base.errors import InvalidError, KindError
+from rarefy.base.errors import InvalidError, KindError, RarefyError
 from rarefy.formats import spelling as text
 from rarefy.formats.levels import Level, family
 
@@ -22,7 +22,7 @@ class Format:
 
     `pos_width` and `crd_width` fix the bits of a position and of a coordinate. Left at None
     they are 32, or 64 where the data needs it. `dense`, `coo` and `csf` fit any rank, and
-    equal that layout at any rank.
+    equal that layout at any rank. A format also equals each of its spellings.
     """
 
     levels: tuple[Level, ...]
@@ -68,7 +68,10 @@ class Format:
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Format):
-            return NotImplemented
+            try:
+                other = as_format(other)  # type: ignore[arg-type]
+            except RarefyError:
+                return NotImplemented
         if self._family or other._family:
             return bool(self._families & other._families) and self._widths == other._widths
         return self.levels == other.levels and self._widths == other._widths
