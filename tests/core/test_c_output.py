@@ -94,7 +94,7 @@ def test_common_kernels(source, format, compiler, tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_kernels(seed, compiler, tmp_path):
     pytest.importorskip("ml_dtypes")
-    from fuzzing.check import compare, describe, run, strained
+    from fuzzing.check import compare, describe, kernel_of, run
     from fuzzing.programs import draw_case
 
     from rarefy.core.operands import take
@@ -106,9 +106,8 @@ def test_random_kernels(seed, compiler, tmp_path):
             r"structured\[.*?]|loose_compressed", "compressed", str(case.options["format"])
         )
         case.options["format"] = rf.Format(spelling)
-    with strained(case.strain):
-        kernel = rf.kernel(case.source, **case.options)
-        text = kernel.emit("c", case.sizes, **case.operands)
+    kernel = kernel_of(case)
+    text = kernel.emit("c", case.sizes, **case.operands)
     inputs = [a.copy() for n in kernel._operands for a in take(n, case.operands[n]).arrays]
     native = run(case)
     outputs = run_as_c(text, inputs, compiler, tmp_path)

@@ -1,26 +1,21 @@
 """Runs one drawn case and compares it with NumPy's answer."""
 
-from contextlib import ExitStack, contextmanager
-from unittest import mock
+from dataclasses import asdict
 
 import numpy as np
 
 import rarefy as rf
 from fuzzing.tensors import densified
-from rarefy.runtime import dispatch, program
+from rarefy.compiler.target import Target
+from rarefy.core.kernels import Kernel
+from rarefy.runtime.dispatch import Dispatcher
 
 
-@contextmanager
-def strained(settings):
-    """Plan with other thresholds, and forget those plans afterward."""
-    with ExitStack() as stack:
-        for name, value in settings.items():
-            stack.enter_context(mock.patch(f"rarefy.{name}", value))
-        for cached in (program._plan, dispatch._dispatcher):
-            stack.enter_context(
-                mock.patch(f"{cached.__module__}.{cached.__name__}", cached.__wrapped__)
-            )
-        yield
+def kernel_of(case):
+    """Planned for the case's own target, and with its rules forced."""
+    plain = rf.kernel(case.source, **case.options)._dispatcher
+    settings = plain.settings._replace(target=case.target, forced=case.forced)
+    return Kernel(Dispatcher(plain.program, plain.request, settings))
 
 
 def describe(case):
@@ -29,12 +24,13 @@ def describe(case):
         kind = getattr(value, "format", type(value).__name__)
         facts = np.shape(value), getattr(value, "dtype", value), getattr(value, "fill_value", 0)
         lines.append("  {}: {} {} {} fill {}".format(name, kind, *facts))
-    return "\n".join([*lines, f"  {case.sizes} {case.options} {case.strain}"])
+    changed = dict(asdict(case.target).items() - asdict(Target()).items())
+    planning = f"  {sorted(changed.items())} {sorted(case.forced)}"
+    return "\n".join([*lines, f"  {case.sizes} {case.options}", planning])
 
 
 def run(case):
-    with strained(case.strain):
-        return rf.compute(case.source, sizes=case.sizes, **case.options, **case.operands)
+    return kernel_of(case)(case.sizes, **case.operands)
 
 
 def check(case):

@@ -6,14 +6,14 @@ Every array has one axis for each of the program's indices, of length 1 where it
 import operator
 import random
 import re
-from dataclasses import dataclass, field
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 import rarefy as rf
+from fuzzing.targets import draw_rules, draw_target
 from fuzzing.tensors import COMMON, DTYPES, draw_format, draw_operand, draw_twin, draw_values
-from rarefy.runtime import host
 
 INDICES = "ijkpq"
 SYMBOLS = {
@@ -54,7 +54,8 @@ class Case:
     options: dict
     answer: Term
     exact_pattern: bool = False
-    strain: dict = field(default_factory=dict)
+    target: object = None
+    forced: frozenset = frozenset()
     updated: str | None = None
 
 
@@ -436,24 +437,8 @@ def _draw(rng):
         if rng.random() < 0.08:
             options[name] = value
     sizes = {index: drawer.extents[index] for index in used}
-    # Small operands alone would never make the planner use threads, temporaries or hashing.
-    strain = (
-        {
-            "compiler.schedule.threads._THREAD_WORK": 1,
-            "compiler.schedule.routes._STEP": 0.0,
-            "runtime.program._COMPARED_FROM": 0,
-            "compiler.algebra.backgrounds._SPLIT_FROM": 0,
-            "compiler.algebra.polynomials._MUCH_LARGER": 0,
-            "compiler.algebra.quotients._LARGE": 0,
-        }
-        if rng.random() < 0.7
-        else {}
-    )
-    if rng.random() < 0.3:
-        strain |= {"runtime.operand._SAMPLED_FROM": 0, "runtime.operand._REGULAR": 0}
-    if rng.random() < 0.25:
-        strain["compiler.schedule.estimates._NEVER_DENSE"] = 0
-    if rng.random() < 0.25:  # the vectors of other CPUs, which LLVM splits or pads for this one
-        strain["runtime.host.cpu"] = partial(host.cpu()._replace, vector_bytes=rng.choice([16, 64]))
+    target, forced = draw_target(rng, options["threads"]), draw_rules(rng)
     exact = drawer.plain and "prune" not in options and all(drawer.extents.values())
-    return Case(source, operands, sizes, options, answer, exact and not updated, strain, updated)
+    return Case(
+        source, operands, sizes, options, answer, exact and not updated, target, forced, updated
+    )

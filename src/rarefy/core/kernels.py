@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -90,15 +91,19 @@ class Kernel:
             # The file is for any operands of these formats and shapes, twins or not, and has no
             # second plan to fall back on.
             refuted = frozenset(Guess) - {Guess.TAME, Guess.SPLIT}
-            scalar = job.options._replace(threads=1, vector_width=1)
+            scalar = job.options._replace(
+                target=replace(job.options.target, threads=1), vector_width=1
+            )
             job = job._replace(options=scalar, refuted=refuted, compares=False)
         return emit(job.plan(taken), language)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A user's pickle must open in every later release, so it names only what is public.
         if self._source is None:
-            return restore, (self._program, self._request, *self._options)
-        options = self._request._asdict() | self._options._asdict()
+            return restore, (self._program, self._request, *self._options[:4])
+        options: dict[str, Any] = self._request._asdict() | dict(
+            zip(Settings._fields[:4], self._options, strict=False)
+        )
         return partial(kernel, **options), (self._source,)
 
     def __repr__(self) -> str:

@@ -13,8 +13,9 @@ from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.expr import Const
 from rarefy.compiler.algebra.problem import Guess
+from rarefy.compiler.rewrite.twins import Pair
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.twins import Pair
+from rarefy.compiler.target import Target
 from rarefy.formats.format import identity, is_dense
 from rarefy.formats.storage import Storage, same_gaps
 from rarefy.runtime import host
@@ -32,6 +33,9 @@ class Settings(NamedTuple):
     order: tuple[str, ...] | None = None
     vector_width: int | None = None
     reassociate: bool = True
+    # For tests: a machine other than this one, and rules to apply whatever their price.
+    target: Target | None = None
+    forced: frozenset[str] = frozenset()
 
 
 class Dispatcher:
@@ -63,8 +67,8 @@ class Dispatcher:
         return binding
 
     def job(self, sizes: dict[str, int], offsets: Sequence[int]) -> Job:
-        threads, order, width, reassociate = self.settings
-        options = Options(threads, host.cpu().vector_bytes, width, order, reassociate)
+        threads, order, width, reassociate, target, forced = self.settings
+        options = Options(target or host.target(threads), width, order, reassociate, False, forced)
         named = dict(zip(self.names.offsets, offsets, strict=True))
         return Job(self.program, self.names.operands, sizes, named, self.request, options)
 

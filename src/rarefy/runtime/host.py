@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 
 from rarefy.base import limits
 from rarefy.base.errors import InvalidError
+from rarefy.compiler.target import Target
 from rarefy.runtime.system import OS
 
 # LLVM is used by one thread at a time, and never across a fork.
@@ -86,3 +87,9 @@ def default_threads() -> int:
 def memory() -> int:
     """The most bytes that one result may take. Past it, the system would kill the process."""
     return OS.memory_limit() * 3 // 4
+
+
+@cache
+def target(threads: int) -> Target:
+    """This machine, as the planner sees it."""
+    return Target(threads, cpu().vector_bytes, caches().l1, caches().last)

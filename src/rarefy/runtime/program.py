@@ -17,17 +17,17 @@ from rarefy.compiler.algebra.evaluate import evaluate
 from rarefy.compiler.algebra.expr import Assignment, Const, Scalar, accesses, walk
 from rarefy.compiler.algebra.problem import Guess, Problem, buffer_name, buffer_names
 from rarefy.compiler.algebra.promotion import check_fits
+from rarefy.compiler.rewrite.twins import Pair, merged_pairs
 from rarefy.compiler.schedule.estimates import Estimates, Segments, rounded
-from rarefy.compiler.schedule.schedule import plan_steps
-from rarefy.compiler.schedule.steps import Options, Step
-from rarefy.compiler.schedule.twins import Pair, merged_pairs
+from rarefy.compiler.schedule.rules import RULES
+from rarefy.compiler.schedule.schedule import improve, search, with_index_types
+from rarefy.compiler.schedule.steps import Options, Step, chunk_count
+from rarefy.compiler.schedule.verify import verify
 from rarefy.formats.storage import Storage
 from rarefy.runtime.operand import Operand, input_arrays, sampled_segments
 from rarefy.runtime.results import Collector
 from rarefy.runtime.steps import Buffers, Runnable
 from rarefy.runtime.twins import Twins
-
-_COMPARED_FROM = 1 << 12  # entries; below this, a second plan would never pay for its compilation
 
 
 class GuardFailed(Exception):
@@ -62,6 +62,7 @@ def plan_program(
         offsets,
         request,
         refuted if options.reassociate else refuted | {Guess.SPLIT},
+        options.target,
     )
     inputs: list[tuple[str, DType]] = []
     arrays: list[Array] = []
@@ -80,7 +81,9 @@ def plan_program(
     multiples = frozenset(
         (symbol, b) for symbol, number in numbers for b in blocks if number % b == 0
     )
-    large = {tensor for tensor, levels in counts if levels and levels[-1] >= _COMPARED_FROM}
+    large = {
+        tensor for tensor, levels in counts if levels and levels[-1] >= options.target.compared_from
+    }
     pairs = merged_pairs(problem.assignments, large) if compares else ()
     twins = Twins(pairs, inputs, arrays)
     result = problem.outputs[-1]
@@ -97,6 +100,8 @@ def plan_program(
         tuple(inputs),
         options,
     )
+    chunks = {chunk_count(step.nest.target.tensor): step.chunks for step in steps}
+    problem = problem._replace(numbers=problem.numbers | chunks)
     return Planned(problem, steps, tuple(inputs), twins)
 
 
@@ -112,14 +117,13 @@ def _plan(
     inputs: tuple[tuple[str, DType], ...],
     options: Options,
 ) -> tuple[Step, ...]:
-    return plan_steps(
-        assignments,
-        Estimates(
-            dict(bounds), multiples, dict(counts), dict(segments), dict(patterns), dict(replaces)
-        ),
-        dict(inputs),
-        options,
-    )
+    read = {access.tensor for _, body in assignments for access in accesses(body)}
+    facts = dict(bounds), multiples, dict(counts), dict(segments), dict(patterns), dict(replaces)
+    returned = frozenset(target.tensor for target, _ in assignments) - read
+    estimates = Estimates(options.target, *facts, returned)
+    steps = improve(search(assignments, estimates, options), RULES, estimates, options)
+    steps = list(with_index_types(steps, dict(inputs), estimates, options))
+    return tuple(step._replace(nest=verify(step.nest)) for step in steps)
 
 
 class Executable:

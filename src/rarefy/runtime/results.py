@@ -8,7 +8,7 @@ import numpy as np
 
 from rarefy.base.dtypes import INT32, Array
 from rarefy.compiler.algebra.problem import Output, buffer_name
-from rarefy.compiler.schedule.steps import Nest, Store
+from rarefy.compiler.schedule.tree import Nest, Place
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, with_widths
 
@@ -17,7 +17,7 @@ class Collector:
     def __init__(self, output: Output, nest: Nest) -> None:
         self._output = output
         self._built = built = [axis.level.kind for axis in nest.result.axes]
-        self._borrowed = isinstance(nest.sink, Store) and nest.sink.pattern is not None
+        self._borrowed = isinstance(nest.sink, Place) and nest.sink.pattern is not None
         self._names = [
             (buffer_name(output.tensor, "pos", n), buffer_name(output.tensor, "crd", n))
             for n in range(len(built))

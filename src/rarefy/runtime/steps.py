@@ -16,7 +16,8 @@ from rarefy.base.dtypes import Array, DType
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.compiler.lower.step import Lowered, lower
-from rarefy.compiler.schedule.steps import Nest, Step
+from rarefy.compiler.schedule.steps import Step
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.runtime import budget, host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
@@ -112,7 +113,13 @@ class Runnable:
     ) -> Callable[[list[Array]], Array] | None:
         """For a brief step with a dense result: the same call with the least Python around it."""
         lowered = self._compiled.lowered
-        if not self._brief or len(self._headers) != 1 or lowered.streams or lowered.aliases:
+        if (
+            not self._brief
+            or len(self._headers) != 1
+            or len(self._allocations) != 1
+            or lowered.streams
+            or lowered.aliases
+        ):
             return None
         ((allocation, length, _),) = self._allocations
         names = [*inputs, allocation.name]
@@ -167,7 +174,7 @@ class Runnable:
                 return status
             for n, (address, capacity, length, _) in enumerate(results.tolist()):
                 results[n, box.ADDRESS] = 0
-                (name, dtype, _), count = streams[n], length * self._blocks[n]
+                (name, dtype, *_), count = streams[n], length * self._blocks[n]
                 buffers[name] = adopt(Block(address, capacity), count, dtype, self._repeated)
                 # A loop asks for room by an upper bound, so leave a little to spare.
                 self._last_sizes[n] = length * 33 // 32 * self._blocks[n] * dtype.itemsize

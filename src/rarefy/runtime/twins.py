@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Sequence
 
 from rarefy.base.dtypes import Array, DType
-from rarefy.compiler.schedule.twins import Pair
+from rarefy.compiler.rewrite.twins import Pair
 from rarefy.runtime.system import OS
 
 _memcmp = OS.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)

@@ -37,8 +37,6 @@ from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.algebra.reductions import fold, pattern_among, pattern_within, reduction
 from rarefy.compiler.algebra.support import equals, fill, is_uniform
 
-_SPLIT_FROM = 1 << 22  # points
-_SPLIT_RESULTS = 1 << 28
 _LEAST_LEFT = 1e-3  # of the background's magnitude; a correction then costs three digits at most
 
 
@@ -48,7 +46,9 @@ def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Ex
         return None
     # The guard visits every result, which a mask around a huge one would not.
     results = body.free.difference(indices)
-    if not context.exceeds(body.free, _SPLIT_FROM - 1) or context.exceeds(results, _SPLIT_RESULTS):
+    if not context.exceeds(body.free, context.target.split_from - 1) or context.exceeds(
+        results, context.target.most_split
+    ):
         return None
     return (
         _split(indices, body, context)

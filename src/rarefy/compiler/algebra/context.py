@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Index, Scalar, Size
 from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.algebra.promotion import Promoter, Typed
+from rarefy.compiler.target import Target
 from rarefy.formats.levels import Level
 
 
@@ -38,6 +39,7 @@ class Context(Protocol):
     offsets: Mapping[str, int]
     assignments: list[Assignment]
     promoter: Promoter
+    target: Target
     refuted: frozenset[Guess]
 
     def fresh(self, prefix: str) -> str: ...

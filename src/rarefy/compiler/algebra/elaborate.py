@@ -48,6 +48,7 @@ from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.algebra.translate import Translator
 from rarefy.compiler.algebra.widening import widened
+from rarefy.compiler.target import Target
 from rarefy.formats.format import Format, at_rank, from_levels
 from rarefy.formats.levels import family
 
@@ -74,8 +75,9 @@ def elaborate(
     offsets: Mapping[str, int],
     request: Request,
     refuted: frozenset[Guess] = frozenset(),
+    target: Target | None = None,
 ) -> Problem:
-    state = _Elaboration(operands, sizes, offsets, refuted)
+    state = _Elaboration(operands, sizes, offsets, refuted, target or Target())
     for number, statement in enumerate(program):
         later = program[number + 1 :]
         state.add(statement, later, Request() if later else request)
@@ -89,8 +91,9 @@ class _Elaboration:
         sizes: Mapping[str, int],
         offsets: Mapping[str, int],
         refuted: frozenset[Guess],
+        target: Target,
     ) -> None:
-        self.sizes, self.offsets, self.refuted = sizes, offsets, refuted
+        self.sizes, self.offsets, self.refuted, self.target = sizes, offsets, refuted, target
         self.assignments: list[Assignment] = []
         self.guards: dict[str, Guess] = {}
         self.conditions: dict[Expr, bool] = {}
@@ -220,7 +223,7 @@ class _Elaboration:
         last = self.assignments[-1].target if self.assignments else None
         return bool(
             last
-            and last.tensor[0] == "s"
+            and last.tensor not in self.labels  # which a statement's own result has
             and body == Scalar(last.dtype, buffer_name(last.tensor, "values"))
         )
 

@@ -28,7 +28,6 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS
 
 MOST_TERMS = 10
-_MUCH_LARGER = 8
 
 
 class Term(NamedTuple):
@@ -46,7 +45,9 @@ def is_low_rank(expr: Expr, context: Context) -> bool:
     return (
         bool(dense)
         and not any(access.free >= expr.free for access in accesses(expr))
-        and all(context.exceeds(expr.free, _MUCH_LARGER, access.free) for access in dense)
+        and all(
+            context.exceeds(expr.free, context.target.much_larger, access.free) for access in dense
+        )
     )
 
 

@@ -42,8 +42,6 @@ from rarefy.compiler.algebra.support import (
     support,
 )
 
-_LARGE = 1 << 16  # points, below which the rows of zeros cost less than the guards
-
 
 def quotient(division: Call, context: Context) -> Expr:
     top, divisor = division.args
@@ -58,7 +56,7 @@ def quotient(division: Call, context: Context) -> Expr:
     repeated = _repeated_parts(division)
     if not repeated or Guess.MOSTLY_FILLED in context.refuted:
         return division
-    if not context.exceeds(division.free, _LARGE):
+    if not context.exceeds(division.free, context.target.guarded_from):
         return division
     for part in repeated:
         _require_share(part, 0.5, Guess.MOSTLY_FILLED, context)

@@ -27,6 +27,7 @@ class Stream(NamedTuple):
     name: str
     dtype: DType
     block: tuple[Size, ...] = ()  # each of its elements is an array of this shape
+    positions: bool = False  # its elements count those of the next stream
 
 
 def board_name(target: Access) -> str:
@@ -38,11 +39,11 @@ def streams_of(phase: Phase) -> list[Stream]:
     for depth, axis in enumerate(target.axes):
         kind = axis.level.kind
         for part in ["pos"] * kind.has_positions + ["crd"] * kind.has_coordinates:
-            streams.append(
-                Stream(
-                    buffer_name(target.tensor, part, depth), phase.index_type(target, part, depth)
-                )
+            name, dtype = (
+                buffer_name(target.tensor, part, depth),
+                phase.index_type(target, part, depth),
             )
+            streams.append(Stream(name, dtype, positions=part == "pos"))
     block = tuple(axis.size for axis in target.axes[target.sparse_depth :])
     return [*streams, Stream(buffer_name(target.tensor, "values"), target.dtype, block)]
 
@@ -96,7 +97,7 @@ class Appender:
         for n, stream in enumerate(self.streams):
             width = index(stream.dtype.itemsize) * (self.block if n + 1 == len(self.streams) else 1)
             self.code.store(box.record(self.staging, n), box.WIDTH, width)
-            if "_pos" in stream.name:
+            if stream.positions:
                 self.code.store(box.record(self.staging, n), box.COUNTS, n + 2)
 
     def begin(self, chunk: Value, bounds: Span | None) -> None:

@@ -18,7 +18,8 @@ from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Scope
 from rarefy.compiler.lower.workspaces import DenseWorkspace, ListWorkspace
-from rarefy.compiler.schedule.steps import Assemble, Workspace
+from rarefy.compiler.schedule.tree import Assemble, Workspace
+from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64
 from rarefy.loops.values import FALSE, TRUE, ZERO, Value, any_lane, cast, index
 
@@ -29,13 +30,20 @@ class Assembler:
         self.target, self.depth = phase.nest.target, phase.nest.target.sparse_depth
         self.blocked = self.depth < len(self.target.axes)
         self.appender = Appender(phase)
+        # A compensated slot has two blocks: the sums, and then what they have lost.
+        self.halves = 2 if self.nest.compensated else 1
+        self.slot = self.appender.block * self.halves
+        self.parts = 2 if self.target.dtype.kind == "c" else 1
         sides = [phase.size(axis.size) for axis in self.target.axes[sink.prefix : self.depth]]
         self.workspace: DenseWorkspace | ListWorkspace | None = None
         if sink.workspace.grows:
             hashed = sink.workspace is Workspace.HASHED
-            self.workspace = ListWorkspace(phase, sides, self.appender.block, sink.packed, hashed)
+            self.workspace = ListWorkspace(phase, sides, self.slot, sink.packed, hashed)
         elif sink.workspace is not Workspace.NONE:
-            self.workspace = DenseWorkspace(phase, sides, self.appender.block, sink.workspace)
+            self.workspace = DenseWorkspace(phase, sides, self.slot, sink.workspace)
+        elif self.nest.compensated:
+            element = memory_type(self.target.dtype)
+            self.lost = phase.scratch("lost", element, self.appender.block * self.parts)
         self.direct = self.workspace is None and not self.blocked and bool(self.nest.order)
         # Slots that hold the identity need no test for the first term, but lose a lone -0.0.
         converts = isinstance(self.nest.body, Access) and self.nest.body.raw
@@ -51,16 +59,15 @@ class Assembler:
             workspace = self.workspace
             assert isinstance(workspace, DenseWorkspace)
             with code.when(cast(workspace.values, I64).ne(0)):
-                count = workspace.side * self.appender.block
+                count = workspace.side * self.slot
                 fill_range(NestWriter(phase), workspace.values, ZERO, count)
         with phase.each_chunk() as chunk:
             bounds = chunk_bounds(phase, chunk)
             self.writer = NestWriter(phase, bounds)
             self.appender.begin(chunk, bounds)
             self.touched = code.variable("touched", FALSE)
-            with code.block("loops"):
-                start = Scope({}, {}, {}, reserve=self._reserve if self.direct else None)
-                self.writer.run(start, self.nest.order, self.nest.body, self._write, self._after)
+            start = Scope({}, {}, {}, reserve=self._reserve if self.direct else None)
+            self.writer.run_nest(start, self._write, self._after)
             self.appender.end(chunk)
         self.appender.post(index(-1))
         if self.workspace is not None:
@@ -78,27 +85,25 @@ class Assembler:
             put(writer, scope, appender.values, appender.entries.count, item.entry, TRUE)
             return appender.push(coords, item.present)
         with code.when(any_lane(item.present & scope.tail) if lanewise else item.present):
+            block, lost = appender.block, None
             if self.workspace is not None:
                 values, slot, fresh = self.workspace.slot(coords[self.sink.prefix : self.depth])
-                fresh = FALSE if self.primed else fresh
+                fresh, slot = FALSE if self.primed else fresh, slot * self.halves
+                lost = values + block * self.parts if self.nest.compensated else None
             else:
                 fresh = code.let("fresh", ~self.touched) if self.blocked else TRUE
                 with code.when(fresh):
                     self._reserve(index(1))
                 values, slot = appender.values, appender.entries.count
+                lost = self.lost + slot * block * -self.parts if self.nest.compensated else None
             if self.blocked:
                 with code.when(fresh):
-                    fill_range(writer, values, slot * appender.block, appender.block)
+                    for array in (values, lost) if lost is not None else (values,):
+                        fill_range(writer, array, slot * block, block)
                 code.set(self.touched, TRUE)
             at = element_at(self.phase, scope, slot)
-            put(
-                writer,
-                scope,
-                values,
-                at,
-                term(writer, item) if lanewise else item.entry,
-                FALSE if self.blocked else fresh,
-            )
+            value = term(writer, item) if lanewise else item.entry
+            put(writer, scope, values, at, value, FALSE if self.blocked else fresh, lost)
             if self.workspace is None and not self.blocked:
                 appender.push(coords)
 
@@ -129,11 +134,11 @@ class Assembler:
                 appender.values,
                 appender.entries.count * block,
                 slot.values,
-                slot.number * block,
+                slot.number * self.slot,
                 block,
             )
             if self.primed:
-                fill_range(self.writer, slot.values, slot.number * block, block)
+                fill_range(self.writer, slot.values, slot.number * self.slot, self.slot)
             appender.push(coords)
             for level in reversed(range(len(outer), self.depth - 1)):
                 with self.code.when(last_of[level - len(outer)]):

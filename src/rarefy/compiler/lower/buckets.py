@@ -16,7 +16,7 @@ from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import memory
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.compiler.lower.scope import Item, Scope
-from rarefy.compiler.schedule.steps import Nest
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.formats.kinds import ROOT
 from rarefy.loops import numbers
 from rarefy.loops.types import WORDS
@@ -116,8 +116,7 @@ def _each_entry(phase: Phase, use: Callable[[Value, list[Value], Item], None]) -
                 code.store(tallies, coords[0], at + 1)
                 use(at, coords, item)
 
-        with code.block("loops"):
-            writer.run(Scope({}, {}, {}), nest.order, nest.body, visit)
+        writer.run_nest(Scope({}, {}, {}), visit)
 
 
 def _tallies(phase: Phase) -> Value:

@@ -30,7 +30,7 @@ def chunk_bounds(phase: Phase, chunk: Value) -> Span | None:
         with code.when((part > 0) & (part < phase.chunks)):
             if (weighed := _weighed_edge(phase, i, part)) is not None:
                 code.set(edge, greatest(least(weighed, extent), 0))
-            lanes = dict(phase.nest.lanes).get(i, 1)
+            lanes = phase.nest.first.lanes if phase.nest.first else 1
             code.set(edge, floor_divide(edge, lanes) * lanes)
         code.store(edges, side, edge)
     return Span(code.let("first", edges[0]), code.let("last", edges[1]))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rarefy.compiler.algebra.expr import Access, Index
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines.search import bisect, gallop
-from rarefy.compiler.lower.scope import Place, Scope
+from rarefy.compiler.lower.scope import Progress, Scope
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.types import U32
 from rarefy.loops.values import (
@@ -60,12 +60,14 @@ def reach_of(phase: Phase, scope: Scope, access: Access, i: Index) -> Reach:
     return Reach(sign, abs(subscript.coefficient(i)), low, high, not unbound)
 
 
-def open_span(phase: Phase, access: Access, place: Place) -> Span:
+def open_span(phase: Phase, access: Access, place: Progress) -> Span:
     start, stop = place.window or phase.children(access, place.depth, place.parent, place.present)
     return Span(phase.code.let("start", start), phase.code.let("stop", stop))
 
 
-def locate(phase: Phase, scope: Scope, access: Access, place: Place, inside: bool = False) -> Place:
+def locate(
+    phase: Phase, scope: Scope, access: Access, place: Progress, inside: bool = False
+) -> Progress:
     """One level further down, at a subscript that is fully bound. `inside` spares a range check."""
     code, axis = phase.code, access.axes[place.depth]
     wanted, size = phase.subscript(axis.subscript, scope.coords), phase.size(axis.size)
@@ -74,7 +76,7 @@ def locate(phase: Phase, scope: Scope, access: Access, place: Place, inside: boo
         if axis.checked and not inside:
             present = code.let("inside", present & (wanted >= 0) & (wanted < size))
         at = code.let("at", place.parent.start * size + wanted)
-        return Place(place.depth + 1, Span(at, at + 1), present, None, place.anchor)
+        return Progress(place.depth + 1, Span(at, at + 1), present, None, place.anchor)
     span, coordinates = open_span(phase, access, place), phase.coordinates(access, place.depth)
     if axis.size.constant == 1 and not axis.checked:
         stop = span.stop if access.repeats(place.depth) else span.start + 1
@@ -108,7 +110,7 @@ class Interval:
     def seek(self, i: Value) -> None:
         """An interval keeps no position."""
 
-    def enter(self, i: Value, found: Value) -> Place:
+    def enter(self, i: Value, found: Value) -> Progress:
         return self._place._replace(present=found)
 
     def holds(self, i: Value) -> Value:
@@ -118,7 +120,7 @@ class Interval:
         """An interval keeps no position."""
 
 
-class Walk:
+class Cursor:
     """Moves through the coordinates of a sparse level."""
 
     def __init__(
@@ -164,7 +166,7 @@ class Walk:
             return self.key.eq(i * self.reach.step + self.reach.low)
         return self.key <= i * self.reach.step + self.reach.high
 
-    def enter(self, i: Value, found: Value) -> Place:
+    def enter(self, i: Value, found: Value) -> Progress:
         code, forward = self.code, self.reach.sign > 0
         at = code.let("p", self.at)
         if not self.reach.exact:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from rarefy.compiler.algebra.expr import Expr, is_zero
 from rarefy.compiler.algebra.support import fill, identity
+from rarefy.compiler.lower.arithmetic import compensated
 from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Item, Scope
-from rarefy.compiler.schedule.steps import Nest
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number
 from rarefy.loops.types import BYTES, I32
@@ -53,9 +54,18 @@ def term(writer: NestWriter, item: Item) -> Number:
 
 
 def put(
-    writer: NestWriter, scope: Scope, values: Value, at: Value, value: Number, fresh: Value = FALSE
+    writer: NestWriter,
+    scope: Scope,
+    values: Value,
+    at: Value,
+    value: Number,
+    fresh: Value = FALSE,
+    lost: Value | None = None,
 ) -> None:
-    """Store, or combine with what is there. A `fresh` element holds nothing to combine with."""
+    """Store, or combine with what is there. A `fresh` element holds nothing to combine with.
+
+    `lost` lies beside `values`, and has what each sum has lost to rounding so far.
+    """
     nest = writer.phase.nest
     dtype, mask = nest.target.dtype, scope.tail if at.type.lanes > 1 else TRUE
     if nest.combine is not None and isinstance(at, Lanes):
@@ -63,9 +73,16 @@ def put(
         terms = numbers.choose(mask, value, writer.constant(background(nest)))
         (vector,) = numbers.parts(numbers.named(writer.code, "terms", terms))
         for lane, position in enumerate(at.items):
-            put(writer, scope, values, position, lanes_of(splat(vector, len(at.items)), lane, 1))
+            one = lanes_of(splat(vector, len(at.items)), lane, 1)
+            put(writer, scope, values, position, one, lost=lost)
         return
-    if nest.combine is not None:
+    if lost is not None:
+        old = (numbers.read(array, dtype, at, mask) for array in (values, lost))
+        total, error = compensated(writer.code, value, *old)
+        value = numbers.choose(fresh, value, total)
+        error = numbers.choose(fresh, numbers.constant(dtype, 0), error)
+        numbers.write(writer.code, lost, dtype, at, error, mask)
+    elif nest.combine is not None:
         total = writer.combine(nest.combine, dtype, numbers.read(values, dtype, at, mask), value)
         value = numbers.choose(fresh, value, total)
     numbers.write(writer.code, values, dtype, at, value, mask)

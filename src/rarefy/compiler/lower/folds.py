@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,9 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.operators import Operator
 from rarefy.compiler.algebra.support import identity, leaves, support
-from rarefy.compiler.lower.arithmetic import apply
+from rarefy.compiler.lower.arithmetic import apply, compensated
 from rarefy.compiler.lower.scope import Scope
-from rarefy.compiler.schedule.steps import Nest
+from rarefy.compiler.schedule.tree import Branch
 from rarefy.loops import numbers
 from rarefy.loops.builder import Builder
 from rarefy.loops.numbers import Number, by_parts, choose
@@ -23,6 +24,7 @@ from rarefy.loops.values import (
     TRUE,
     Value,
     any_lane,
+    const,
     lanes_of,
     splat,
 )
@@ -37,7 +39,8 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
     outer = (
         scope.coords[scope.vector].type.lanes if scope.vector and scope.vector in fold.free else 1
     )
-    own = 1 if scope.vector else dict(writer.phase.nest.lanes).get(fold.indices[-1], 1)
+    branch = next(branch for branch in scope.branches if branch.fold == fold)
+    own = branch.loops[-1].lanes
     neutral = writer.constant(identity(op, dtype))
     total = by_parts(lambda part: code.variable("total", splat(part, max(outer, own))), neutral)
     # Lanes can differ in what they find only where a range check or a gate depends on them.
@@ -51,28 +54,33 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
     # A loop may also have a scalar form, whose terms are kept apart from the lanes.
     rest = by_parts(lambda part: code.variable("total", part), neutral) if own > 1 else total
 
-    spare = range(_accumulators(writer.phase.nest, fold, outer) - 1)
+    spare = range(branch.accumulators - 1)
     turns = [by_parts(lambda part: code.variable("total", part), total) for _ in spare]
+    blocks = _Blocks(writer, branch) if branch.block else None
 
     def visit(inner: Scope) -> None:
         item, in_lanes = writer.evaluate(inner, fold.body), inner.vector != scope.vector
         present = item.present & inner.tail if in_lanes else item.present
         running = total if in_lanes else rest
-        branch = present.type.lanes == 1 and (in_lanes or outer > 1)
-        with code.when(present if branch else TRUE):
-            term = item.entry if branch else choose(present, item.entry, neutral)
+        skips = present.type.lanes == 1 and (in_lanes or outer > 1)
+        with code.when(present if skips else TRUE):
+            term = item.entry if skips else choose(present, item.entry, neutral)
             updated = numbers.named(code, "total", writer.combine(op, dtype, running, term))
             for variable, value in zip([running, *turns], [*turns, updated], strict=True):
                 numbers.assign(code, variable, value)
         code.set(found, found | (present if varied else any_lane(present)))
         used.add(in_lanes)
+        if blocks and (inner.repeats or len(branch.loops) > 1):
+            blocks.count([running, *turns])
         if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
             with code.when(running.eq(op.annihilator(dtype)) if running.type.lanes == 1 else FALSE):
                 code.leave(decided)
 
     used: set[bool] = set()
     with code.block("decided") as decided:
-        writer.run(scope, fold.indices, fold.body, visit, guarded=False)
+        writer.run(scope, branch.loops, fold.body, visit, guarded=False)
+    if blocks:
+        blocks.finish()
     result = reduce(partial(apply, op, dtype), turns, rest)
     if True in used:
         result = _across_lanes(code, op, dtype, total)
@@ -80,13 +88,44 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
     return result, found
 
 
-def _accumulators(nest: Nest, fold: Fold, lanes: int) -> int:
-    """A narrow tile would wait on its own additions, so several take turns."""
-    if lanes == 1 or not nest.reassociate or (fold.indices[-1].extent.constant or 0) < 8:
-        return 1
-    bits = max(numbers.register_type(fold.dtype).bits, 8 * fold.dtype.itemsize)
-    registers = -(-lanes * bits // (8 * nest.vector_bytes))
-    return max(8 // registers, 1)
+class _Blocks:
+    """Moves a sum's running totals into compensated ones, every so many trips.
+
+    A sum that ends within its first block has only counted. All else is out of its way.
+    """
+
+    def __init__(self, writer: NestWriter, branch: Branch) -> None:
+        self.phase, self.code, self.dtype = writer.phase, writer.code, branch.fold.dtype
+        self.length = 1 << (branch.block * branch.accumulators - 1).bit_length()
+        self.trips = self.code.variable("trips", 0)
+        self.outer: dict[Number, tuple[Number, Number]] = {}  # for each running total
+
+    def count(self, totals: list[Number]) -> None:
+        code, running = self.code, totals[0]
+        if running not in self.outer:
+            with self.phase.prologue:
+                self.outer[running] = self._zero("blocks", running), self._zero("lost", running)
+        code.set(self.trips, self.trips + 1)
+        with code.when((self.trips & self.length - 1).eq(0), rare=True):
+            block = reduce(partial(by_parts, operator.add), totals)
+            sums = compensated(code, block, *self.outer[running])
+            for variable, value in zip(self.outer[running], sums, strict=True):
+                numbers.assign(code, variable, value)
+            self._clear(totals)
+
+    def finish(self) -> None:
+        with self.code.when(self.trips >= self.length, rare=True):
+            for running, (total, lost) in self.outer.items():
+                whole = by_parts(lambda r, t, l: r - l + t, running, total, lost)
+                numbers.assign(self.code, running, whole)
+                self._clear([total, lost])
+
+    def _zero(self, name: str, like: Number) -> Number:
+        return by_parts(lambda part: self.code.variable(name, const(part.type, 0)), like)
+
+    def _clear(self, variables: list[Number]) -> None:
+        for variable in variables:
+            numbers.assign(self.code, variable, numbers.constant(self.dtype, 0))
 
 
 def _across_lanes(code: Builder, op: Operator, dtype: DType, vector: Number) -> Number:

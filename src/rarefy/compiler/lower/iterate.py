@@ -1,8 +1,4 @@
-"""Gives a loop the simplest form that its levels allow.
-
-`body` is generated once for each branch of a form. Only an innermost loop has more than a
-vector's two, so code grows with the number of operands and not with their subsets.
-"""
+"""Writes a loop in the form that the tree gives it."""
 
 from __future__ import annotations
 
@@ -10,44 +6,42 @@ from collections.abc import Callable
 from functools import reduce
 
 from rarefy.compiler.algebra.expr import Access, Expr
-from rarefy.compiler.algebra.support import any_of, interpret, leaves, required
+from rarefy.compiler.algebra.support import interpret
 from rarefy.compiler.lower.lookups import looked_up
-from rarefy.compiler.lower.loop import Body, Loop
+from rarefy.compiler.lower.loop import Body, LoopWriter
 from rarefy.compiler.lower.merges import intersected, merged, stepped, united
 from rarefy.compiler.lower.walks import counted, walked
+from rarefy.compiler.schedule import tree
 from rarefy.loops.values import Value, least
 
 
-def iterate(loop: Loop, body: Body) -> None:
-    drivers, needed = [*loop.sparse, *loop.padded], required(loop.formula)
-    if not drivers:
+def iterate(loop: LoopWriter, body: Body) -> None:
+    find = loop.loop.find
+    if isinstance(find, tree.Count):
         return counted(loop, body)
-    if loop.scope.reserve and loop.i == loop.phase.nest.order[-1] and not loop.clipped:
+    if loop.scope.reserve and loop.loop is loop.phase.nest.loops[-1] and not loop.clipped:
         _reserve(loop, loop.scope.reserve)
-    if len(drivers) == 1 and drivers[0] in needed and loop.walkable(drivers[0]):
-        return walked(loop, drivers[0], loop.span(drivers[0]), body)
-    if len(drivers) == 2 and loop.innermost and all(map(loop.plain, drivers)):
-        for tabled, other in (drivers, drivers[::-1]):
-            chosen = (tabled, loop.scope.place(tabled).depth) in loop.phase.nest.tables
-            if chosen and needed >= {tabled, other}:
-                return looked_up(loop, other, tabled, body)
-        if all(map(loop.covered, drivers)):
-            if needed.issuperset(drivers):
-                return intersected(loop, drivers, body)
-            if loop.formula in (any_of(drivers), any_of(drivers[::-1])):
-                return united(loop, drivers, body)
-    simple = loop.innermost and all(loop.plain(a) and loop.covered(a) for a in drivers)
-    seeks = loop.formula != any_of(named := leaves(loop.formula))
-    if simple and seeks and set(named) == set(drivers):
-        return stepped(loop, drivers, body)
+    match find:
+        case tree.Walk(levels=(access,)):
+            return walked(loop, access, loop.span(access), body)
+        case tree.Table():
+            return looked_up(loop, find, body)
+        case tree.Intersect():
+            return intersected(loop, find, body)
+        case tree.Union():
+            return united(loop, find.levels, body)
+        case tree.Lockstep():
+            return stepped(loop, find, body)
     return merged(loop, body)
 
 
-def _reserve(loop: Loop, reserve: Callable[[Value], None]) -> None:
+def _reserve(loop: LoopWriter, reserve: Callable[[Value], None]) -> None:
     """If the segments' lengths bound the trips, no trip has to test for room."""
 
     def length(leaf: Expr) -> Value | None:
-        if not isinstance(leaf, Access) or not loop.plain(leaf):
+        if not isinstance(leaf, Access) or leaf not in loop.loop.find.levels:
+            return None
+        if leaf.axes[loop.scope.place(leaf).depth].subscript.bare != loop.i:
             return None
         span = loop.span(leaf)
         return span.stop - span.start

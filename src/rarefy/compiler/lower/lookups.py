@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from rarefy.compiler.algebra.expr import Access, Beside, walk
-from rarefy.compiler.lower.loop import Body, Loop
-from rarefy.compiler.lower.merges import merged
-from rarefy.compiler.lower.scope import Place, Scope
+from rarefy.compiler.lower.loop import Body, LoopWriter
+from rarefy.compiler.lower.merges import lopsided, merged
+from rarefy.compiler.lower.scope import Progress, Scope
 from rarefy.compiler.lower.walks import walked
-from rarefy.compiler.schedule.steps import Store
+from rarefy.compiler.schedule.tree import Place, Table
 from rarefy.formats.kinds import Span
 from rarefy.loops.types import I32, U32, Type
 from rarefy.loops.values import Value, bitcast, cast, index, least, select
@@ -20,10 +20,10 @@ class _Table:
     saves a load: a value's bits are flipped, and the one nan that would become 0 is nudged.
     """
 
-    def __init__(self, loop: Loop, access: Access) -> None:
+    def __init__(self, loop: LoopWriter, access: Access) -> None:
         phase, self.loop, self.access = loop.phase, loop, access
         depth = loop.scope.place(access).depth
-        addressed = isinstance(sink := phase.nest.sink, Store) and sink.pattern == access
+        addressed = isinstance(sink := phase.nest.sink, Place) and sink.pattern == access
         addressed |= any(
             isinstance(n, Beside) and n.leader == access for n in walk(phase.nest.body)
         )
@@ -50,24 +50,25 @@ class _Table:
         code.set(self.start, span.start)
         code.set(self.stop, span.stop)
 
-    def find(self, coordinate: Value) -> dict[Access, Place]:
+    def find(self, coordinate: Value) -> dict[Access, Progress]:
         word = self.loop.code.let("word", self.words[coordinate])
         found = self.loop.code.let("found", word.ne(0))
         if not self.of_values:
             return self.loop.at(self.access, index(cast(word, U32)) - 1, found)
         entry = bitcast(~word, Type("float", word.type.bits))
-        return {self.access: Place(len(self.access.axes), present=found, entry=entry)}
+        return {self.access: Progress(len(self.access.axes), present=found, entry=entry)}
 
 
-def looked_up(loop: Loop, other: Access, tabled: Access, body: Body) -> None:
+def looked_up(loop: LoopWriter, find: Table, body: Body) -> None:
+    other, tabled = find.levels
     code, table = loop.code, _Table(loop, tabled)
     ours, theirs = loop.span(other), loop.span(tabled)
     length, spread = ours.stop - ours.start, code.let("length", theirs.stop - theirs.start)
     # Where one side is far shorter, galloping through the other is cheaper than either pass.
     ready = table.stop.eq(theirs.stop)
     by_table, by_search = code.branches(
-        (length <= spread * 32 + 32)
-        & (ready | (spread <= table.searched + length * 64))
+        ~lopsided(find, length, spread)
+        & (ready | (spread <= table.searched + length * 2 * find.lopsided))
         & (spread > 0)
     )
 
@@ -79,5 +80,5 @@ def looked_up(loop: Loop, other: Access, tabled: Access, body: Body) -> None:
             table.spread(theirs)
         walked(loop, other, ours, with_entry)
     with by_search:
-        code.set(table.searched, table.searched + least(length, spread) * 8)
+        code.set(table.searched, table.searched + least(length, spread) * (find.lopsided // 4))
         merged(loop, body)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 
-from rarefy.compiler.algebra.expr import Access, Expr, Index, walk
+from rarefy.compiler.algebra.expr import Access, Expr, walk
 from rarefy.compiler.algebra.support import (
     EVERYWHERE,
     NOWHERE,
@@ -14,12 +14,12 @@ from rarefy.compiler.algebra.support import (
     any_of,
     interpret,
     leaves,
-    required,
     support,
 )
 from rarefy.compiler.lower.cursors import Interval, locate, open_span
 from rarefy.compiler.lower.phase import Phase
-from rarefy.compiler.lower.scope import Place, Scope
+from rarefy.compiler.lower.scope import Progress, Scope
+from rarefy.compiler.schedule.tree import Loop, Merge
 from rarefy.formats.kinds import Span
 from rarefy.loops.types import I32
 from rarefy.loops.values import (
@@ -61,92 +61,43 @@ def truth(formula: Formula, leaf: Callable[[Expr], Value]) -> Value:
 Body = Callable[[Scope], None]
 
 
-class Loop:
+class LoopWriter:
+    """Writes one loop of the tree. `chunk` is its range, if it is the one that is split."""
+
     def __init__(
-        self,
-        phase: Phase,
-        scope: Scope,
-        i: Index,
-        expr: Expr,
-        bounds: Span | None,
-        innermost: bool,
+        self, phase: Phase, scope: Scope, loop: Loop, expr: Expr, chunk: Span | None
     ) -> None:
-        self.phase, self.code, self.scope, self.i = phase, phase.code, scope, i
-        self.innermost = innermost
-        self.lanes = 1 if scope.vector else dict(phase.nest.lanes).get(i, 1)
-        self.start, self.stop = bounds or Span(ZERO, phase.size(i.extent))
-        self.clipped = bounds is not None
+        self.phase, self.code, self.scope = phase, phase.code, scope
+        self.loop, self.i, self.lanes = loop, loop.index, loop.lanes
+        self.start, self.stop = chunk or Span(ZERO, phase.size(self.i.extent))
+        self.clipped = bool(chunk or loop.limits or loop.ranges)
         self.inside: list[Access] = []  # dense levels whose range the bounds now respect
-        self.sparse: list[Access] = []
-        self.padded: list[Access] = []
-        formula = support(expr, scope.known)
-        needed = required(formula)
-        self._respect_limits()
-        for access in open_accesses(expr, scope):
-            self._consider(access, access in needed)
+        for subscript, size in loop.limits:
+            room = phase.size(size) - phase.subscript(subscript, scope.coords)
+            self.stop = least(self.stop, ceil_divide(room, subscript.coefficient(self.i)))
+            self.scope = self.scope.skipping("limit")
+        for access in loop.ranges:
+            interval = Interval(phase, scope, access, self.i)
+            self.start = greatest(self.start, interval.first)
+            self.stop, self.scope = least(self.stop, interval.stop), self.scope.skipping("range")
+            self.inside += [access] * interval.reach.exact
         self.start, self.stop = self.code.let("start", self.start), self.code.let("stop", self.stop)
+        self.padded = loop.find.padded if isinstance(loop.find, Merge) else ()
+        drivers = (*loop.find.levels, *self.padded)
 
         def settled(leaf: Expr) -> Formula:
-            if (
-                leaf in self.sparse
-                or leaf in self.padded
-                or not isinstance(known := flag(scope, leaf), Const)
-            ):
+            if leaf in drivers or not isinstance(known := flag(scope, leaf), Const):
                 return leaf
             return EVERYWHERE if known.value else NOWHERE
 
-        self.formula = interpret(formula, settled, all_of, any_of)
-        self.padded = [access for access in self.padded if access in leaves(self.formula)]
-        if (self.sparse or self.padded) and self.formula != EVERYWHERE:
+        self.formula = interpret(support(expr, scope.known), settled, all_of, any_of)
+        if drivers and self.formula != EVERYWHERE:
             self.scope = self.scope.skipping(*leaves(self.formula))
-
-    def _respect_limits(self) -> None:
-        for subscript, size in self.phase.nest.limits:
-            if (step := subscript.coefficient(self.i)) and all(
-                j == self.i or j in self.scope.coords for j in subscript.indices
-            ):
-                room = self.phase.size(size) - self.phase.subscript(subscript, self.scope.coords)
-                self.stop, self.clipped = least(self.stop, ceil_divide(room, step)), True
-                self.scope = self.scope.skipping("limit")
-
-    def _consider(self, access: Access, needed: bool) -> None:
-        place = self.scope.place(access)
-        if place.depth == len(access.axes) or self.i not in access.loops[place.depth]:
-            return
-        axis = access.axes[place.depth]
-        if not axis.level.kind.full:
-            self.sparse.append(access)
-        elif axis.checked and self.lanes == 1 and self.scope.vector not in access.free:
-            if not needed:
-                self.padded.append(access)
-                return
-            interval = Interval(self.phase, self.scope, access, self.i)
-            self.start, self.stop = (
-                greatest(self.start, interval.first),
-                least(self.stop, interval.stop),
-            )
-            self.clipped, self.scope = True, self.scope.skipping("range")
-            self.inside += [access] * interval.reach.exact
 
     def covered(self, access: Access) -> bool:
         """True if every coordinate of the level is a value of the index that this loop takes."""
         axis = access.axes[self.scope.place(access).depth]
         return not self.clipped and axis.subscript.bare == self.i and axis.size == self.i.size
-
-    def walkable(self, access: Access) -> bool:
-        depth = self.scope.place(access).depth
-        return (
-            access in self.sparse
-            and access.axes[depth].subscript.coefficient(self.i) > 0
-            and (access.raw or not access.repeats(depth))
-            and all(j == self.i or j in self.scope.coords for j in access.loops[depth])
-        )
-
-    def plain(self, access: Access) -> bool:
-        return (
-            self.walkable(access)
-            and access.axes[self.scope.place(access).depth].subscript.bare == self.i
-        )
 
     def span(self, access: Access) -> Span:
         return open_span(self.phase, access, self.scope.place(access))
@@ -154,16 +105,16 @@ class Loop:
     def coordinates(self, access: Access) -> Value:
         return self.phase.coordinates(access, self.scope.place(access).depth)
 
-    def at(self, access: Access, position: Value, found: Value = TRUE) -> dict[Access, Place]:
+    def at(self, access: Access, position: Value, found: Value = TRUE) -> dict[Access, Progress]:
         return {access: self.scope.place(access).below(Span(position, position + 1), found)}
 
     def tail(self, count: Value, lanes: int) -> Value:
         """The mask of the first `count` lanes."""
         return self.code.let("tail", ramp(cast(ZERO, I32), 1, lanes) < cast(count, I32))
 
-    def enter(self, value: Value, places: dict[Access, Place]) -> Scope:
+    def enter(self, value: Value, places: dict[Access, Progress]) -> Scope:
         """The scope of the loop's body."""
         scope = self.scope.bind(self.i, value, places)
         moved = {a: locate(self.phase, scope, a, scope.place(a), inside=True) for a in self.inside}
         vector = self.i if value.type.lanes > 1 else scope.vector
-        return scope._replace(places=scope.places | moved, vector=vector)
+        return scope._replace(places=scope.places | moved, vector=vector, repeats=True)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rarefy.compiler.algebra.expr import Access, Expr
 from rarefy.compiler.algebra.support import EVERYWHERE, Junction, interpret, required
-from rarefy.compiler.lower.cursors import END, Interval, Walk
-from rarefy.compiler.lower.loop import Body, Loop, flag, truth
+from rarefy.compiler.lower.cursors import END, Cursor, Interval
+from rarefy.compiler.lower.loop import Body, LoopWriter, flag, truth
+from rarefy.compiler.schedule.tree import Paced
 from rarefy.loops.values import (
     FALSE,
     TRUE,
@@ -19,11 +20,13 @@ from rarefy.loops.values import (
     select,
 )
 
+_SHORT = 32  # entries
+
 
 class _Pair:
     """Two cursors on levels with plain subscripts, in an innermost loop."""
 
-    def __init__(self, loop: Loop, accesses: list[Access], body: Body) -> None:
+    def __init__(self, loop: LoopWriter, accesses: Sequence[Access], body: Body) -> None:
         self.loop, self.accesses, self.body = loop, accesses, body
         self.spans = [loop.span(access) for access in accesses]
         self.lengths = [loop.code.let("length", stop - start) for start, stop in self.spans]
@@ -75,7 +78,7 @@ class _Pair:
                         self.advance(*found)
 
 
-def united(loop: Loop, accesses: list[Access], body: Body) -> None:
+def united(loop: LoopWriter, accesses: Sequence[Access], body: Body) -> None:
     """Both levels while they last, and then the rest of the longer."""
     code, pair = loop.code, _Pair(loop, accesses, body)
     regular, irregular = code.branches(pair.regular())
@@ -92,11 +95,16 @@ def united(loop: Loop, accesses: list[Access], body: Body) -> None:
             pair.advance(*found)
 
 
-def intersected(loop: Loop, accesses: list[Access], body: Body) -> None:
+def lopsided(find: Paced, longer: Value, shorter: Value) -> Value:
+    """True where galloping through the longer segment pays. Short ones never count."""
+    return longer > shorter * find.lopsided + _SHORT
+
+
+def intersected(loop: LoopWriter, find: Paced, body: Body) -> None:
     """Step by step, unless one level is so much longer that galloping through it pays."""
-    code, pair = loop.code, _Pair(loop, accesses, body)
-    lopsided, alike = code.branches(greatest(*pair.lengths) > least(*pair.lengths) * 8 + 32)
-    with lopsided:
+    code, pair = loop.code, _Pair(loop, find.levels, body)
+    uneven, alike = code.branches(lopsided(find, greatest(*pair.lengths), least(*pair.lengths)))
+    with uneven:
         merged(loop, body)
     with alike, code.repeat(pair.both):
         a, b = pair.key(0), pair.key(1)
@@ -108,10 +116,10 @@ def intersected(loop: Loop, accesses: list[Access], body: Body) -> None:
             pair.advance(a < b, b < a)
 
 
-def stepped(loop: Loop, accesses: list[Access], body: Body) -> None:
+def stepped(loop: LoopWriter, find: Paced, body: Body) -> None:
     """Any formula, through every coordinate of every level: no seeks, so few branches."""
     phase, code = loop.phase, loop.code
-    cursors = {access: Walk(phase, loop.scope, access, loop.i, None) for access in accesses}
+    cursors = {access: Cursor(phase, loop.scope, access, loop.i, None) for access in find.levels}
 
     def holds(flags: Mapping[Access, Value]) -> Value:
         return truth(
@@ -120,8 +128,8 @@ def stepped(loop: Loop, accesses: list[Access], body: Body) -> None:
         )
 
     lengths = [cursor.span.stop - cursor.span.start for cursor in cursors.values()]
-    lopsided, alike = code.branches(greatest(*lengths) > least(*lengths) * 8 + 64)
-    with lopsided:
+    uneven, alike = code.branches(lopsided(find, greatest(*lengths), least(*lengths)))
+    with uneven:
         merged(loop, body)
     with alike, code.repeat(holds({access: cursor.alive() for access, cursor in cursors.items()})):
         value = code.let(loop.i.name, least(*(cursor.key for cursor in cursors.values())))
@@ -133,14 +141,14 @@ def stepped(loop: Loop, accesses: list[Access], body: Body) -> None:
             cursor.advance(value, found[access])
 
 
-def merged(loop: Loop, body: Body) -> None:
+def merged(loop: LoopWriter, body: Body) -> None:
     """Any formula: "and" seeks to the largest offer, and "or" takes the smallest."""
     phase, code, scope, formula = loop.phase, loop.code, loop.scope, loop.formula
-    cursors: dict[Access, Walk | Interval] = {
+    cursors: dict[Access, Cursor | Interval] = {
         a: Interval(phase, scope, a, loop.i) for a in loop.padded
     }
-    for access in loop.sparse:
-        cursors[access] = Walk(
+    for access in loop.loop.find.levels:
+        cursors[access] = Cursor(
             phase, scope, access, loop.i, None if loop.covered(access) else loop.start
         )
     target, found = code.variable("next", loop.start), dict[Expr, Value]()

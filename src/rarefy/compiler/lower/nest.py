@@ -18,7 +18,6 @@ from rarefy.compiler.algebra.expr import (
     Extent,
     Fold,
     Gate,
-    Index,
     Present,
     Scalar,
     is_zero,
@@ -30,9 +29,10 @@ from rarefy.compiler.lower.arithmetic import apply
 from rarefy.compiler.lower.cursors import locate
 from rarefy.compiler.lower.folds import fold_at
 from rarefy.compiler.lower.iterate import iterate
-from rarefy.compiler.lower.loop import Loop, flag, open_accesses, truth
+from rarefy.compiler.lower.loop import LoopWriter, flag, open_accesses, truth
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Item, Scope
+from rarefy.compiler.schedule.tree import Loop
 from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number, by_parts, choose
@@ -65,25 +65,33 @@ class NestWriter:
             return by_parts(lambda a, b: binary("accumulate", a, b), total, term)
         return apply(op, dtype, total, term)
 
+    def run_nest(
+        self, scope: Scope, visit: Visit, after: Callable[[int, Scope], None] = lambda *_: None
+    ) -> None:
+        nest = self.phase.nest
+        with self.code.block("loops"):
+            self.run(
+                scope._replace(branches=nest.first_branches), nest.inner, nest.body, visit, after
+            )
+
     def run(
         self,
         scope: Scope,
-        indices: tuple[Index, ...],
+        loops: tuple[Loop, ...],
         expr: Expr,
         visit: Visit,
-        after: Callable[[int, Scope], None] = lambda depth, scope: None,
+        after: Callable[[int, Scope], None] = lambda *_: None,
         guarded: bool = True,
     ) -> None:
         """`visit` each point where `expr` may be present. `after` follows each loop's body.
 
         Unless `guarded`, the innermost body is entered even where `expr` is known to be absent.
         """
+        phase = self.phase
 
         def level(depth: int, scope: Scope) -> None:
-            if depth and indices[depth - 1] in self.phase.nest.polled:
-                self.phase.poll()
             scope = self.descend(scope, expr)
-            if depth == len(indices):
+            if depth == len(loops):
                 with self._guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
                     visit(inside)
             else:
@@ -91,25 +99,20 @@ class NestWriter:
                     self._guard(scope, expr) as outer,
                     self._guard(self._hoist(outer, expr), expr) as inside,
                 ):
-                    loop(depth, inside)
+                    chunk = self.chunk if loops[depth] is phase.nest.first else None
+                    writer = LoopWriter(phase, inside, loops[depth], expr, chunk)
+                    iterate(writer, partial(trip, depth))
             after(depth, scope)
 
-        def fenced(depth: int, scope: Scope) -> None:
-            inside = TRUE
-            for subscript, size in self.phase.nest.fences:
-                if indices[depth] in subscript.indices and scope.coords.keys() >= set(
-                    subscript.indices
-                ):
-                    at = cast(self.phase.subscript(subscript, scope.coords), U64)
-                    inside &= at < cast(self.phase.size(size), U64)
+        def trip(depth: int, scope: Scope) -> None:
+            loop, inside = loops[depth], TRUE
+            for subscript, size in loop.checks:
+                at = cast(phase.subscript(subscript, scope.coords), U64)
+                inside &= at < cast(phase.size(size), U64)
             with self.code.when(inside):
-                level(depth + 1, scope)
-
-        def loop(depth: int, scope: Scope) -> None:
-            i = indices[depth]
-            below = len(indices) - depth - 1 + self._has_loops(scope, expr, indices[depth:])
-            bounds = self.chunk if i == self.phase.nest.split else None
-            iterate(Loop(self.phase, scope, i, expr, bounds, not below), partial(fenced, depth))
+                if loop.polls:
+                    phase.poll()
+                level(depth + 1, scope._replace(branches=loop.branches + scope.branches))
 
         level(0, scope)
 
@@ -124,13 +127,9 @@ class NestWriter:
                 place = places[access] = locate(self.phase, scope, access, place)
         return scope._replace(places=places)
 
-    def _has_loops(self, scope: Scope, expr: Expr, over: tuple[Index, ...] | None = None) -> bool:
-        folds = (
-            n
-            for n in walk(expr, lambda n: n in scope.known)
-            if isinstance(n, Fold) and n not in scope.known
-        )
-        return any(over is None or not fold.free.isdisjoint(over) for fold in folds)
+    def _has_loops(self, scope: Scope, expr: Expr) -> bool:
+        nodes = walk(expr, lambda node: node in scope.known)
+        return any(isinstance(node, Fold) and node not in scope.known for node in nodes)
 
     @contextmanager
     def _guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:

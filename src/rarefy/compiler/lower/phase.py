@@ -12,7 +12,7 @@ from rarefy.compiler.algebra.expr import Access, Beside, Index, Size
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import memory
-from rarefy.compiler.schedule.steps import Nest
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.formats.kinds import Span
 from rarefy.loops.builder import Builder, atomic_load
 from rarefy.loops.numbers import memory_type

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Expr, Index
+from rarefy.compiler.schedule.tree import Branch
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.numbers import Number
 from rarefy.loops.values import TRUE, ZERO, Value
 
 
-class Place(NamedTuple):
+class Progress(NamedTuple):
     """How far an access has been followed. An absent one has only empty spans below it."""
 
     depth: int = 0
@@ -22,9 +23,9 @@ class Place(NamedTuple):
 
     entry: Value | None = None  # the value, if a table gave that in place of a position
 
-    def below(self, span: Span, present: Value) -> Place:
+    def below(self, span: Span, present: Value) -> Progress:
         """One sparse level further down."""
-        return Place(self.depth + 1, span, present, None, span.start)
+        return Progress(self.depth + 1, span, present, None, span.start)
 
 
 class Item(NamedTuple):
@@ -37,11 +38,13 @@ class Item(NamedTuple):
 
 class Scope(NamedTuple):
     coords: dict[Index, Value]
-    places: dict[Access, Place]
+    places: dict[Access, Progress]
     known: dict[Expr, Item]
+    branches: tuple[Branch, ...] = ()  # the loops of the folds that can be computed by now
     vector: Index | None = None
     tail: Value = TRUE  # the lanes that count
     readable: Value = TRUE  # the lanes that may touch memory
+    repeats: bool = True  # false in a trip that its loop makes only once, such as the last
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
 
     # Where this chunk's results end, if a vector may write past the end of a segment.
@@ -50,14 +53,14 @@ class Scope(NamedTuple):
     # Makes room for this many results ahead of the innermost loop. None once that is done.
     reserve: Callable[[Value], None] | None = None
 
-    def place(self, access: Access) -> Place:
+    def place(self, access: Access) -> Progress:
         return self.places.get(access, _START)
 
-    def bind(self, i: Index, value: Value, places: dict[Access, Place] | None = None) -> Scope:
+    def bind(self, i: Index, value: Value, places: dict[Access, Progress] | None = None) -> Scope:
         return self._replace(coords={**self.coords, i: value}, places=self.places | (places or {}))
 
     def skipping(self, *causes: object) -> Scope:
         return self._replace(skipped_by=self.skipped_by.union(causes))
 
 
-_START = Place()
+_START = Progress()

@@ -16,7 +16,7 @@ from rarefy.compiler.lower.elements import background
 from rarefy.compiler.lower.phase import Phase, Signature
 from rarefy.compiler.lower.routines.streams import board_words
 from rarefy.compiler.lower.stores import Storer
-from rarefy.compiler.schedule.steps import Assemble, Nest, Store
+from rarefy.compiler.schedule.tree import Assemble, Memory, Nest, Place
 from rarefy.loops.statements import Function
 
 
@@ -51,7 +51,7 @@ def lower(nest: Nest) -> Lowered:
         write(phase := Phase(nest, signature))
         return phase.function()
 
-    if isinstance(sink, Store):
+    if isinstance(sink, Place):
         return _stored(nest, sink, signature, build)
     streams = tuple(streams_of(Phase(nest, signature)))
     board = Allocation(
@@ -78,13 +78,13 @@ def lower(nest: Nest) -> Lowered:
 
 def _stored(
     nest: Nest,
-    sink: Store,
+    sink: Place,
     signature: Signature,
     build: Callable[[Callable[[Phase], object]], Function],
 ) -> Lowered:
     target, depth, storer = nest.target, nest.target.sparse_depth, Storer(nest, sink)
     phases = [build(storer.compute)]
-    unwritten = not (storer.covered or sink.by_chunk or sink.over)
+    unwritten = sink.memory is Memory.NEW and not storer.covered
     zeroed = unwritten and is_zero(background(nest))
     if unwritten and not zeroed:
         phases.insert(0, build(storer.clear))
@@ -96,8 +96,11 @@ def _stored(
     name, sizes = buffer_name(target.tensor, "values"), [a.size for a in target.axes[depth:]]
     if storer.pattern is not None:
         sizes.append(Size(buffer_name(storer.pattern.tensor, "crd", depth - 1)))
-    allocations = [Allocation(name, target.dtype, tuple(sizes), zeroed, sink.partial)]
-    if sink.over:
-        allocations, aliases = [], [*aliases, (name, buffer_name(sink.over, "values"))]
+    allocations = [Allocation(name, target.dtype, tuple(sizes), zeroed, storer.private)]
+    if nest.compensated:
+        lost = buffer_name(target.tensor, "lost")
+        allocations.append(allocations[0]._replace(name=lost, zeroed=True))
+    if nest.over:
+        allocations, aliases = [], [*aliases, (name, buffer_name(nest.over, "values"))]
     shared = tuple((phase, True) for phase in phases)
     return Lowered(shared, signature, tuple(allocations), (), tuple(aliases))

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from functools import partial
 
+from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.chunks import chunk_bounds, entries_before, own_part, share
 from rarefy.compiler.lower.elements import element_at, fill_range, put, term
 from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Scope
-from rarefy.compiler.schedule.steps import Nest, Store
+from rarefy.compiler.schedule.tree import Memory, Nest, Place
 from rarefy.formats.kinds import ROOT
 from rarefy.loops.values import TRUE, ZERO, Value, index
 
 
 class Storer:
-    def __init__(self, nest: Nest, sink: Store) -> None:
+    def __init__(self, nest: Nest, sink: Place) -> None:
         self.nest, self.sink, self.target = nest, sink, nest.target
         self.pattern = sink.pattern if nest.target.sparse_depth else None
+        self.private = sink.memory is Memory.PRIVATE
         self._skipped_by: set[object] = set()
 
     @property
@@ -31,22 +33,21 @@ class Storer:
             writer = NestWriter(phase, chunk_bounds(phase, chunk))
             start, room = code.at_start(), ZERO
             # An update gets no room, because its next segment's values are still to be read.
-            if pattern and nest.overruns and not sink.over:
+            if pattern and nest.overruns and not nest.over:
                 room = entries_before(phase, pattern, writer.chunk)
-            with code.block("loops"):
-                write = partial(self._write, writer, chunk if sink.partial else ZERO)
-                writer.run(Scope({}, {}, {}, room=room), nest.order, nest.body, write)
-            if sink.by_chunk and not self.covered:
+            write = partial(self._write, writer, chunk if self.private else ZERO)
+            writer.run_nest(Scope({}, {}, {}, room=room), write)
+            if sink.memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not self.covered:
                 with start:
                     first, last = ((chunk + n) * phase.volume(self.target, 0) for n in (0, 1))
-                    if writer.chunk and not sink.partial:
+                    if writer.chunk and not self.private:
                         first, last = own_part(phase, writer.chunk)
                     fill_range(writer, phase.values(self.target), first, last - first)
 
     def clear(self, phase: Phase) -> None:
         """Set every element to the background, ahead of `compute`."""
         with phase.each_chunk() as chunk:
-            blocks = phase.chunks if self.sink.partial else index(1)
+            blocks = phase.chunks if self.private else index(1)
             if self.pattern is not None:
                 blocks = phase.descendants(self.pattern, 0, ROOT).stop
             each = phase.volume(self.target, self.target.sparse_depth)
@@ -57,7 +58,7 @@ class Storer:
             fill_range(NestWriter(phase), phase.values(self.target), start, stop - start)
 
     def _write(self, writer: NestWriter, copy: Value, scope: Scope) -> None:
-        phase, over = writer.phase, self.sink.over
+        phase, over = writer.phase, self.nest.over
         self._skipped_by.update(scope.skipped_by)
         item = writer.evaluate(scope, self.nest.body)
         lanewise = item.present.type.lanes > 1
@@ -69,4 +70,7 @@ class Storer:
             at = element_at(
                 phase, scope, scope.place(self.pattern).anchor if self.pattern else copy
             )
-            put(writer, scope, phase.values(self.target), at, value)
+            lost = None
+            if self.nest.compensated:
+                lost = phase.buffer(buffer_name(self.target.tensor, "lost"), self.target.dtype)
+            put(writer, scope, phase.values(self.target), at, value, lost=lost)

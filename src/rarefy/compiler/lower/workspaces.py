@@ -10,7 +10,7 @@ from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines import memory, records
 from rarefy.compiler.lower.routines.ordering import PADDING, bitmap_words, order_keys, scan_flags
 from rarefy.compiler.lower.routines.sorting import sort
-from rarefy.compiler.schedule.steps import Workspace
+from rarefy.compiler.schedule.tree import Workspace
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I32, I64, U8, U64, WORDS
 from rarefy.loops.values import (

@@ -5,24 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, replaced, walk
+from rarefy.compiler.rewrite.blocks import Limit, choose_blocks, split_blocks, without_unit_loops
 from rarefy.compiler.schedule import layouts, vectors
-from rarefy.compiler.schedule.blocks import choose_blocks, split_blocks, without_unit_loops
 from rarefy.compiler.schedule.counting_sort import bucketed
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.layouts import Permutation
 from rarefy.compiler.schedule.nests import plan_nest
 from rarefy.compiler.schedule.ordering import Setting
-from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, Stage, cheapest, overhead
-from rarefy.compiler.schedule.steps import Limit, Options
-from rarefy.compiler.schedule.strips import in_strips
-
-_MARGIN = 0.7  # estimates are rough, so a plan with copies must promise to be clearly better
-_LEAST_COPY = 10  # cycles for each entry
+from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, cheapest
+from rarefy.compiler.schedule.steps import Options
 
 
 class CopyPlanner:
     def __init__(self, estimates: Estimates, options: Options, fresh: Callable[[], str]) -> None:
-        self.estimates, self.fresh = estimates, fresh
+        self.estimates, self.target, self.fresh = estimates, options.target, fresh
         self._setting = Setting(estimates, options, 2 * NARROW_BEAM, {})
         # The user's loop order names the statement's indices, and not a copy's.
         self._for_copies = Setting(estimates, options._replace(order=None), NARROW_BEAM, {})
@@ -35,14 +31,15 @@ class CopyPlanner:
             copy, reader = self._copy(access, layouts.unblocked_order(access))
             before = before.then(copy.because("its blocks do not fit these subscripts"))
             assignment = Assignment(assignment.target, replaced(assignment.body, {access: reader}))
-        (target, body), limits = split_blocks(assignment, blocks, self.estimates)
+        (target, body), limits = split_blocks(assignment, blocks, self.estimates.divides)
         best = self._nest(Assignment(target, body), limits, self._setting._replace(width=width))
         if isinstance(body, Access) and body.raw:
             return before.then(best)
-        to_beat = _MARGIN * best.price
+        to_beat = self.target.margin * best.price
         for orders in layouts.arrangements(target, body):
             if (
-                _LEAST_COPY * sum(map(self.estimates.entries, orders)) + overhead(len(orders))
+                self.target.copy * sum(map(self.estimates.entries, orders))
+                + self.target.step * len(orders)
                 < to_beat
             ):
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
@@ -53,7 +50,7 @@ class CopyPlanner:
 
     def _with_adjacent_lanes(self, route: Route, limits: tuple[Limit, ...]) -> Route:
         """Transpose dense operands that the innermost loops would read across their rows."""
-        *earlier, (last, _) = route.stages
+        *earlier, last = route.steps
         target, body = last.source
         reused = [
             a
@@ -61,7 +58,7 @@ class CopyPlanner:
             if not a.sparse_depth and 8 * self.estimates.entries(a) < last.work
         ]
         indices = target.free.union(*(f.indices for f in walk(body) if isinstance(f, Fold)))
-        for index in sorted(indices) if last.work > overhead(50) else ():
+        for index in sorted(indices) if last.work > 50 * self.target.step else ():
             across = {
                 a: tuple(sorted(range(len(a.axes)), key=lambda n: index in a.loops[n]))
                 for a in reused
@@ -70,7 +67,7 @@ class CopyPlanner:
             if across and vectors.can_vectorize(body, index):
                 copies, moved = self._relaid(body, across, "vectors need its elements side by side")
                 rest = self._nest(Assignment(target, moved), limits, self._setting)
-                if copies.then(rest).price < _MARGIN * Route(route.stages[-1:]).price:
+                if copies.then(rest).price < self.target.margin * last.price:
                     return Route(tuple(earlier)).then(copies).then(rest)
         return route
 
@@ -89,7 +86,7 @@ class CopyPlanner:
             copy, reader = layouts.relaid(access, order, self.fresh(), self.estimates)
             assignment = without_unit_loops(copy)
             assignment, limits = split_blocks(
-                assignment, choose_blocks(assignment)[0], self.estimates
+                assignment, choose_blocks(assignment)[0], self.estimates.divides
             )
             self._copies[access, order] = self._nest(assignment, limits, self._for_copies), reader
             self.estimates.record(copy.target, self.estimates.entries(access))
@@ -98,6 +95,6 @@ class CopyPlanner:
         return self._copies[access, order]
 
     def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Route:
-        candidate = in_strips(plan_nest(assignment, limits, setting), self.estimates)
-        route = Route((Stage(candidate),))
+        candidate = plan_nest(assignment, limits, setting)
+        route = Route((candidate,))
         return cheapest(route, bucketed(candidate, self.fresh(), self._for_copies) or route)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from rarefy.compiler.algebra.expr import Access
 from rarefy.compiler.schedule import layouts
-from rarefy.compiler.schedule.estimates import affordable
 from rarefy.compiler.schedule.nests import Candidate, plan_nest
 from rarefy.compiler.schedule.ordering import Setting
-from rarefy.compiler.schedule.routes import Route, Stage
-from rarefy.compiler.schedule.steps import Assemble, Bucket, Workspace
+from rarefy.compiler.schedule.routes import Route
+from rarefy.compiler.schedule.sinks import SinkChooser
+from rarefy.compiler.schedule.tree import Assemble, Bucket, Workspace
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind
 
 
@@ -21,9 +21,13 @@ def bucketed(candidate: Candidate, name: str, setting: Setting) -> Route | None:
     if not isinstance(sink, Assemble) or sink.workspace is Workspace.NONE or sink.prefix:
         return None
     side = estimates.size(target.axes[0].size)
-    if len(target.axes) < 2 or not target.loops[0] or not affordable(side, 2 * candidate.entries):
+    if (
+        len(target.axes) < 2
+        or not target.loops[0]
+        or not setting.target.affordable(side, 2 * candidate.entries)
+    ):
         return None
-    if nest.lanes or (nest.combine and not raw):
+    if any(loop.lanes > 1 for loop in nest.all_loops()) or (nest.combine and not raw):
         return None
     kinds: list[Kind] = [DENSE, COMPRESSED, *[SINGLETON] * (len(target.axes) - 2)]
     rest = [index for axis in target.axes[1:] for index in axis.subscript.indices]
@@ -32,11 +36,11 @@ def bucketed(candidate: Candidate, name: str, setting: Setting) -> Route | None:
         return None  # sorting adds into zeros, which would wipe a block's fill
     final = in_order and [axis.level.kind for axis in target.axes] == kinds
     buckets = layouts.with_kinds(target, target.tensor if final else name, target.axes, kinds)
-    work = 2 * candidate.loops + 6 * candidate.entries + 2 * side
-    nest = nest._replace(target=buckets, sink=Bucket(), combine=None)
-    placed = candidate._replace(nest=nest, price=work, work=work)
+    nest = replace(nest, target=buckets, sink=Bucket(), combine=None)
+    work = SinkChooser.of(nest, setting).work(candidate.order, nest.sink)
+    placed = candidate._replace(nest=nest, price=work + setting.target.step, work=work)
     if final:
-        return Route((Stage(placed),))
+        return Route((placed,))
     estimates.record(buckets, candidate.entries)
     finish = plan_nest(layouts.between(replace(buckets, raw=not in_order), target), (), setting)
-    return Route((Stage(placed, "groups the entries by their first coordinate"), Stage(finish)))
+    return Route((placed._replace(reason="groups the entries by their first coordinate"), finish))

@@ -12,14 +12,8 @@ from typing import NamedTuple
 
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import Access, Index, Size
-
-_SKEW = 4  # assumed where no sample was taken
-_ALWAYS_DENSE, _NEVER_DENSE = 1 << 14, 1 << 27  # sides of a workspace or a lookup table
-
-
-def affordable(side: float, work: float) -> bool:
-    """True if an array with one element for each coordinate is small next to the work."""
-    return side <= min(max(_ALWAYS_DENSE, 2 * work), _NEVER_DENSE)
+from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.target import Target
 
 
 def rounded(count: int) -> int:
@@ -34,10 +28,12 @@ class Segments(NamedTuple):
     typical: int = 0  # the length around a typical entry, as a power of two; 0 if unknown
     regular: bool = False  # most are as long as the one before
     crossing: int = 0  # the entries with a typical entry's coordinate, if they are enough to show
+    heaviest: int = 0  # the most entries with one coordinate, if they are enough to show
 
 
 @dataclass(frozen=True)
 class Estimates:
+    target: Target
     bounds: dict[str, int]  # for each symbol, a number that is no smaller
     multiples: frozenset[tuple[str, int]]  # the symbols that each block size divides
     counts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # positions in each level
@@ -49,6 +45,13 @@ class Estimates:
 
     # For the result of an update, the operand whose values it may write over.
     replaces: dict[str, str] = field(default_factory=dict)
+
+    # The tensors that go to the caller, and that no step reads.
+    returned: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        for tensor, counts in self.counts.items():
+            self._count(tensor, counts)
 
     def size(self, size: Size) -> float:
         return float(max(size.value(self.bounds), 1))
@@ -65,6 +68,15 @@ class Estimates:
     def entries(self, access: Access) -> float:
         return max(self.counts[access.tensor][-1], 1.0) if access.axes else 1.0
 
+    def blocks(self, access: Access) -> float:
+        """The number of positions in the last sparse level."""
+        return max(self.counts[access.tensor][access.sparse_depth - 1], 1.0)
+
+    def heaviest(self, access: Access, depth: int) -> float:
+        """The most of those that are likely to share one coordinate of this level."""
+        mean = self.blocks(access) / self.size(access.axes[depth].size)
+        return max(mean, self.sampled(access, depth).heaviest)
+
     def fanout(self, access: Access, depth: int) -> float:
         """The mean number of distinct coordinates below one parent."""
         counts = list(self.counts[access.tensor])
@@ -80,7 +92,7 @@ class Estimates:
         Entries lead to hubs more often than the mean suggests, and in a star graph, half do.
         """
         mean, typical = max(self.fanout(access, depth), 1), self.sampled(access, depth).typical
-        return max(mean, typical) if typical else mean * _SKEW
+        return max(mean, typical) if typical else mean * self.target.skew
 
     def sampled(self, access: Access, depth: int) -> Segments:
         levels = self.segments.get(self.patterns.get(access.tensor, access.tensor))
@@ -92,11 +104,13 @@ class Estimates:
 
     def copied(self, copy: Access, matrix: Access, transposed: bool) -> None:
         """Guess a copy's segments. Columns are as uneven as rows, unless the sample shows more."""
-        seen = self.sampled(matrix, 1)
+        rows, seen = self.sampled(matrix, 0), self.sampled(matrix, 1)
+        first = Segments(heaviest=(seen if transposed else rows).heaviest)
         if seen.typical and transposed:
             skew = max(seen.typical / self.fanout(matrix, 1), 1)
             seen = Segments(max(round(skew * self.fanout(copy, 1)), seen.crossing, 1))
-        self.segments[copy.tensor] = Segments(), seen
+            seen = seen._replace(heaviest=rows.heaviest)
+        self.segments[copy.tensor] = first, seen
 
     def share(self, target: Access, pattern: Access) -> None:
         """Note that a tensor has the sparse levels of another."""
@@ -111,4 +125,8 @@ class Estimates:
             full = min(counts[-1] * self.size(axis.size), 1e100)
             sparse = max(blocks, 1) if target.repeats(depth) else min(full, max(blocks, 1))
             counts.append(full if axis.level.kind.full else sparse)
-        self.counts[target.tensor] = tuple(counts[1:])
+        self._count(target.tensor, tuple(counts[1:]))
+
+    def _count(self, tensor: str, counts: tuple[float, ...]) -> None:
+        self.counts[tensor] = counts
+        self.bounds[buffer_name(tensor, "values")] = int(counts[-1]) if counts else 1

@@ -9,8 +9,8 @@ from dataclasses import replace
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import Access, Assignment, Axis, Expr, Index, accesses
 from rarefy.compiler.algebra.problem import level_size
-from rarefy.compiler.schedule.blocks import without_unit_loops
-from rarefy.compiler.schedule.estimates import Estimates, affordable
+from rarefy.compiler.rewrite.blocks import without_unit_loops
+from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind
 from rarefy.formats.levels import Level, stacked
 
@@ -54,7 +54,9 @@ def relaid(
     )
     kinds: list[Kind] = [COMPRESSED] * sparse + [DENSE] * (len(order) - sparse)
     first = plain(source.axes)[0]
-    if sparse > 1 and affordable(estimates.size(first.size), 2 * estimates.entries(access)):
+    if sparse > 1 and estimates.target.affordable(
+        estimates.size(first.size), 2 * estimates.entries(access)
+    ):
         # This is what one counting pass can build.
         kinds[:sparse] = [DENSE, COMPRESSED, *[SINGLETON] * (sparse - 2)]
     target = with_kinds(access, name, plain(source.axes), kinds)

@@ -8,17 +8,11 @@ It is pessimistic about intersections, or work behind an unlikely match would lo
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Call, Expr, Fold, Index, accesses, walk
 from rarefy.compiler.algebra.support import interpret, required, support
-from rarefy.compiler.schedule.estimates import Estimates, affordable
-
-_LOOP = 4.0  # to enter and leave a loop
-_SEARCH = 25.0  # to start a binary search in a segment that is probably not in the cache
-_CROWDED = 5.0  # for each cursor of a merge that has too many for the registers
-_STRIDE = 4.0  # for a step that leaves the cache line
+from rarefy.compiler.schedule.estimates import Estimates
 
 
 class Driver(NamedTuple):
@@ -47,14 +41,15 @@ def depth_at(access: Access, bound: frozenset[Index]) -> int:
 class CostModel:
     """Prices loops over one expression."""
 
-    def __init__(self, expr: Expr, estimates: Estimates, target: Access | None = None) -> None:
-        self.expr, self.estimates = expr, estimates
+    def __init__(self, expr: Expr, estimates: Estimates, result: Access | None = None) -> None:
+        self.expr, self.estimates, self.target = expr, estimates, estimates.target
         self.formula = support(expr)
         self.required = required(self.formula)
         self.accesses = accesses(expr)
-        self._strided = [*self.accesses, *([target] if target and not target.sparse_depth else [])]
+        self._strided = [*self.accesses, *([result] if result and not result.sparse_depth else [])]
         self._sparse = {loops for a in self.accesses for loops in a.loops[: a.sparse_depth]}
         self._known: dict[tuple[frozenset[Index], Index], LoopCost] = {}
+        self._operations: dict[frozenset[Index], float] = {}
 
     def loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
         if (bound, index) not in self._known:
@@ -62,7 +57,7 @@ class CostModel:
         return self._known[bound, index]
 
     def _loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
-        extent = self.estimates.extent(index)
+        extent, target = self.estimates.extent(index), self.target
         users = [access for access in self.accesses if index in access.free]
         drivers = {a: driver for a in users if (driver := self._driver(a, bound, index))}
         offers: dict[Expr, float] = {access: driver.trips for access, driver in drivers.items()}
@@ -72,7 +67,7 @@ class CostModel:
             lambda parts: min(parts, default=extent),
             lambda parts: min(sum(parts), extent),
         )
-        each = 1.0
+        each = target.trip
         for driver in drivers.values():
             axis = driver.access.axes[driver.depth]
             if axis.level.kind.full:
@@ -80,20 +75,21 @@ class CostModel:
             if len(drivers) > 1 or not driver.exact or driver.access.repeats(driver.depth):
                 # The further a gallop goes, the likelier each of its probes is to miss the cache.
                 probes = math.log2(1 + driver.trips / max(trips, 1))
-                each += 2 + probes * (3 + probes / 2)
+                each += target.cursor + probes * (target.gallop + probes / 2)
         merged = [d for d in drivers.values() if d.access.axes[d.depth].subscript.bare]
         if len(merged) > 2 and all(d.depth + 1 == d.access.sparse_depth for d in merged):
-            each += _CROWDED * len(merged)
+            each += target.crowded * len(merged)
         inside = bound | {index}
         for access in users:
             first = depth_at(access, bound) + (access in drivers and drivers[access].exact)
             for depth in range(first, depth_at(access, inside)):
                 axis = access.axes[depth]
                 if not axis.level.kind.full and axis.size.constant != 1:
-                    each += _SEARCH + 6 * math.log2(1 + self.estimates.fanout(access, depth))
+                    probes = math.log2(1 + self.estimates.fanout(access, depth))
+                    each += target.search + target.bisect * probes
                 elif depth < access.sparse_depth:
-                    each += 1
-        return LoopCost(trips, _LOOP, each, tuple(drivers.values()), None)
+                    each += target.trip
+        return LoopCost(trips, target.loop, each, tuple(drivers.values()), None)
 
     def innermost(self, loops: tuple[Index, ...], bound: frozenset[Index], work: float) -> LoopCost:
         """A segment that meets many others is spread out once by coordinate, and not merged."""
@@ -109,14 +105,17 @@ class CostModel:
                 return merged
         for tabled, walked in (merged.drivers, merged.drivers[::-1]):
             reused = loops[-2] not in tabled.access.free and loops[-2] in walked.access.free
-            fits = affordable(self.estimates.extent(index), work)
+            fits = self.target.affordable(self.estimates.extent(index), work)
             if reused and fits and self.estimates.entries(tabled.access) < 2**31:
-                each = min(2.5 * walked.trips / max(merged.trips, 1e-9), merged.each)
-                return merged._replace(each=each, tabled=tabled)
+                return self.tabled(merged, tabled.access)
         return merged
 
-    @staticmethod
-    def seeks(loops: tuple[Index, ...], loop: LoopCost) -> float:
+    def tabled(self, merged: LoopCost, access: Access) -> LoopCost:
+        tabled, walked = sorted(merged.drivers, key=lambda driver: driver.access != access)
+        each = min(self.target.lookup * walked.trips / max(merged.trips, 1e-9), merged.each)
+        return merged._replace(each=each, tabled=tabled)
+
+    def seeks(self, loops: tuple[Index, ...], loop: LoopCost) -> float:
         """The cost of finding where the last of these loops starts in each level."""
         cost = 0.0
         for access, depth, _, length, *_ in loop.drivers:
@@ -126,7 +125,7 @@ class CostModel:
                     (loops.index(i) + 1 for s in access.loops[:depth] for i in s), default=0
                 )
                 near = not access.loops[depth].isdisjoint(loops[opened:-1])
-                cost += 2 if near else 8 * math.log2(1 + length)
+                cost += self.target.cursor if near else self.target.seek * math.log2(1 + length)
         return cost
 
     def strides(self, bound: frozenset[Index], index: Index, vector: Index | None) -> float:
@@ -140,10 +139,26 @@ class CostModel:
             return (
                 access.axes[-1].level.kind.full
                 and frozenset() < access.loops[-1] <= fixed
-                and self.estimates.volume(axis.size for axis in access.axes[depth:]) > 2048
+                and self.estimates.volume(axis.size for axis in access.axes[depth:])
+                > self.target.near_elements
             )
 
-        return _STRIDE * sum(index in access.free and crosses(access) for access in self._strided)
+        return self.target.stride * sum(
+            index in access.free and crosses(access) for access in self._strided
+        )
+
+    def operations(self, before: frozenset[Index]) -> float:
+        """The arithmetic that is outside the folds and needs more loops than `before`."""
+        if before not in self._operations:
+            nodes = walk(self.expr, lambda node: isinstance(node, Fold) or node.free <= before)
+            self._operations[before] = sum(
+                self.target.function
+                if isinstance(n, Call) and n.op.heavy
+                else self.target.operation
+                for n in nodes
+                if not isinstance(n, Fold) and not n.free <= before
+            )
+        return self._operations[before]
 
     def _reached_indirectly(self, access: Access, bound: frozenset[Index]) -> bool:
         """True if another operand's entries lead here. The taps of a window do not count."""
@@ -167,14 +182,3 @@ class CostModel:
         if access.loops[depth] & bound:  # an outer loop chose a window that is not empty
             covered = max(covered, min(length, 1))
         return Driver(access, depth, min(covered * spread, extent), length, not others)
-
-
-@lru_cache(maxsize=4096)
-def operations(expr: Expr, before: frozenset[Index] = frozenset()) -> float:
-    """The arithmetic in `expr` that is outside its folds and needs more loops than `before`."""
-    nodes = walk(expr, lambda node: isinstance(node, Fold) or node.free <= before)
-    return sum(
-        (20 if isinstance(node, Call) and node.op.heavy else 0.5)
-        for node in nodes
-        if not isinstance(node, Fold) and not node.free <= before
-    )

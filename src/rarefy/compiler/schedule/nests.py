@@ -21,36 +21,37 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.operators import ADD, EVERYWHERE, OR, WHERE, Operator
 from rarefy.compiler.algebra.support import equals, fill, identity
-from rarefy.compiler.schedule import entries, vectors
+from rarefy.compiler.rewrite import entries
+from rarefy.compiler.rewrite.blocks import Limit
+from rarefy.compiler.rewrite.products import hoisted
+from rarefy.compiler.rewrite.twins import with_one_walk
+from rarefy.compiler.schedule import vectors
+from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Goal, Order, Search, Setting
-from rarefy.compiler.schedule.products import hoisted
 from rarefy.compiler.schedule.sinks import SinkChooser, shared_pattern
-from rarefy.compiler.schedule.steps import Limit, Nest, Options, Store
-from rarefy.compiler.schedule.twins import with_one_walk
+from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.schedule.tree import Assemble, Loop, Nest, Place, Table, Vector
 
 
 class Candidate(NamedTuple):
     source: Assignment
     nest: Nest
-    price: float  # with the gain from threads
+    price: float  # with the gain from threads, and the cost of starting a step
     work: float  # without it
-    loops: float  # the part of that which is not the sink's
+    order: Order
     entries: float
-    trips: float  # of the first loop
-    owned: bool  # chunks of the first loop write to separate parts of the result
+    reason: str = ""  # why it is a step of its own
 
 
 def plan_nest(assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Candidate:
-    target, body = assignment.target, with_one_walk(assignment.body, setting.estimates)
+    target, body = assignment.target, with_one_walk(assignment.body, setting.estimates.patterns)
     pattern = shared_pattern(target, body)
     # The padding of blocks is among the values, and a forced order names the indices.
     if not limits and not setting.options.order:
-        body = entries.with_listed_folds(Assignment(target, body), setting.estimates)
-        if pattern and (
-            flat := entries.mapped(Assignment(target, body), pattern, setting.estimates)
-        ):
+        body = entries.with_listed_folds(Assignment(target, body))
+        if pattern and (flat := entries.mapped(Assignment(target, body), pattern)):
             candidate = _plan(flat, flat, None, (), setting)
-            nest = candidate.nest._replace(sink=Store(pattern, whole=target))
+            nest = replace(candidate.nest, sink=Place(pattern, whole=target))
             return candidate._replace(source=assignment, nest=nest)
     return _plan(assignment, Assignment(target, body), pattern, limits, setting)
 
@@ -73,7 +74,7 @@ def _plan(
         # It can only be walked as it is stored, and its duplicates add up.
         options = options._replace(order=tuple(str(axis.subscript) for axis in body.axes))
         op = OR if body.dtype == BOOL else ADD
-    chooser = SinkChooser(target, body, pattern, setting.estimates, options)
+    chooser = SinkChooser(target, body, pattern, setting)
     goal = Goal(target, None if limits else pattern, chooser.state, chooser.price)
     order = Search(setting._replace(options=options), body, indices, goal).best()
 
@@ -94,23 +95,30 @@ def _plan(
     for index in (each.indices[-1] for each in every if each.walk_lanes > 1):
         if (count := min(each.walk_lanes for each in every if index in each.indices)) > 1:
             lanes[index] = count
-    nest = Nest(
-        target,
-        looped,
-        op if chooser.raw or not target.free.issuperset(looped) else None,
+    wishes = {index: Loop(index, run=Vector(count)) for index, count in lanes.items()}
+    for each in (each for each in every if each.table):
+        wish = wishes.get(index := each.indices[-1]) or Loop(index)
+        wishes[index] = replace(wish, find=Table(each.table, 4 * options.target.lopsided))
+    sink = chooser.sink(order)
+    root = Nest(
+        _assembled(target) if isinstance(sink, Assemble) else target,
         body,
-        chooser.sink(order),
-        limits,
-        tuple(lanes.items()),
-        tuple(dict.fromkeys(each.table for each in every if each.table)),
-        order.indices[0] if order.indices else None,
-        options.vector_bytes if options.vector_width != 1 else 0,
+        sink,
+        op if chooser.raw or not target.free.issuperset(looped) else None,
+        options.target.vector_bytes if options.vector_width != 1 else 0,
         options.reassociate,
     )
+    nest = grown(root, options.target, *wishes.values(), order=looped, limits=limits)
     writes = chooser.writes(order) * (lanes.get(order.vector, 1) if order.vector in looped else 1)
-    costs = chooser.price(order), chooser.work(order), order.cost
-    trips = order.counts[min(len(order.indices), 1)]
-    return Candidate(source, nest, *costs, writes, trips, chooser.owns(order.indices))
+    price = chooser.price(order) + options.target.step
+    return Candidate(source, nest, price, chooser.work(order, sink), order, writes)
+
+
+def _assembled(target: Access) -> Access:
+    """The levels as kernels build them. The caller converts them to the result's own."""
+    kinds = (axis.level._replace(kind=axis.level.kind.assembled) for axis in target.axes)
+    axes = (axis._replace(level=level) for axis, level in zip(target.axes, kinds, strict=True))
+    return replace(target, axes=tuple(axes))
 
 
 def _inner_orders(order: Order) -> Iterator[tuple[Fold, Order]]:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, walk
 from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.estimates import Estimates
-from rarefy.compiler.schedule.loop_costs import CostModel, Driver, operations
+from rarefy.compiler.schedule.loop_costs import CostModel, Driver
 from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.target import Target
 
 _SEARCHED = 12  # indices
-MOST_SPEEDUP = 4  # that threads are credited with, so that plans suit any number of cores
+_TRIP = 8  # a guess at the loops still to come, to compare orders of the same indices
 
 
 class Order(NamedTuple):
@@ -23,8 +24,9 @@ class Order(NamedTuple):
     counts: tuple[float, ...] = (1.0,)  # how often the outside, and then each loop's body, runs
     cost: float = 0.0
     vector: Index | None = None  # of these loops or of those outside
+    lanes: int = 1  # that it is priced with
     inner: tuple[tuple[Fold, Order], ...] = ()  # the orders of the folds that are evaluated inside
-    table: tuple[Access, int] | None = None
+    table: tuple[Access, ...] = ()  # of the last loop: what is walked, and what is looked up
     walk_lanes: int = 1  # of the last loop, if it takes several positions of a sparse level at once
 
 
@@ -43,6 +45,15 @@ class Setting(NamedTuple):
     width: int  # of the beam
     models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
 
+    @property
+    def target(self) -> Target:
+        return self.options.target
+
+    def model(self, expr: Expr, result: Access | None = None) -> CostModel:
+        if (expr, result) not in self.models:
+            self.models[expr, result] = CostModel(expr, self.estimates, result)
+        return self.models[expr, result]
+
 
 class Search:
     """Orders `indices`, which are either a whole nest's or those of a fold inside `outer`."""
@@ -57,10 +68,7 @@ class Search:
     ) -> None:
         self.setting, self.options = setting, setting.options
         self.expr, self.indices, self.goal, self.outer = expr, indices, goal, outer or Order()
-        key = expr, goal.target if goal else None
-        if key not in setting.models:
-            setting.models[key] = CostModel(expr, setting.estimates, key[1])
-        self.model = setting.models[key]
+        self.model = setting.model(expr, goal.target if goal else None)
         self.folds = [node for node in walk(expr) if isinstance(node, Fold)]
         self.tile = vectors.tile_index(expr, goal.target, self.options) if goal else None
         self._inner: dict[object, Order] = {}
@@ -74,7 +82,7 @@ class Search:
         greedy = start
         for _ in self.indices:
             greedy = min(self._extensions(greedy), key=self._promise)
-        ceiling, frontier = MOST_SPEEDUP * self._total(greedy), [start]
+        ceiling, frontier = self.setting.target.most_speedup * self._total(greedy), [start]
         # Past any real expression, the search would take longer than the kernel.
         width = self.setting.width if len(self.indices) <= _SEARCHED else 1
         for _ in self.indices:
@@ -130,20 +138,22 @@ class Search:
                 walk_lanes = vectors.walk_lanes(expr, index, walked[0], loop.tabled, options)
         elif last and not (vector or ready) and len(loop.drivers) == 1:
             walk_lanes = self._result_lanes(loops, loop.drivers[0])
+        lanes = vectors.tile_lanes(expr, vector, options, vector != index) if vector else 1
         if last:
-            each += operations(expr, bound) * vectors.instructions(
-                expr, vector, options, vector != index
+            each += self.model.operations(bound) * vectors.instructions(
+                expr, vector, lanes, options
             )
         count = min(before * trips, 1e200)
         cost = order.cost + before * (loop.entry + self.model.seeks(loops, loop)) + count * each
-        table = loop.tabled[:2] if loop.tabled else None
+        table = tuple(d.access for d in sorted(loop.drivers, key=lambda d: d == loop.tabled))
         longer = Order(
             (*order.indices, index),
             (*order.counts, count),
             cost,
             vector,
+            lanes,
             order.inner,
-            table,
+            table if loop.tabled else (),
             walk_lanes,
         )
         return self._with_folds(longer, ready)
@@ -174,4 +184,4 @@ class Search:
 
 
 def _spent(order: Order) -> float:
-    return order.cost + 8 * order.counts[-1]
+    return order.cost + _TRIP * order.counts[-1]

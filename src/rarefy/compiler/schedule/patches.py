@@ -17,7 +17,6 @@ from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
     Access,
     Assignment,
-    Beside,
     Call,
     Expr,
     Gate,
@@ -28,13 +27,18 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.operators import ADD, CAST, OR
 from rarefy.compiler.algebra.reductions import presence
-from rarefy.compiler.algebra.support import EVERYWHERE, equals, fill, has_gaps, support
+from rarefy.compiler.algebra.support import equals, fill, has_gaps
 from rarefy.compiler.schedule.routes import Route
-from rarefy.compiler.schedule.steps import LONGEST_UPDATE, Nest, Store
+from rarefy.compiler.schedule.tree import Place, Reused
+from rarefy.compiler.target import Target
 
 
 def patched(
-    assignment: Assignment, old: str | None, name: str, plan: Callable[[Assignment], Route]
+    assignment: Assignment,
+    old: str | None,
+    name: str,
+    plan: Callable[[Assignment], Route],
+    machine: Target,
 ) -> Route | None:
     """`old` is the operand that the target replaces, if any. `name` is free for a temporary."""
     target, body = assignment
@@ -52,12 +56,12 @@ def patched(
         before = plan(Assignment(replace(target, tensor=name), background))
         before = before.because("the result away from the sparse operands' entries")
     there = reduce(lambda a, b: call(BOOL, OR, a, b), map(presence, parts))
-    *copies, last = plan(Assignment(target, Gate(body.dtype, there, body, target.gap))).stages
-    if last.candidate.work > LONGEST_UPDATE:
+    *copies, last = plan(Assignment(target, Gate(body.dtype, there, body, target.gap))).steps
+    if last.work > machine.longest_update:
         return None
-    patch = last.candidate._replace(nest=last.candidate.nest._replace(sink=Store(over=name)))
+    patch = last._replace(nest=replace(last.nest, sink=Place(memory=Reused(name))))
     # The copies come first, so that nothing can fail once an operand is being changed.
-    return Route(tuple(copies)).then(before).then(Route((last._replace(candidate=patch),)))
+    return Route(tuple(copies)).then(before).then(Route((patch,)))
 
 
 def _simplest(expr: Expr) -> Expr:
@@ -74,22 +78,3 @@ def _simplest(expr: Expr) -> Expr:
     # A complex number times 1 is not itself if it has an infinite part.
     exact = first.dtype == expr.dtype and (expr.dtype.kind != "c" or neutral == 0)
     return first if exact and len(expr.args) == 2 and equals(expr.args[1], neutral) else expr
-
-
-def in_place(nest: Nest, old: str) -> Nest:
-    """The nest writing over `old`, if it reads each old value just before it replaces it."""
-    sink = nest.sink
-    if not isinstance(sink, Store) or sink.partial or sink.over or nest.combine or nest.limits:
-        return nest
-    reads = [
-        node.leader if isinstance(node, Beside) else node
-        for node in walk(nest.body)
-        if isinstance(node, Access | Beside) and node.tensor == old
-    ]
-    if not reads or any(not isinstance(a, Access) or a.axes != nest.target.axes for a in reads):
-        return nest
-    if support(nest.body) != (sink.pattern if nest.target.sparse_depth else EVERYWHERE):
-        return nest
-    if nest.target.sparse_depth and set(reads) != {sink.pattern}:
-        return nest
-    return nest._replace(sink=replace(sink, over=old, by_chunk=False))

@@ -26,13 +26,14 @@ from rarefy.compiler.algebra.problem import whole_access
 from rarefy.compiler.algebra.reductions import fold as make_fold
 from rarefy.compiler.algebra.reductions import presence
 from rarefy.compiler.algebra.support import fill, has_gaps, leaves, rule, support
-from rarefy.compiler.schedule.blocks import without_unit_loops
+from rarefy.compiler.rewrite.blocks import without_unit_loops
+from rarefy.compiler.rewrite.products import eliminations, flattened, weights
 from rarefy.compiler.schedule.copies import CopyPlanner
-from rarefy.compiler.schedule.estimates import Estimates, affordable
+from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.patches import patched
-from rarefy.compiler.schedule.products import eliminations, flattened, weights
-from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest, overhead
-from rarefy.compiler.schedule.steps import Options, Store
+from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest
+from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.schedule.tree import Place
 from rarefy.formats.levels import family
 
 _MOST_PARTS = 10  # that are tried as the next temporary
@@ -41,7 +42,7 @@ _MOST_PAIRED = 4  # operands; with more, the temporaries and their kernels add u
 
 class Planner:
     def __init__(self, estimates: Estimates, options: Options) -> None:
-        self.estimates, self.options = estimates, options
+        self.estimates, self.options, self.target = estimates, options, options.target
         self._names = (f"w{n}" for n in itertools.count())
         self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
         self._copying = CopyPlanner(estimates, options, self.fresh).plan
@@ -58,18 +59,20 @@ class Planner:
         return next(self._names)
 
     def _record(self, target: Access, route: Route) -> None:
-        last = route.stages[-1].candidate
+        last = route.steps[-1]
         self.estimates.record(target, last.entries)
-        if isinstance(sink := last.nest.sink, Store) and sink.pattern is not None:
+        if isinstance(sink := last.nest.sink, Place) and sink.pattern is not None:
             self.estimates.share(last.nest.result, sink.pattern)
 
     def _direct(self, assignment: Assignment, width: int) -> Route:
         """With no temporaries but copies of operands."""
         route = self._copying(assignment, width)
-        if route.price < overhead(3):
+        if route.price < 3 * self.target.step:
             return route
         old = self.estimates.replaces.get(assignment.target.tensor)
-        other = patched(assignment, old, self.fresh(), partial(self._copying, width=width))
+        other = patched(
+            assignment, old, self.fresh(), partial(self._copying, width=width), self.target
+        )
         return cheapest(route, other or route)
 
     def _best(self, assignment: Assignment) -> Route:
@@ -77,7 +80,7 @@ class Planner:
         direct = self._direct(assignment, WIDE_BEAM)
         options = []
         # Another step cannot pay for itself in a brief job.
-        parts = self._parts(assignment) if direct.price > overhead(3) else ()
+        parts = self._parts(assignment) if direct.price > 3 * self.target.step else ()
         for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
             keeps_gaps = has_gaps(part) and (
                 bool(assignment.target.sparse_depth) or _gaps_matter(whole, part)
@@ -135,7 +138,7 @@ class Planner:
         small = (
             depth == 1
             and not levels[0].kind.full
-            and affordable(self.estimates.extent(indices[0]), 2 * work)
+            and self.target.affordable(self.estimates.extent(indices[0]), 2 * work)
         )
         # A sparse vector among the factors makes the result sparse too, and its pattern useful.
         if small and not any(len(access.axes) == 1 for access in carriers):

@@ -7,32 +7,22 @@ from typing import NamedTuple
 from rarefy.compiler.schedule.nests import Candidate
 
 WIDE_BEAM, NARROW_BEAM = 24, 4  # for a plan's main nest, and for a first look at another
-_STEP = 2000.0  # cycles to start one more kernel, so that small problems stay in one
-
-
-class Stage(NamedTuple):
-    candidate: Candidate
-    reason: str = ""
 
 
 class Route(NamedTuple):
-    """Its last stage writes the target."""
+    """Its last step writes the target."""
 
-    stages: tuple[Stage, ...] = ()
+    steps: tuple[Candidate, ...] = ()
 
     @property
     def price(self) -> float:
-        return sum(stage.candidate.price for stage in self.stages) + overhead(len(self.stages))
+        return sum(step.price for step in self.steps)
 
     def then(self, other: Route) -> Route:
-        return Route(self.stages + other.stages)
+        return Route(self.steps + other.steps)
 
     def because(self, reason: str) -> Route:
-        return Route((*self.stages[:-1], self.stages[-1]._replace(reason=reason)))
-
-
-def overhead(steps: int) -> float:
-    return steps * _STEP
+        return Route((*self.steps[:-1], self.steps[-1]._replace(reason=reason)))
 
 
 def cheapest(*routes: Route) -> Route:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import math
 
-from rarefy.compiler.algebra.expr import Access, Expr, Index
+from rarefy.compiler.algebra.expr import Access, Axis, Expr, Index
 from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule import vectors
-from rarefy.compiler.schedule.estimates import Estimates, affordable
-from rarefy.compiler.schedule.ordering import MOST_SPEEDUP, Order
-from rarefy.compiler.schedule.steps import Assemble, Options, Sink, Store, Workspace
+from rarefy.compiler.schedule.ordering import Order, Setting
+from rarefy.compiler.schedule.tree import Assemble, Bucket, Nest, Place, Sink, Workspace
 
-_SLOTS_PER_WRITE = 64  # of a dense workspace, that cost as much as hashing and sorting one key
-_CACHED_SLOTS, _CACHED_KEYS = 1 << 22, 1 << 19
-_MISS = 8  # cycles for a write outside the cache, when several overlap
+_PACKED = 2**62  # keys that fit one word
 
 
 def shared_pattern(target: Access, body: Expr) -> Access | None:
@@ -31,127 +28,166 @@ def shared_pattern(target: Access, body: Expr) -> Access | None:
     return None if any(axis.checked for axis in pattern.axes) else pattern
 
 
+def _unsorted(body: Expr) -> frozenset[Index]:
+    """An unsorted list is in order only as far as its dense levels reach."""
+    if not isinstance(body, Access) or not body.raw:
+        return frozenset()
+    sparse = (n for n, axis in enumerate(body.axes) if not axis.level.kind.full)
+    return frozenset().union(*(body.loops[n] for n in sparse))
+
+
+def in_order(target: Access, indices: tuple[Index, ...], body: Expr) -> int:
+    """How many of the target's levels the loops visit in order."""
+    at, unsorted = 0, _unsorted(body)
+    for depth, axis in enumerate(target.axes[: target.sparse_depth]):
+        own = axis.subscript.indices
+        if indices[at : at + len(own)] != own or not unsorted.isdisjoint(own):
+            return depth
+        at += len(own)
+    return target.sparse_depth
+
+
+def owns(target: Access, indices: tuple[Index, ...], body: Expr, assembles: bool) -> bool:
+    """True if chunks of the first loop write to separate parts of the result."""
+    if not indices or indices[0] in _unsorted(body) or indices[0] not in target.free:
+        return False
+    return not assembles or any(target.loops[: in_order(target, indices, body)])
+
+
 class SinkChooser:
     def __init__(
-        self,
-        target: Access,
-        body: Expr,
-        pattern: Access | None,
-        estimates: Estimates,
-        options: Options,
+        self, result: Access, body: Expr, pattern: Access | None, setting: Setting
     ) -> None:
-        self.target, self.pattern, self.estimates, self.options = (
-            target,
-            pattern,
-            estimates,
-            options,
+        self.result, self.body, self.pattern = result, body, pattern
+        self.estimates, self.options, self.target = (
+            setting.estimates,
+            setting.options,
+            setting.target,
         )
-        self.assembles = bool(target.sparse_depth) and pattern is None
+        self.assembles = bool(result.sparse_depth) and pattern is None
         self.raw = isinstance(body, Access) and body.raw
-        # An unsorted list is in order only as far as its dense levels reach.
-        self.unsorted: frozenset[Index] = frozenset()
-        if isinstance(body, Access) and body.raw:
-            sparse = (n for n, axis in enumerate(body.axes) if not axis.level.kind.full)
-            self.unsorted = self.unsorted.union(*(body.loops[n] for n in sparse))
 
-    def prefix(self, indices: tuple[Index, ...]) -> int:
-        """How many of the target's levels the loops visit in order."""
-        at = 0
-        for depth, axis in enumerate(self.target.axes[: self.target.sparse_depth]):
-            own = axis.subscript.indices
-            if indices[at : at + len(own)] != own or not self.unsorted.isdisjoint(own):
-                return depth
-            at += len(own)
-        return self.target.sparse_depth
+    @staticmethod
+    def of(nest: Nest, setting: Setting) -> SinkChooser:
+        pattern = nest.sink.pattern if isinstance(nest.sink, Place) else None
+        return SinkChooser(nest.target, nest.body, pattern, setting)
 
     def looped(self, indices: tuple[Index, ...]) -> int:
-        """The number of loops down to the last index of the target. The rest are a fold."""
-        return max(
-            (n + 1 for n, index in enumerate(indices) if index in self.target.free), default=0
-        )
+        """The number of loops down to the last index of the result. The rest are a fold."""
+        return max((n + 1 for n, i in enumerate(indices) if i in self.result.free), default=0)
 
     def state(self, indices: tuple[Index, ...]) -> object:
-        trailing = len(indices) - self.looped(indices)
-        return self.assembles and self.prefix(indices), self.owns(indices), trailing
-
-    def owns(self, indices: tuple[Index, ...]) -> bool:
-        """True if chunks of the first loop write to separate parts of the result."""
-        if not indices or indices[0] in self.unsorted or indices[0] not in self.target.free:
-            return False
-        return not self.assembles or any(self.target.loops[: self.prefix(indices)])
+        prefix = self.assembles and in_order(self.result, indices, self.body)
+        return prefix, self._owns(indices), len(indices) - self.looped(indices)
 
     def sink(self, order: Order) -> Sink:
         if not self.assembles:
-            return Store(self.pattern)
-        target, prefix = self.target, self.prefix(order.indices)
-        if prefix == target.sparse_depth:
+            return Place(self.pattern)
+        prefix, target = in_order(self.result, order.indices, self.body), self.target
+        if prefix == self.result.sparse_depth:
             return Assemble(prefix, Workspace.NONE)
-        block = self.estimates.volume(axis.size for axis in target.axes[target.sparse_depth :])
         slots = self._slots(prefix)
-        hashing = min(_SLOTS_PER_WRITE * self.writes(order), _CACHED_SLOTS)
-        if affordable(slots * block, max(order.cost, hashing) / 2):
-            # Scanning takes a step for 64 flags, or for 64 groups of them. A list takes none, but
-            # it costs more for each write.
-            room = self._batch(order, prefix) * 64 / slots if self.options.vector_width != 1 else 0
-            kind = (
-                Workspace.FLAGGED
-                if room >= 1
-                else Workspace.GROUPED
-                if room >= 1 / 16
-                else Workspace.DENSE
-            )
-            return Assemble(prefix, kind)
-        looped = order.indices[: self.looped(order.indices)]
-        repeats = self.raw or block > 1 or not target.free.issuperset(looped)
-        return Assemble(prefix, Workspace.HASHED if repeats else Workspace.SORTED, slots <= 2**62)
+        hashing = min(target.slots_per_write * self.writes(order), target.cached_slots)
+        if not target.affordable(slots * self._block(), max(order.cost, hashing) / 2):
+            return self._listed(prefix, self.raw or self._repeats(order))
+        batch = self._batch(order, prefix)
+        return min(self._dense(prefix), key=lambda sink: self._draining(sink, batch))
 
-    def _slots(self, prefix: int) -> float:
-        """The number of keys. Their fields are whole bits, so the later sides are padded."""
-        inner = self.target.axes[prefix : self.target.sparse_depth]
-        first, *rest = (self.estimates.size(axis.size) for axis in inner)
-        return first * 2.0 ** min(sum((int(side) - 1).bit_length() for side in rest), 256)
+    def workspaces(self, prefix: int, repeats: bool) -> list[Assemble]:
+        """All that are legal."""
+        fits = self._slots(prefix) * self._block() <= self.target.never_dense
+        return [self._listed(prefix, repeats), *(self._dense(prefix) if fits else ())]
 
     def writes(self, order: Order) -> float:
         return order.counts[self.looped(order.indices)]
 
-    def _batch(self, order: Order, prefix: int) -> float:
-        """The number of writes between two drains of the workspace."""
-        return self.writes(order) / max(order.counts[sum(map(len, self.target.loops[:prefix]))], 1)
+    def price(self, order: Order) -> float:
+        """The work, with the gain from threads taken off."""
+        work, target = self.work(order, self.sink(order)), self.target
+        if not order.indices or not (self._owns(order.indices) or not self.result.free):
+            return work
+        return work / max(min(target.threads, order.counts[1], target.most_speedup), target.owning)
 
-    def work(self, order: Order) -> float:
+    def work(self, order: Order, sink: Sink) -> float:
         """The cost of the loops and of their writes."""
-        sink, writes, each = self.sink(order), self.writes(order), 1.5
-        looped = order.indices[: self.looped(order.indices)]
-        if order.vector in self.target.free:
-            each *= 2 * vectors.instructions(
-                self.target, order.vector, self.options, order.vector != order.indices[-1]
-            )
-        if not self.target.free.issuperset(looped):
-            each *= 1.5
+        result, target, writes = self.result, self.target, self.writes(order)
+        if isinstance(sink, Bucket):  # the loops run twice
+            side = self.estimates.size(result.axes[0].size)
+            return 2 * (order.cost + side) + target.bucket * writes
+        each = target.write
+        if order.vector in result.free:
+            each *= 2 * vectors.instructions(result, order.vector, order.lanes, self.options)
+        if self._repeats(order):
+            each *= target.combine
             # Unless the first loop keeps to a few rows, each write to a large matrix is a miss.
-            size = self.estimates.volume(axis.size for axis in self.target.axes)
-            scalar = not self.target.sparse_depth and order.vector not in self.target.free
-            if scalar and len(self.target.free) > 1 and not self.owns(looped):
-                each += _MISS * (size > _CACHED_SLOTS / 4)
+            size = self.estimates.volume(axis.size for axis in result.axes)
+            scalar = not result.sparse_depth and order.vector not in result.free
+            if scalar and len(result.free) > 1 and not self._owns(order.indices):
+                each += target.miss * (size > target.cached_slots / 4)
         if isinstance(sink, Assemble):
             each += self._assembly(sink, order)
         return order.cost + writes * each
 
+    def upkeep(self, order: Order, nest: Nest) -> float:
+        """What a finished tree's sink costs besides. It is infinite if these sizes break it."""
+        sink, writes, target = nest.sink, self.writes(order), self.target
+        cost = writes * target.write * target.combine * nest.compensated
+        if isinstance(sink, Place):
+            cost += target.clear * self.estimates.volume(a.size for a in self._dense_axes())
+        if not isinstance(sink, Assemble) or sink.workspace is Workspace.NONE:
+            return cost
+        slots, batch = self._slots(sink.prefix), self._batch(order, sink.prefix)
+        if sink.workspace.grows:
+            return math.inf if sink.packed and slots > _PACKED else cost
+        if slots * self._block() > target.never_dense:
+            return math.inf
+        cost += target.clear * slots * self._block()
+        return cost + self._draining(sink, batch) * writes / max(batch, 1e-9)
+
+    def _owns(self, indices: tuple[Index, ...]) -> bool:
+        return owns(self.result, indices, self.body, self.assembles)
+
+    def _repeats(self, order: Order) -> bool:
+        return not self.result.free.issuperset(order.indices[: self.looped(order.indices)])
+
+    def _dense_axes(self) -> tuple[Axis, ...]:
+        return self.result.axes[self.result.sparse_depth :]
+
+    def _block(self) -> float:
+        return self.estimates.volume(axis.size for axis in self._dense_axes())
+
+    def _listed(self, prefix: int, repeats: bool) -> Assemble:
+        kind = Workspace.HASHED if repeats or self._block() > 1 else Workspace.SORTED
+        return Assemble(prefix, kind, self._slots(prefix) <= _PACKED)
+
+    def _dense(self, prefix: int) -> list[Assemble]:
+        scanned = (Workspace.FLAGGED, Workspace.GROUPED) if self.options.vector_width != 1 else ()
+        return [Assemble(prefix, kind) for kind in (*scanned, Workspace.DENSE)]
+
+    def _draining(self, sink: Assemble, batch: float) -> float:
+        """To find the keys of one batch. A list needs no scan, but costs more for each write."""
+        scans = self._slots(sink.prefix) / self.target.flags_per_scan
+        if sink.workspace is Workspace.GROUPED:
+            return scans / self.target.groups_per_scan + batch
+        return scans if sink.workspace is Workspace.FLAGGED else 2 * batch
+
+    def _slots(self, prefix: int) -> float:
+        """The number of keys. Their fields are whole bits, so the later sides are padded."""
+        inner = self.result.axes[prefix : self.result.sparse_depth]
+        first, *rest = (self.estimates.size(axis.size) for axis in inner)
+        return first * 2.0 ** min(sum((int(side) - 1).bit_length() for side in rest), 256)
+
+    def _batch(self, order: Order, prefix: int) -> float:
+        """The number of writes between two drains of the workspace."""
+        return self.writes(order) / max(order.counts[sum(map(len, self.result.loops[:prefix]))], 1)
+
     def _assembly(self, sink: Assemble, order: Order) -> float:
         """The cost for each write of putting the entries in order."""
+        target = self.target
         if sink.workspace is Workspace.NONE:
-            return 3
+            return target.append
         if not sink.workspace.grows:
-            return 8 + _MISS * (self._slots(sink.prefix) > _CACHED_SLOTS)
+            return target.flag + target.miss * (self._slots(sink.prefix) > target.cached_slots)
         batch = self._batch(order, sink.prefix)
-        # Outside the cache, a probe waits for the table, the record and the value in turn.
-        probe = 150 * (sink.workspace is Workspace.HASHED and batch > _CACHED_KEYS)
-        return 10 + 4 * math.log2(2 + batch) + probe
-
-    def price(self, order: Order) -> float:
-        """The work, with the gain from threads taken off."""
-        work = self.work(order)
-        if not order.indices or not (self.owns(order.indices) or not self.target.free):
-            return work
-        # One thread also gains when the first loop owns its part: it passes over the result once.
-        return work / max(min(self.options.threads, order.counts[1], MOST_SPEEDUP), 1.25)
+        probe = target.probe * (sink.workspace is Workspace.HASHED and batch > target.cached_keys)
+        return target.record + target.sort * math.log2(2 + batch) + probe

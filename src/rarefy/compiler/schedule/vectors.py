@@ -15,6 +15,7 @@ from rarefy.compiler.algebra.expr import (
     Call,
     Coordinate,
     Expr,
+    Fold,
     Index,
     replaced,
     walk,
@@ -22,13 +23,11 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.schedule.loop_costs import Driver
 from rarefy.compiler.schedule.steps import Options
 
-_TILE_REGISTERS = 8  # leaves half of the smallest register file for operands
-
 
 def register_lanes(expr: Expr, options: Options) -> int:
     if options.vector_width:
         return options.vector_width
-    return max(options.vector_bytes // max(expr.dtype.itemsize >> _is_complex(expr), 4), 1)
+    return max(options.target.vector_bytes // max(expr.dtype.itemsize >> _is_complex(expr), 4), 1)
 
 
 def _is_complex(expr: Expr) -> bool:
@@ -72,7 +71,7 @@ def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) ->
     register = register_lanes(expr, options)
     if options.vector_width or register == 1:
         return register
-    most = register * (_TILE_REGISTERS if holds_loops else 2) >> _is_complex(expr)
+    most = register * (options.target.tile_registers if holds_loops else 2) >> _is_complex(expr)
     if (extent := index.extent.constant) is None:
         return most // 2 if holds_loops else most
     return min(1 << max(extent - 1, 0).bit_length(), most)
@@ -122,7 +121,7 @@ def walk_lanes(
     twinned = any(isinstance(node, Beside) for node in walk(expr))
     if tabled and (twinned or tabled.access.dtype.char not in "fd"):
         return 1
-    return options.vector_width or 4
+    return options.vector_width or options.target.gathered_lanes
 
 
 def scatter_lanes(expr: Expr, index: Index, walked: Driver, options: Options) -> int:
@@ -144,12 +143,19 @@ def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: 
     if kind.full or kind.continues or register == 1 or not can_vectorize(rest, loops[-1]):
         return 1
     gathered = any(isinstance(node, Access) and loops[-1] in node.free for node in walk(rest))
-    return options.vector_width or (4 if gathered else 8)
+    target = options.target
+    return options.vector_width or (target.gathered_lanes if gathered else target.entry_lanes)
 
 
-def instructions(expr: Expr, vector: Index | None, options: Options, holds_loops: bool) -> float:
+def instructions(expr: Expr, vector: Index | None, lanes: int, options: Options) -> float:
     """How many scalar operations one operation on this vector is worth."""
     if vector is None:
         return 1
-    lanes = tile_lanes(expr, vector, options, holds_loops)
     return -(-lanes // register_lanes(expr, options)) / 2 + lanes * gathers(expr, vector) / 2
+
+
+def turns(fold: Fold, lanes: int, options: Options) -> int:
+    """How many totals of this many lanes it takes to keep the adders busy."""
+    width = max(fold.dtype.itemsize, 4) if fold.dtype.kind not in "biu" else fold.dtype.itemsize
+    registers = -(-lanes * width // options.target.vector_bytes)
+    return max(options.target.in_flight // registers, 1)

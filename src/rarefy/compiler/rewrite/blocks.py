@@ -6,7 +6,9 @@ every other operand an affine subscript. Nothing after this step knows of blocks
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import (
@@ -23,8 +25,13 @@ from rarefy.compiler.algebra.expr import (
     walk,
 )
 from rarefy.compiler.algebra.reductions import fold
-from rarefy.compiler.schedule.estimates import Estimates
-from rarefy.compiler.schedule.steps import Limit
+
+
+class Limit(NamedTuple):
+    """`subscript < size`. It keeps loops out of the part of a block that is past the shape."""
+
+    subscript: Affine[Index]
+    size: Size
 
 
 def without_unit_loops(assignment: Assignment) -> Assignment:
@@ -64,7 +71,7 @@ def choose_blocks(assignment: Assignment) -> tuple[dict[Index, int], list[Access
 
 
 def split_blocks(
-    assignment: Assignment, blocks: dict[Index, int], estimates: Estimates
+    assignment: Assignment, blocks: dict[Index, int], divides: Callable[[int, Size], bool]
 ) -> tuple[Assignment, tuple[Limit, ...]]:
     parts: dict[Index, Affine[Index]] = {}
     limits = []
@@ -72,7 +79,7 @@ def split_blocks(
         high = Index(index.name + "h", index.label, index.extent.blocks(block))
         low = Index(index.name + "l", index.label, Size(None, block))
         parts[index] = Affine.sum([(high, block), (low, 1)] if block > 1 else [(high, 1)])
-        if not estimates.divides(block, index.extent):
+        if not divides(block, index.extent):
             limits.append(Limit(parts[index], index.extent))
 
     def plain(axis: Axis) -> Axis:

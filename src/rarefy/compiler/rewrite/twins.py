@@ -6,10 +6,9 @@ whose pattern it shares. Whether two operands are is found by comparing them at 
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Beside, Expr, accesses, replaced
-from rarefy.compiler.schedule.estimates import Estimates
 
 Pair = tuple[str, str]
 
@@ -27,12 +26,13 @@ def merged_pairs(assignments: Iterable[Assignment], operands: Container[str]) ->
     return tuple(pairs.items())
 
 
-def with_one_walk(body: Expr, estimates: Estimates) -> Expr:
+def with_one_walk(body: Expr, patterns: Mapping[str, str]) -> Expr:
+    """`patterns` gives each twin the first tensor that had its pattern."""
     first: dict[object, Access] = {}
     changes = {}
     for access in accesses(body):
         if access.sparse_depth and not access.raw:
-            family = estimates.patterns.get(access.tensor, access.tensor)
+            family = patterns.get(access.tensor, access.tensor)
             leader = first.setdefault((family, access.axes), access)
             if leader != access:
                 changes[access] = Beside(access.dtype, leader, access.tensor, access.gap)

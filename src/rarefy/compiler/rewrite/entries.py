@@ -31,23 +31,22 @@ from rarefy.compiler.algebra.operators import ADD, CAST
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.algebra.reductions import everywhere
 from rarefy.compiler.algebra.support import identity, support
-from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.formats.kinds import DENSE
 from rarefy.formats.levels import Level
 
 
-def mapped(assignment: Assignment, pattern: Access, estimates: Estimates) -> Assignment | None:
+def mapped(assignment: Assignment, pattern: Access) -> Assignment | None:
     """The assignment by entries, for a target that has the levels of `pattern`."""
     target, body = assignment
     if target.points != pattern.points:
         return None
     if not _is_all_that_varies(pattern, body):
         return None
-    entry = _entry(pattern, estimates)
+    entry = _entry(pattern)
     return Assignment(_listed(target, entry), _by_entry(body, entry))
 
 
-def with_listed_folds(assignment: Assignment, estimates: Estimates) -> Expr:
+def with_listed_folds(assignment: Assignment) -> Expr:
     """Each fold over the whole of one pattern, as a fold over its entries."""
     target, body = assignment
 
@@ -59,7 +58,7 @@ def with_listed_folds(assignment: Assignment, estimates: Estimates) -> Expr:
             return node
         if not _is_all_that_varies(pattern, node.body):
             return node
-        entry = _entry(pattern, estimates)
+        entry = _entry(pattern)
         term = _by_entry(node.body, entry)
         count = extent(entry.extent)
         if node.op is ADD and term == cast(TRUE, INT64):
@@ -83,10 +82,8 @@ def _is_all_that_varies(pattern: Access, body: Expr) -> bool:
     return all(leaf == pattern for leaf in leaves)
 
 
-def _entry(pattern: Access, estimates: Estimates) -> Index:
-    values = buffer_name(pattern.tensor, "values")
-    estimates.bounds[values] = int(estimates.entries(pattern))
-    return Index(f"entry_{pattern.tensor}", "entry", Size(values))
+def _entry(pattern: Access) -> Index:
+    return Index(f"entry_{pattern.tensor}", "entry", Size(buffer_name(pattern.tensor, "values")))
 
 
 def _listed(source: Access | Beside, entry: Index) -> Access:

@@ -1,0 +1,76 @@
+"""The rules that improve a tree once its loop order is known.
+
+A rule only proposes trees that give the same result. The price decides, unless a test forces it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.pricing import Price, price
+from rarefy.compiler.schedule.rules import accuracy, loops, memory, orders, threads
+from rarefy.compiler.schedule.steps import Step
+from rarefy.compiler.schedule.tree import Nest
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A proposal is a tree, or a tree and then further steps that finish its work."""
+
+    propose: Callable[[Nest, Price, Setting], Iterable[Nest | tuple[Nest, ...]]]
+    exact: bool = False  # it changes no bit of the result
+
+    @property
+    def name(self) -> str:
+        return self.propose.__name__
+
+
+# Those that depend on the formats more than on the sizes. They are applied once to each plan.
+SHAPING = (
+    Rule(orders.strips),
+    Rule(orders.taps_inside),
+    Rule(orders.flat_list),
+    Rule(loops.tiles, exact=True),
+    Rule(loops.peel),
+    Rule(loops.accumulators),
+    Rule(accuracy.blocks),
+    Rule(loops.unroll, exact=True),
+    Rule(loops.prefetch, exact=True),
+    Rule(memory.workspace, exact=True),
+)
+# Those that depend on how much work there is. They are applied for each size of the operands.
+SIZING = (
+    Rule(memory.in_place),
+    Rule(accuracy.compensate),
+    Rule(threads.own_rows),
+    Rule(threads.histograms),
+    Rule(threads.private_copies),
+    Rule(memory.clear_by_chunk),
+    Rule(loops.poll),
+)
+RULES = SHAPING + SIZING
+
+
+def improved(step: Step, rules: Sequence[Rule], setting: Setting) -> list[Step]:
+    """The step after each rule in turn, and then any steps that the rules added."""
+    nest, cost, used = step.nest, price(step.nest, setting), step.rules
+    later: list[Step] = []
+    for rule in rules:
+        options = []
+        for proposal in rule.propose(nest, cost, setting):
+            first, *rest = proposal if isinstance(proposal, tuple) else (proposal,)
+            if first != nest:
+                own = price(first, setting)
+                time = own.time + sum(price(other, setting).time for other in rest)
+                options.append(((own.faults, time), own, first, rest))
+        if not options:
+            continue
+        total, own, first, rest = min(options, key=lambda option: option[0])
+        if total <= (cost.faults, cost.time) or rule.name in setting.options.forced:
+            nest, cost, used = first, own, (*used, rule.name)
+            others = [other for other in RULES if other is not rule]
+            for more in rest:
+                later += improved(Step(more, "finishes the work of the chunks"), others, setting)
+    return [Step(nest, step.reason, used, cost.work, cost.threads, cost.chunks), *later]

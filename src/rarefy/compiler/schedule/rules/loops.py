@@ -1,0 +1,88 @@
+"""Rules that change how single loops run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rarefy.compiler.schedule import tree, vectors
+from rarefy.compiler.schedule.nesting import grown
+from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.pricing import Price, unpolled
+from rarefy.compiler.schedule.tree import (
+    Nest,
+    Serial,
+    Unrolled,
+    Vector,
+)
+
+
+def tiles(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Fits a vector of results to an extent that has become a constant."""
+    for loop in nest.inner:
+        if loop.lanes > 1 and isinstance(loop.find, tree.Count) and loop.index.extent.constant:
+            holds_loops = any(loop.index in branch.fold.free for branch in nest.all_branches())
+            lanes = vectors.tile_lanes(nest.body, loop.index, setting.options, holds_loops)
+            if lanes > 1 and loop.index in nest.target.free:
+                yield grown(nest, setting.target, replace(loop, run=Vector(lanes)))
+
+
+def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Writes out the first trips of a walk, for segments that are short and mostly of one length.
+
+    Their ends are then predicted, so vectors and masks would only add instructions, and a loop
+    would take a jump for each entry.
+    """
+    branches, target = nest.all_branches(), setting.target
+    if len(branches) > 1 or not nest.inner or not nest.vector_bytes:
+        return
+    *outer, last = nest.all_loops()
+    body = branches[0].fold.body if branches else nest.body
+    if not isinstance(last.find, tree.Walk) or any(loop.lanes > 1 for loop in outer):
+        return
+    light = setting.model(body).operations(frozenset()) <= target.light_body
+    whole = last.lanes == 1 or branches or nest.combine  # else its vectors are stored whole
+    if light and whole and last.index in last.find.levels[0].loops[-1]:
+        yield grown(nest, target, replace(last, run=Unrolled(target.peeled_trips)))
+
+
+def accumulators(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """A narrow tile would wait on its own additions, so several totals take turns."""
+    wishes = [
+        replace(branch, accumulators=turns)
+        for branch in nest.all_branches()
+        for vector in nest.inner
+        if vector.lanes > 1 and vector.index in branch.fold.free and nest.reassociate
+        if (branch.loops[-1].index.extent.constant or 0) >= setting.target.in_flight
+        if (turns := vectors.turns(branch.fold, vector.lanes, setting.options)) > 1
+    ]
+    if wishes:
+        yield grown(nest, setting.target, *wishes)
+
+
+def unroll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Writes out each innermost loop of a short and constant length."""
+    wishes = []
+    for loops in filter(None, (nest.inner, *(branch.loops for branch in nest.all_branches()))):
+        last, extent = loops[-1], loops[-1].index.extent.constant or 0
+        short = last.lanes < extent <= setting.target.unrolled_rounds * last.lanes
+        if short and isinstance(last.find, tree.Count) and not last.branches:
+            run = Vector(last.lanes, True) if last.lanes > 1 else Unrolled(extent)
+            wishes.append(replace(last, run=run))
+    if wishes:
+        yield grown(nest, setting.target, *wishes)
+
+
+def prefetch(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Fetches ahead of a walk that is quicker than the memory."""
+    for loop in nest.all_loops():
+        if isinstance(loop.find, tree.Walk) and loop.run != Serial():
+            ahead = replace(loop.find, ahead=setting.target.prefetch)
+            yield grown(nest, setting.target, replace(loop, find=ahead))
+
+
+def poll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Lets Ctrl-C stop a job in the middle of a chunk."""
+    # An update that stopped halfway could be neither undone nor run again.
+    if (loops := unpolled(nest, setting)) and not nest.over:
+        yield grown(nest, setting.target, *(replace(loop, polls=True) for loop in loops))

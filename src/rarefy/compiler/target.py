@@ -1,0 +1,119 @@
+"""The machine that a plan is priced for. Every number that the planner weighs stands here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    """Costs are roughly in cycles. They are coarse: what matters is that none misses a factor."""
+
+    threads: int = 1
+    vector_bytes: int = 32  # of a register
+    first_cache: int = 32 << 10  # bytes
+    last_cache: int = 32 << 20
+
+    # Loops
+    loop: float = 4  # to enter and leave one
+    trip: float = 1  # to count or walk one step
+    jump: float = 0.25  # the part of that which unrolling saves
+    mispredict: float = 12  # the end of a loop whose length keeps changing
+    masked_tail: float = 3  # the end of a walk in vectors, which is not mispredicted
+    window: float = 2  # to turn a stored coordinate into an index under a window
+    cursor: float = 2  # for each level in a merge
+    crowded: float = 5  # more for each, if there are too many for the registers
+    gallop: float = 3  # for each probe
+    search: float = 25  # to start a binary search in a segment that is probably not in the cache
+    bisect: float = 6  # for each of its probes
+    seek: float = 8  # for each probe that finds where a window starts
+    lookup: float = 2.5  # of a coordinate in a table
+
+    # Arithmetic
+    operation: float = 0.5
+    function: float = 20  # such as exp
+    in_flight: int = 8  # additions that must be independent to keep the units busy
+
+    # Memory
+    write: float = 1.5
+    combine: float = 1.5  # times that, to add to what is there
+    stride: float = 4  # for a step that leaves the cache line
+    miss: float = 8  # for an access outside the caches, when several overlap
+    stall: float = 2  # for a segment that streams from memory and was not fetched ahead
+    clear: float = 0.25  # for each element of new memory
+    copy: float = 10  # the least for each entry of a copy in another order
+    fresh_pages: int = 1 << 23  # elements from which new memory is zero at no cost
+
+    # Sparse results
+    append: float = 3
+    flag: float = 8  # to mark a slot of a dense workspace, and later drain it
+    flags_per_scan: float = 64
+    groups_per_scan: float = 16  # more slots that a scan passes if their flags are grouped
+    slots_per_write: float = 64  # of a dense workspace, that cost as much as hashing one key
+    record: float = 10  # to list a key that is to be sorted
+    sort: float = 4  # for each key and each pass
+    probe: float = 150  # outside the cache it waits for the table, the record and the value
+    bucket: float = 6  # to count an entry and to place it
+    always_dense: int = 1 << 14  # the side of a workspace or a table that costs next to nothing
+    never_dense: int = 1 << 27
+
+    # Steps and threads
+    step: float = 2000  # to start one more kernel, so that small problems stay in one
+    margin: float = 0.7  # estimates are rough, so a plan with copies must promise this much
+    skew: float = 4  # how much longer than the mean a segment is taken to be, with no sample
+    thread_work: float = 40_000  # that repays waking one more thread
+    chunk_work: float = 400_000  # that keeps a chunk of a sparse result in the cache
+    copy_work: float = 8  # for each element, that repays a private copy of a result
+    chunks_per_thread: int = 8
+    most_chunks: int = 8192
+    most_speedup: float = 4  # that the search credits threads with, so that orders suit any machine
+    owning: float = 1.25  # the gain of one thread that passes over its result just once
+    long_job: float = 2e8  # from which Ctrl-C must not wait for the end of a chunk
+    longest_update: float = 2e9  # an update cannot be stopped, so a longer one is computed aside
+
+    # The shapes of loops
+    tile_registers: int = 8  # leaves half of the smallest register file for operands
+    gathered_lanes: int = 4  # more only waste loads past a segment's end
+    entry_lanes: int = 8
+    unrolled_rounds: int = 16
+    peeled_trips: int = 8
+    light_body: float = 4  # arithmetic past which a loop's jump no longer matters
+    most_taps: int = 8
+    prefetch: int = 128  # entries ahead
+    lopsided: int = 8  # how much longer a segment must be for galloping through it to pay
+    longest_sum: int = 128  # terms that are added one after another, with nothing to stop drift
+
+    # What is worth knowing of the data
+    compared_from: int = 1 << 12  # entries from which operands are compared for one pattern
+    split_from: int = 1 << 22  # points from which a sum over a background is done in parts
+    most_split: int = 1 << 28  # results, each of which that sum's guard visits
+    guarded_from: int = 1 << 16  # points from which a guard costs less than rows of zeros
+    much_larger: int = 8  # than its factors, for a dense product to be worth never forming
+
+    @property
+    def cached_entries(self) -> int:
+        """Of a sparse operand, with their coordinates."""
+        return self.last_cache // 16
+
+    @property
+    def cached_slots(self) -> int:
+        return self.last_cache // 8
+
+    @property
+    def cached_keys(self) -> int:
+        """Of a hash table, with their records and values."""
+        return self.last_cache // 64
+
+    @property
+    def near_elements(self) -> int:
+        """Those of an array so small that no step across it misses the first cache."""
+        return self.first_cache // 16
+
+    @property
+    def held_rows(self) -> int:
+        """Rows of a large array whose lines stay in the first cache together."""
+        return self.first_cache // 512
+
+    def affordable(self, side: float, work: float) -> bool:
+        """True if an array with one element for each coordinate is small next to the work."""
+        return side <= min(max(self.always_dense, 2 * work), self.never_dense)
