@@ -99,3 +99,15 @@ def test_a_seed_gives_the_places_that_numpy_would_choose():
         rows, columns = rf.random((N, N), density, rng=5).to_coords()[0]
         places = np.random.default_rng(5).choice(N * N, len(rows), replace=False, shuffle=False)
         same(rows * N + columns, np.sort(places))
+
+
+@pytest.mark.parametrize("fill", [0.0, nan])
+def test_sparse_columns_of_pandas_stay_sparse(fill):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(np.where(a[:, :5], a[:, :5], fill)).astype(pd.SparseDtype(float, fill))
+    frame["other"] = pd.arrays.SparseArray(np.arange(N) % 2 * 3, fill_value=3)
+    got = rf.asarray(frame)
+    same(got, frame.to_numpy(float))
+    assert got.nnz <= np.count_nonzero(a[:, :5]) + N
+    same(rf.asarray(frame[0]), frame[0].to_numpy())
+    assert rf.asarray(frame[0]).nnz == np.count_nonzero(a[:, 0])

@@ -16,7 +16,7 @@ from rarefy.formats.levels import Level
 def relabelled(tensor: Tensor, levels: Sequence[Level], shape: Shape) -> Tensor:
     """The same buffers, whose levels now stand for other dimensions."""
     format = from_levels(tuple(levels), tensor.format.pos_width, tensor.format.crd_width)
-    return Tensor._wrap(tensor._storage._replace(format=format, shape=shape))
+    return tensor._view(format=format, shape=shape)
 
 
 def storage_order(format: Format) -> list[int]:

@@ -170,7 +170,7 @@ def _run(binding: Binding, taken: list[Operand], given: dict[str, Any]) -> Any:
             operands.update(given[output.name], storage)
     if result.updates:
         return given[result.name]
-    return dense_view(storage)[()] if is_dense(storage.format) else Tensor._wrap(storage)
+    return dense_view(storage)[()] if is_dense(storage.format) else Tensor._result(storage)
 
 
 def _count(value: Any, what: str, least: int, most: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, RarefyError
-from rarefy.core.construct import asarray
+from rarefy.core.construct import momentary
 from rarefy.core.interop import replace_contents
 from rarefy.core.tensor import Tensor
 from rarefy.formats.storage import Storage, dense_storage, dense_view, same_gaps
@@ -22,7 +22,7 @@ def take(name: str, value: Any) -> Operand:
             huge = type(value) is int and not -(2**63) <= value < 2**64
             array = np.array(float(value) if huge else value)
             return Operand(dense_storage(array, array.dtype.type(0)), weak=True)
-        return asarray(value)._operand
+        return momentary(value)._operand
     except OverflowError:
         raise InvalidError(f"operand {name} is too large for any element type") from None
     except RarefyError as error:
@@ -39,10 +39,7 @@ def update(target: Any, new: Storage) -> None:
     pairs = zip(old.arrays()[:-1], new.arrays(), strict=False)
     # Views share the values. They follow the whole of an update, or none of it.
     if same_gaps(old, new.fill) and all(a is b or np.array_equal(a, b) for a, b in pairs):
-        _overwrite(old.values, new.values)
-        if new.fill.tobytes() == old.fill.tobytes():
-            return None
-        new = old._replace(fill=new.fill)
+        return _overwrite(old.values, new.values)
     return target._become(new)
 
 

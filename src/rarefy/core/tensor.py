@@ -11,80 +11,67 @@ import numpy as np
 
 from rarefy.array.methods import ArrayMethods
 from rarefy.base import dtypes
-from rarefy.base.caching import cached_property
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError, RangeError
+from rarefy.core.holder import Holder
 from rarefy.core.intake import checked_fill
-from rarefy.formats.format import Format, Spelling
-from rarefy.formats.kinds import Buffers
+from rarefy.formats.format import Format, Spelling, at_rank
 from rarefy.formats.spelling import spell_map
-from rarefy.formats.storage import Storage, entries
+from rarefy.formats.storage import Storage, entries, frozen, map_pattern
 from rarefy.runtime import convert
-from rarefy.runtime.operand import Operand
 
 
-class Tensor(ArrayMethods):
+class Tensor(ArrayMethods, Holder):
     """A sparse or dense tensor. Make one with `asarray`, `from_coords`, `from_buffers` or `read`.
 
     Its entries are sorted and unique. It shares buffers with its source where it can, so
     changing `values` changes both. It behaves like a NumPy array, in which `*` is elementwise.
     """
 
-    _storage: Storage
-
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise KindError("make a Tensor with asarray, from_coords, from_buffers, random or read")
 
-    @classmethod
-    def _wrap(cls, storage: Storage) -> Tensor:
-        tensor = cls.__new__(cls)
-        tensor._storage = storage
-        return tensor
-
-    def _become(self, storage: Storage) -> None:
-        self.__dict__ = {"_storage": storage}
-
     def _with(self, storage: Storage) -> Tensor:
-        return self if storage is self._storage else self._wrap(storage)
-
-    @cached_property
-    def _operand(self) -> Operand:
-        return Operand(self._storage)
+        """The tensor for a conversion of its storage, which may have left the values in place."""
+        own = self._storage
+        if storage.values is not own.values:
+            return self._result(storage)
+        return self if storage is own else self._view(format=storage.format, fill=storage.fill)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each dimension."""
-        return self._storage.shape
+        return self._own.shape
 
     @property
     def dtype(self) -> DType:
         """The element type."""
-        return self._storage.values.dtype
+        return self._own.values.dtype
 
     @property
     def format(self) -> Format:
         """How the entries are stored."""
-        return self._storage.format
+        return self._own.format
 
     @property
     def fill_value(self) -> Any:
         """What an element that is not stored reads as."""
-        return self._storage.fill
+        return self._own.fill
 
     @property
     def nnz(self) -> int:
         """The number of stored entries, zeros and the padding of blocks included."""
-        return len(self._storage.values)
+        return len(self._current.values)
 
     @property
     def nbytes(self) -> int:
         """The bytes of the positions, the coordinates and the values."""
-        return sum(array.nbytes for array in self._storage.arrays())
+        return sum(array.nbytes for array in self._current.arrays())
 
     @property
     def values(self) -> Array:
         """The stored values, in storage order."""
-        return self._storage.values
+        return self._current.values
 
     def positions(self, level: int) -> Array:
         """Where each segment of a compressed level starts and ends. Read-only."""
@@ -95,7 +82,7 @@ class Tensor(ArrayMethods):
         return self._index_buffer(level, "coordinates")
 
     def _index_buffer(self, level: int, part: str) -> Array:
-        levels = self._storage.levels
+        levels = (self._current if self._is_lent else self._storage).levels
         if not isinstance(level, int | np.integer) or not -len(levels) <= level < len(levels):
             raise RangeError(f"there is no level {level!r}: {self.format} has {len(levels)} levels")
         buffer: Array | None = getattr(levels[operator.index(level)], part)
@@ -103,40 +90,38 @@ class Tensor(ArrayMethods):
             raise InvalidError(
                 f"level {level} is {self.format.levels[level].kind}, so it has no {part}"
             )
-        # Kernels trust these, and other tensors may share them.
         view = buffer.view()
         view.flags.writeable = False
-        return view
+        return view if self._is_lent else frozen(view)
 
     def asformat(self, format: Spelling) -> Tensor:
         """The same tensor in another format. It is this one if the format is already that."""
+        if at_rank(format, self.ndim) == self.format and not self._own.raw:
+            return self
         return self._with(convert.reformat(self._storage, format))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The same entries with their values and the fill value cast, as NumPy casts them."""
         wanted = dtypes.element_type(dtype)
         if wanted != self.dtype:
-            return self._wrap(convert.retype(self._storage, wanted))
+            return self._result(convert.retype(self._storage, wanted))
         return self.copy() if copy else self
 
     def copy(self) -> Tensor:
         """The same tensor in new buffers."""
-        storage = self._storage
-        levels = tuple(
-            Buffers(*(None if buffer is None else buffer.copy() for buffer in level))
-            for level in storage.levels
-        )
-        return self._wrap(
-            storage._replace(levels=levels, values=storage.values.copy(), borrowed=False)
-        )
+        storage = map_pattern(self._storage, np.copy)
+        return self._result(storage._replace(values=storage.values.copy()))
+
+    def __copy__(self) -> Tensor:
+        return self._view()
 
     def with_fill_value(self, value: Any) -> Tensor:
         """The same entries and buffers, with another meaning for the gaps."""
-        return self._wrap(self._storage._replace(fill=checked_fill(value, self.dtype)))
+        return self._view(fill=checked_fill(value, self.dtype))
 
     def prune(self) -> Tensor:
         """Without the entries that equal the fill value."""
-        return self._wrap(convert.copied(self._storage, self.format, prune=True))
+        return self._result(convert.copied(self._storage, self.format, prune=True))
 
     def to_numpy(self) -> Array:
         """Every element, as a NumPy array. For a dense tensor it is a view."""
@@ -144,21 +129,21 @@ class Tensor(ArrayMethods):
 
     def to_scipy(self) -> Any:
         """The nearest SciPy sparse array, which shares the buffers if the layouts agree."""
-        from rarefy.core.interop.scipy import to_scipy
+        from rarefy.core.interop.scipy import takes_buffers, to_scipy
 
-        return to_scipy(self._storage)
+        return self._exported(to_scipy, takes_buffers(self._own))
 
     def to_pydata(self) -> Any:
         """A pydata `sparse` array: GCXS over the same buffers for CSR and CSC, or else COO."""
-        from rarefy.core.interop.pydata import to_pydata
+        from rarefy.core.interop.pydata import takes_buffers, to_pydata
 
-        return to_pydata(self._storage)
+        return self._exported(to_pydata, takes_buffers(self._own))
 
     def to_torch(self) -> Any:
         """The nearest `torch` tensor, which shares the buffers if the layouts agree."""
-        from rarefy.core.interop.torch import to_torch
+        from rarefy.core.interop.torch import takes_buffers, to_torch
 
-        return to_torch(self._storage)
+        return self._exported(to_torch, takes_buffers(self._own))
 
     def to_coords(self) -> tuple[Array, Array]:
         """The stored entries in storage order: coordinates of shape (ndim, n), and values."""
@@ -186,7 +171,8 @@ class Tensor(ArrayMethods):
         # A pickle must open in every later release, so it names only what is public.
         from rarefy.core.construct import from_buffers
 
-        *buffers, values = self._storage.arrays()
+        *pattern, values = self._storage.arrays()
+        buffers = list(map(frozen, pattern))
         restore = partial(from_buffers, fill_value=self.fill_value.item())
         return restore, (str(self.format), self.shape, buffers, values)
 

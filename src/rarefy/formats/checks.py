@@ -15,9 +15,10 @@ from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, readable
 
-# A SciPy operand is checked at every call, so these checks avoid NumPy's slower entry points:
+# Small tensors are made in loops, so these checks avoid NumPy's slower entry points:
 # `argmax` and `count_nonzero` cost a small array a fraction of what `max` and `any` do.
 _INDEX_TYPES = {INT32, INT64, np.dtype("uint8"), np.dtype("uint16")}
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _SMALL = 4096
 
 
@@ -55,16 +56,14 @@ def index_buffer(data: Any, what: str) -> Array:
 
 
 def check_range(coordinates: Array, size: int, where: str) -> None:
-    if coordinates.size and (_least(coordinates) < 0 or _greatest(coordinates) >= size):
+    # Read as unsigned, a negative coordinate is beyond any that its type can hold.
+    bound = min(size, 1 << 8 * coordinates.itemsize - (coordinates.dtype.kind == "i"))
+    if coordinates.size and _greatest(coordinates.view(_UNSIGNED[coordinates.itemsize])) >= bound:
         at = np.argmax((coordinates < 0) | (coordinates >= size))
         raise RangeError(
             f"coordinate {coordinates[at]} at entry {at} is out of range "
             f"for {where}, whose length is {size}"
         )
-
-
-def _least(numbers: Array) -> int:
-    return int(numbers[numbers.argmin()] if len(numbers) < _SMALL else numbers.min())
 
 
 def _greatest(numbers: Array) -> int:
@@ -113,7 +112,7 @@ def checked_storage(
         levels.append(Buffers(positions, coordinates))
         parents = len(coordinates)
     _check_length(values, parents, "the last level", "values")
-    return Storage(format, shape, tuple(levels), values, fill), tidy
+    return Storage(format, shape, tuple(levels), values, fill, borrowed=True), tidy
 
 
 def _check_length(buffer: Array, wanted: int, owner: str, what: str) -> None:

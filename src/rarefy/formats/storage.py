@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Storage(NamedTuple):
     values: Array
     fill: Any
     raw: bool = False
-    borrowed: bool = False  # some positions or coordinates are those of the operand that gave this
+    borrowed: bool = False  # some index buffers are an operand's, or those that a caller gave
 
     def counts(self) -> list[int]:
         """The number of positions at each level."""
@@ -40,6 +41,27 @@ class Storage(NamedTuple):
     def arrays(self) -> tuple[Array, ...]:
         """Positions and coordinates in level order, then the values."""
         return (*(b for pair in self.levels for b in pair if b is not None), self.values)
+
+
+def map_pattern(storage: Storage, change: Callable[[Array], Array]) -> Storage:
+    """With each index buffer replaced by a new one."""
+    levels = (Buffers(*(b if b is None else change(b) for b in level)) for level in storage.levels)
+    return storage._replace(levels=tuple(levels), borrowed=False)
+
+
+def frozen(buffer: Array) -> Array:
+    """A view that cannot be made writable, and that `from_buffers` can therefore trust."""
+    return np.frombuffer(buffer.data.toreadonly(), buffer.dtype)
+
+
+def is_frozen(buffer: Array) -> bool:
+    owner: Any = buffer
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    try:
+        return memoryview(owner).readonly
+    except TypeError:
+        return False
 
 
 def same_gaps(storage: Storage, fill: Any) -> bool:
@@ -97,24 +119,26 @@ def with_widths(storage: Storage, format: Format) -> Storage:
     return storage._replace(format=format, levels=levels)
 
 
-def with_default_widths(storage: Storage) -> Storage:
+def with_default_widths(storage: Storage, copy: bool = False) -> Storage:
     """Coordinates of no stated width get 32 bits, or 64 on a side that needs them."""
-    if storage.format.crd_width:
-        return storage
-    levels = tuple(
-        Buffers(positions, None if crd is None else crd.astype(index_type(size), copy=False))
-        for (positions, crd), size in zip(
-            storage.levels,
-            (level.size(storage.shape) for level in storage.format.levels),
-            strict=True,
-        )
-    )
-    return storage._replace(levels=levels)
+    levels = []
+    for (positions, coordinates), level in zip(storage.levels, storage.format.levels, strict=True):
+        if coordinates is not None:
+            stated = coordinates.dtype if storage.format.crd_width else None
+            dtype = stated or index_type(level.size(storage.shape))
+            coordinates = coordinates.astype(dtype, copy=copy)
+        levels.append(Buffers(positions, coordinates))
+    return storage._replace(levels=tuple(levels), borrowed=storage.borrowed and not copy)
 
 
 def index_type(size: int) -> DType:
     """The default type for numbers below `size`."""
     return INT32 if size <= 2**31 else INT64
+
+
+def common_index_type(storage: Storage) -> DType:
+    """One signed type for all the index buffers, as other libraries want."""
+    return np.result_type(index_type(max(storage.shape) + 1), *storage.arrays()[:-1])
 
 
 def root_positions(count: int) -> Array:

@@ -29,10 +29,10 @@ class Twins:
             pair
             for pair, buffers in self.pairs.items()
             if all(len(arrays[a]) == len(arrays[b]) for a, b in buffers)
-            and all(_equal(arrays[a], arrays[b]) for a, b in buffers)
+            and all(same_buffer(arrays[a], arrays[b]) for a, b in buffers)
         )
 
 
-def _equal(a: Array, b: Array) -> bool:
+def same_buffer(a: Array, b: Array) -> bool:
     # Unlike NumPy's comparison, this stops at the first difference.
     return a is b or (a.dtype == b.dtype and not _memcmp(a.ctypes.data, b.ctypes.data, a.nbytes))

@@ -5,11 +5,15 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from rarefy.base.dtypes import DType
 from rarefy.base.errors import KindError
-from rarefy.formats.storage import Storage
+from rarefy.core.interop.patterns import Parts, recalled, remember
+from rarefy.formats.storage import Storage, map_pattern
 
 
 def _is_a(obj: Any, module: str, name: str) -> bool:
@@ -21,7 +25,7 @@ def _is_scipy(obj: Any) -> bool:
 
 
 def is_foreign(obj: Any) -> bool:
-    return _is_scipy(obj) or _is_a(obj, "sparse", "SparseArray") or _is_a(obj, "torch", "Tensor")
+    return _library(obj) is not None
 
 
 def dask_array_among(values: Iterable[Any]) -> Any:
@@ -33,21 +37,41 @@ def dask_array_among(values: Iterable[Any]) -> Any:
     return None
 
 
-def from_foreign(obj: Any, dtype: DType | None) -> Storage | None:
-    """The tensor for another library's array, or None. Duplicates add up after the cast."""
+def _library(obj: Any) -> str | None:
     if _is_scipy(obj):
-        from rarefy.core.interop.scipy import from_scipy
-
-        return from_scipy(obj, dtype)
+        return "scipy"
     if _is_a(obj, "sparse", "SparseArray"):
-        from rarefy.core.interop.pydata import from_pydata
+        return "pydata"
+    return "torch" if _is_a(obj, "torch", "Tensor") else None
 
-        return from_pydata(obj)
-    if _is_a(obj, "torch", "Tensor"):
-        from rarefy.core.interop.torch import from_torch
 
-        return from_torch(obj, dtype)
-    return None
+@cache
+def _module(library: str) -> Any:
+    return importlib.import_module(f"rarefy.core.interop.{library}")
+
+
+def from_foreign(obj: Any, dtype: DType | None) -> Storage | None:
+    """Another library's array over its own buffers, or None. Duplicates add up after the cast."""
+    library = _library(obj) or ("pandas" if _is_a(obj, "pandas.core.generic", "NDFrame") else None)
+    return getattr(_module(library), f"from_{library}")(obj, dtype) if library else None
+
+
+def parts_of(obj: Any) -> Parts | None:
+    library = _library(obj)
+    return _module(library).buffers_of(obj) if library else None
+
+
+def snapshot(obj: Any) -> Storage | None:
+    """Another library's sparse array for one call: its own values over a private pattern."""
+    if (parts := parts_of(obj)) is None:
+        return None
+    if (storage := recalled(obj, parts)) is None:
+        given = from_foreign(obj, None)
+        assert given is not None
+        storage = map_pattern(given, np.copy) if given.borrowed else given
+        if parts.lend_to(given):
+            remember(obj, parts, storage)
+    return storage
 
 
 def replace_contents(target: Any, new: Storage) -> None:

@@ -8,11 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from rarefy.base import dtypes
-from rarefy.base.dtypes import DType
+from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.core.intake import over_buffers, over_coords
+from rarefy.core.interop.patterns import Parts
 from rarefy.formats.format import Format, as_format, bsr
-from rarefy.formats.storage import Storage, entries, index_type
+from rarefy.formats.kinds import COMPRESSED, DENSE
+from rarefy.formats.storage import Storage, common_index_type, entries, map_pattern
 from rarefy.runtime.convert import reformat
 
 
@@ -42,32 +44,56 @@ def to_scipy(tensor: Storage) -> Any:
         raise KindError(
             f"SciPy has no sparse array of shape {tensor.shape} and type {tensor.values.dtype}"
         )
-    levels, values = tensor.format.levels, tensor.values
+    levels, format = tensor.format.levels, _nearest(tensor)
     shape: Any = tensor.shape
-    kinds = [level.kind.name for level in levels]
+    if format is not None:
+        *pattern, values = map(_whole, _outgoing(tensor).arrays())
+        if format == "coo":
+            return sp.coo_array((values, tuple(pattern[1:])), shape)
+        if format == "bsr":
+            values = values.reshape(-1, levels[0].divisor, levels[1].divisor)
+        return getattr(sp, f"{format}_array")((values, *pattern[::-1]), shape)
     if all(level.kind.full for level in levels):
-        return to_scipy(reformat(tensor, "csr" if len(tensor.shape) == 2 else "coo"))
-    if len(tensor.shape) == 2 and kinds[:2] == ["dense", "compressed"]:
-        positions, coordinates = _one_type(tensor, *tensor.levels[1])
-        if len(levels) == 2:
-            return (sp.csc_array if levels[0].dim else sp.csr_array)(
-                (values, coordinates, positions), shape
-            )
-        block = levels[0].divisor, levels[1].divisor
-        if all(block) and levels == bsr(*block).levels and not any(np.mod(shape, block)):
-            return sp.bsr_array((values.reshape(-1, *block), coordinates, positions), shape)
+        return to_scipy(reformat(tensor, "csr" if len(shape) == 2 else "coo"))
     if levels == Format("dcsr").levels and shape[0] <= max(4 * len(tensor.values), 1 << 16):
         return to_scipy(reformat(tensor, "csr"))
-    if tensor.format == Format("coo"):
-        return sp.coo_array((values, _one_type(tensor, *(crd for _, crd in tensor.levels))), shape)
     coords, values = entries(tensor)
     return sp.coo_array((values, tuple(coords)), shape)
 
 
-def _one_type(tensor: Storage, *buffers: Any) -> tuple[Any, ...]:
-    dtype = np.result_type(index_type(max(tensor.shape) + 1), *buffers)
-    # `eliminate_zeros` works in place, and must not rewrite A when it is called on `2 * A`.
-    return tuple(buffer.astype(dtype, copy=tensor.borrowed) for buffer in buffers)
+def takes_buffers(tensor: Storage) -> bool:
+    return _nearest(tensor) is not None
+
+
+def _nearest(tensor: Storage) -> str | None:
+    """The name of SciPy's format with just these levels, if it has one."""
+    levels = tensor.format.levels
+    if len(tensor.shape) == 2 and [level.kind for level in levels[:2]] == [DENSE, COMPRESSED]:
+        if len(levels) == 2:
+            return "csc" if levels[0].dim else "csr"
+        block = levels[0].divisor, levels[1].divisor
+        if all(block) and levels == bsr(*block).levels and not any(np.mod(tensor.shape, block)):
+            return "bsr"
+    return "coo" if tensor.shape and tensor.format == Format("coo") else None
+
+
+def _outgoing(tensor: Storage) -> Storage:
+    """With index buffers of one type, none of them another tensor's."""
+    dtype = common_index_type(tensor)
+    return map_pattern(tensor, lambda buffer: buffer.astype(dtype, copy=tensor.borrowed))
+
+
+def _whole(buffer: Array) -> Array:
+    """SciPy copies a buffer that seems to be a small part of a larger one."""
+    return buffer if buffer.base is None else np.frombuffer(buffer.data, buffer.dtype)
+
+
+def buffers_of(array: Any) -> Parts | None:
+    if array.format == "coo":
+        return Parts(("coo", array.shape), array.coords, array.data)
+    if array.format in ("csr", "csc", "bsr"):
+        return Parts((array.format, array.shape), (array.indptr, array.indices), array.data)
+    return None
 
 
 def update_scipy(target: Any, new: Storage) -> None:

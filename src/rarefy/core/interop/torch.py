@@ -11,6 +11,7 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError, import_extra
 from rarefy.core.intake import over_buffers, over_coords, over_elements
+from rarefy.core.interop.patterns import Parts
 from rarefy.formats.format import Format, from_levels, is_dense
 from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level, family
@@ -35,6 +36,18 @@ def from_torch(source: Any, dtype: DType | None) -> Storage:
     if source.layout == torch.sparse_coo:
         return _from_coo(source, dtype)
     return _from_compressed(source)
+
+
+def buffers_of(source: Any) -> Parts | None:
+    if source.device.type != "cpu" or source.is_nested:
+        return None
+    if source.layout == torch.sparse_coo and source.sparse_dim():
+        pattern, values = tuple(_to_array(source._indices())), source.detach()._values()
+    elif source.layout in _COMPRESSED:
+        pattern, values = _compressed_pattern(source), source.detach().values()
+    else:
+        return None
+    return Parts((source.layout, source.shape), pattern, _to_array(values))
 
 
 def _to_array(dense: Any) -> Array:
@@ -82,10 +95,14 @@ def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: in
     )
 
 
+def _compressed_pattern(source: Any) -> tuple[Array, ...]:
+    if source.layout in _BY_ROWS:
+        return _to_array(source.crow_indices()), _to_array(source.col_indices())
+    return _to_array(source.ccol_indices()), _to_array(source.row_indices())
+
+
 def _from_compressed(source: Any) -> Storage:
-    by_rows = source.layout in _BY_ROWS
-    positions = _to_array(source.crow_indices() if by_rows else source.ccol_indices())
-    coordinates = _to_array(source.col_indices() if by_rows else source.row_indices())
+    positions, coordinates = _compressed_pattern(source)
     values, batch = _to_array(source.values()), positions.ndim - 1
     if batch:
         # Each matrix of a batch counts its entries from 0, and all have equally many.
@@ -109,6 +126,10 @@ def to_torch(tensor: Storage) -> Any:
     if layout == torch.sparse_coo:
         return _to_coo(tensor, depth)
     return _to_compressed(tensor, layout, block)
+
+
+def takes_buffers(tensor: Storage) -> bool:
+    return not is_dense(tensor.format) and layout_of(tensor.format, tensor.shape)[0] in _COMPRESSED
 
 
 def layout_of(format: Format, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...], int]:
@@ -144,10 +165,9 @@ def _in_order(format: Format) -> bool:
 
 def _to_compressed(tensor: Storage, layout: Any, block: tuple[int, ...]) -> Any:
     positions, coordinates, values = tensor.arrays()
-    common = np.result_type(index_type(max(tensor.shape[:2]) + 1), positions, coordinates)
     return torch.sparse_compressed_tensor(
-        _from_array(positions.astype(common, copy=False)),
-        _from_array(coordinates.astype(common, copy=False)),
+        _from_array(positions),
+        _from_array(coordinates),
         _from_array(values.reshape(len(coordinates), *block, *tensor.shape[2:])),
         tensor.shape,
         layout=layout,

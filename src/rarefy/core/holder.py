@@ -1,0 +1,102 @@
+"""How a `Tensor` holds its buffers: alone, or shared with views and other libraries' arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from rarefy.core.sharing import Shared
+from rarefy.formats.storage import Storage, with_widths
+from rarefy.runtime.operand import Operand
+
+if TYPE_CHECKING:
+    _cached_unless_shared = property
+else:
+
+    class _cached_unless_shared:
+        def __init__(self, compute: Callable[[Any], Any]) -> None:
+            self._compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, holder: Any, owner: type | None = None) -> Any:
+            if holder is None:
+                return self
+            value = self._compute(holder)
+            if holder._shared is None:
+                holder.__dict__[self._compute.__name__] = value
+            return value
+
+
+class Holder:
+    _own: Storage  # its format, shape and fill value; if shared, its buffers may be out of date
+    _shared: Shared | None = None
+    _exclusive = False  # it was made with a pattern that no other tensor has
+    _latest: tuple[Storage, Operand] | None = None  # the shared buffers, and its view of them
+
+    @classmethod
+    def _wrap(cls, storage: Storage, shared: Shared | None = None) -> Self:
+        holder = cls.__new__(cls)
+        holder._own = storage
+        if shared is not None:
+            holder._shared = shared
+        return holder
+
+    @classmethod
+    def _result(cls, storage: Storage) -> Self:
+        """For buffers that were just made. Unless `borrowed`, they are exported with no copy."""
+        holder = cls.__new__(cls)
+        holder._own, holder._exclusive = storage, not storage.borrowed
+        return holder
+
+    def _become(self, storage: Storage) -> None:
+        """Take other buffers. Views keep the old ones."""
+        self.__dict__ = {"_own": storage}
+
+    def _view(self, **changes: Any) -> Self:
+        """The same buffers under another format, shape or fill value."""
+        return self._wrap(self._own._replace(**changes), self._share())
+
+    @property
+    def _current(self) -> Storage:
+        """For a description. No kernel and no other tensor may be given its index buffers."""
+        return self._own if self._shared is None else self._over(self._shared.current()).storage
+
+    @property
+    def _is_lent(self) -> bool:
+        return self._shared is not None and self._shared.is_lent()
+
+    @_cached_unless_shared
+    def _storage(self) -> Storage:
+        """Its index buffers never change, so kernels may trust them and results share them."""
+        return self._own if self._shared is None else self._operand.storage
+
+    @_cached_unless_shared
+    def _operand(self) -> Operand:
+        if self._shared is None:
+            return Operand(self._storage)
+        buffers, latest = self._shared.private(), self._latest
+        return latest[1] if latest and latest[0] is buffers else self._over(buffers)
+
+    def _over(self, buffers: Storage) -> Operand:
+        latest = self._latest
+        if latest is None or latest[0] is not buffers:
+            storage = self._own._replace(levels=buffers.levels, values=buffers.values)
+            self._own = with_widths(storage, storage.format)
+            latest = self._latest = buffers, Operand(self._own)
+        return latest[1]
+
+    def _share(self) -> Shared:
+        if self._shared is None:
+            shared = Shared(self._own, self._exclusive and "_storage" not in self.__dict__)
+            self.__dict__ = {"_own": self._own, "_shared": shared}
+            return shared
+        return self._shared
+
+    def _exported(self, export: Callable[[Storage], Any], takes_buffers: bool) -> Any:
+        """Another library's array, which has either these very buffers or a pattern of its own."""
+        if not takes_buffers:
+            return export(self._storage._replace(borrowed=True))
+        shared = self._share()
+        lent = shared.lend()
+        array = export(self._own._replace(levels=lent.levels, values=lent.values, borrowed=False))
+        shared.follows(array)
+        return array
