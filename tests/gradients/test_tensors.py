@@ -89,12 +89,12 @@ def test_gradient_has_the_type_of_its_operand(dtype):
     assert (y.dtype, x.grad.dtype, x.grad.tolist()) == (torch.float64, dtype, [2, 4])
 
 
-def test_buffers_are_shared():
+def test_results_and_gradients_have_indices_of_their_own():
     A = MATRIX.to_sparse_csr().requires_grad_()
     B = rf.torch.compute("B[i,j] = 2 * A[i,j]", A=A)
     (gradient,) = torch.autograd.grad(B.values().sum(), A)
-    assert B.col_indices().data_ptr() == A.col_indices().data_ptr()
-    assert gradient.col_indices().data_ptr() == A.col_indices().data_ptr()
+    assert B.col_indices().data_ptr() != A.col_indices().data_ptr()  # `zero_` writes to these
+    assert gradient.col_indices().data_ptr() != A.col_indices().data_ptr()
 
     x = torch.ones(1_000_000)
     total = rf.torch.kernel("s = sum(x[i], i)")

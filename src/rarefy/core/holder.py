@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from rarefy.core.sharing import Shared
 from rarefy.formats.storage import Storage, with_widths
 from rarefy.runtime.operand import Operand
 
-if TYPE_CHECKING:
-    _cached_unless_shared = property
-else:
 
-    class _cached_unless_shared:
-        def __init__(self, compute: Callable[[Any], Any]) -> None:
-            self._compute, self.__doc__ = compute, compute.__doc__
+class _OperandOf:
+    """Cached while a tensor shares nothing. This is the hot path of a call with a wrapped array."""
 
-        def __get__(self, holder: Any, owner: type | None = None) -> Any:
-            if holder is None:
-                return self
-            value = self._compute(holder)
-            if holder._shared is None:
-                holder.__dict__[self._compute.__name__] = value
-            return value
+    def __get__(self, holder: Holder, owner: type | None = None) -> Operand:
+        if holder is None:
+            return self
+        shared, latest = holder._shared, holder._latest
+        if shared is None:
+            operand: Operand = holder.__dict__.setdefault("_operand", Operand(holder._own))
+            return operand
+        if latest and latest[0] is shared.trusted:
+            for before, now in shared.ends:
+                if not before.startswith(now):
+                    break
+            else:
+                return latest[1]
+        return holder._over(shared.private())
 
 
 class Holder:
@@ -31,6 +34,7 @@ class Holder:
     _shared: Shared | None = None
     _exclusive = False  # it was made with a pattern that no other tensor has
     _latest: tuple[Storage, Operand] | None = None  # the shared buffers, and its view of them
+    _operand = _OperandOf()
 
     @classmethod
     def _wrap(cls, storage: Storage, shared: Shared | None = None) -> Self:
@@ -64,17 +68,10 @@ class Holder:
     def _is_lent(self) -> bool:
         return self._shared is not None and self._shared.is_lent()
 
-    @_cached_unless_shared
+    @property
     def _storage(self) -> Storage:
         """Its index buffers never change, so kernels may trust them and results share them."""
-        return self._own if self._shared is None else self._operand.storage
-
-    @_cached_unless_shared
-    def _operand(self) -> Operand:
-        if self._shared is None:
-            return Operand(self._storage)
-        buffers, latest = self._shared.private(), self._latest
-        return latest[1] if latest and latest[0] is buffers else self._over(buffers)
+        return self._operand.storage
 
     def _over(self, buffers: Storage) -> Operand:
         latest = self._latest
@@ -86,7 +83,7 @@ class Holder:
 
     def _share(self) -> Shared:
         if self._shared is None:
-            shared = Shared(self._own, self._exclusive and "_storage" not in self.__dict__)
+            shared = Shared(self._own, self._exclusive and "_operand" not in self.__dict__)
             self.__dict__ = {"_own": self._own, "_shared": shared}
             return shared
         return self._shared

@@ -25,9 +25,10 @@ class Shared:
 
     def __init__(self, storage: Storage, exclusive: bool = False) -> None:
         self.storage = storage
+        self.trusted: Storage | None = None  # what `private` gave, until `ends` show a change
         self._exclusive = exclusive  # no kernel has seen the pattern, so it can be given away
         self._lent: Storage | None = None
-        self._ends: list[tuple[bytes, memoryview]] = []
+        self.ends: list[tuple[bytes, memoryview]] = []
         self._source: tuple[Any, tuple[int, ...]] | None = None  # the other array, and its shape
 
     @classmethod
@@ -43,7 +44,7 @@ class Shared:
 
     def current(self) -> Storage:
         """For a description, not for a kernel."""
-        for before, now in self._ends:
+        for before, now in self.ends:
             if not before.startswith(now):
                 self._follow()
                 break
@@ -53,17 +54,13 @@ class Shared:
         return self.current() is self._lent
 
     def private(self) -> Storage:
-        for before, now in self._ends:  # as in `current`: a small kernel would notice the call
-            if not before.startswith(now):
-                self._follow()
-                break
-        if self.storage is self._lent:
+        if self.is_lent():
             try:
                 self.storage = _checked(map_pattern(self.storage, np.copy))
             except RarefyError:  # a change that the watched ends do not show
                 self._follow()
                 return self.private()
-        self._exclusive = False
+        self._exclusive, self.trusted = False, self.storage
         return self.storage
 
     def lend(self) -> Storage:
@@ -82,9 +79,10 @@ class Shared:
 
     def _watch(self, lent: Storage) -> None:
         ends = (buffer.view(np.uint8)[-_WATCHED:].data for buffer in lent.arrays()[:-1])
-        self._lent, self._ends = lent, [(end.tobytes(), end) for end in ends]
+        self._lent, self.ends = lent, [(end.tobytes(), end) for end in ends]
 
     def _follow(self) -> None:
+        self.trusted = None
         try:
             self.storage = self._read_again()
         except RarefyError as error:
@@ -93,7 +91,7 @@ class Shared:
         else:
             if self.storage.borrowed:
                 return self._watch(self.storage)
-        self._lent, self._ends, self._source = None, [], None  # what it has now is private
+        self._lent, self.ends, self._source = None, [], None  # what it has now is private
 
     def _read_again(self) -> Storage:
         assert self._lent is not None
