@@ -17,6 +17,8 @@ def reference():
     def call(name, x, *args, **options):
         if name == "conv":
             args = (torch.from_numpy(np.moveaxis(args[0], (-1, -2), (0, 1)).copy()),)
+        if name == "conv_transpose":
+            args = (torch.from_numpy(np.moveaxis(args[0], (-2, -1), (0, 1)).copy()),)
         operator = getattr(torch.nn.functional, f"{name}{x.ndim - 2}d")
         result = operator(torch.from_numpy(np.moveaxis(x, -1, 1).copy()), *args, **options)
         return np.moveaxis(result.numpy(), 1, -1)
@@ -37,6 +39,32 @@ class Draw(random.Random):
     def image(self, channels):
         x = sample((self.choice([1, 2]), *self.each(5, 6, 8), channels), self.getrandbits(32), 0.7)
         return x * (sample((*x.shape[:-1], 1), self.getrandbits(32), 0.4) != 0)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4])
+def test_conv_transpose(seed, reference):
+    draw = Draw(seed)
+    x = draw.image(inputs := draw.choice([1, 3]))
+    w = sample((*draw.each(1, 2, 3), inputs, draw.choice([1, 2, 9])), seed, 1)
+    options = {
+        "stride": draw.each(1, 2, 3),
+        "padding": draw.each(0, 1),
+        "dilation": draw.each(1, 2),
+    }
+    stored, wanted = (
+        rf.asarray(x, draw.choice(draw.formats)),
+        reference("conv_transpose", x, w, **options),
+    )
+    if seed % 2:
+        return same(rf.nn.conv_transpose(stored, w, **options), wanted)
+    # The sites reach one further than the windows do.
+    wanted = reference(
+        "conv_transpose", np.pad(x, [(0, 0), *[(0, 1)] * draw.rank, (0, 0)]), w, **options
+    )
+    sites = sample((*wanted.shape[:-1], 1), seed) != 0
+    result = rf.nn.conv_transpose(stored, w, sites=rf.asarray(sites, draw.formats[3]), **options)
+    assert result.nnz == sites.sum() * w.shape[-1]
+    return same(result, wanted * sites)
 
 
 @pytest.mark.parametrize("seed", range(18))

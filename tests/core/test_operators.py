@@ -10,7 +10,9 @@ from core.support import same, tensor
 from rarefy.base import dtypes
 from rarefy.compiler.algebra.operators import ALIASES, OPERATORS
 
-FUNCTIONS = {name: op.ufunc.nin for name, op in OPERATORS.items() if op.public}
+FUNCTIONS = {
+    name: op.ufunc.nin for name, op in OPERATORS.items() if op.public and hasattr(np, name)
+}
 FUNCTIONS |= {"round": 1, "angle": 1}
 
 
@@ -138,3 +140,25 @@ def test_casts_and_the_dtype_option():
     same(rf.compute("y[i] = uint8(int32(x[i]))", x=x), [255, 0, 44])
     y = rf.compute("y[i] = clip(x[i], -1, 2)", x=x, dtype="int16")
     assert (y.dtype, y.tolist()) == (np.int16, [-1, 0, 2])
+
+
+@pytest.mark.parametrize("name", ["erf", "sigmoid", "relu", "rsqrt"])
+def test_pytorchs_functions(name):
+    torch = pytest.importorskip("torch")
+    for dtype, tolerance in [("float16", 1e-3), ("float32", 1e-6), ("float64", 1e-14)]:
+        x = np.append(edges(np.dtype(dtype)), np.array([-15, -800, 30], dtype))
+        wanted = getattr(torch, name)(torch.from_numpy(x).double()).numpy().astype(dtype)
+        result = rf.compute(f"y[i] = {name}(x[i])", x=x)
+        assert result.dtype == dtype
+        np.testing.assert_allclose(result, wanted, rtol=tolerance)
+    sparse = rf.compute(f"B[i,j] = {name}(A[i,j])", A=tensor([[0, 4]]))
+    assert (sparse.nnz, sparse.fill_value) == (1, getattr(torch, name)(torch.zeros(())).item())
+
+
+@pytest.mark.parametrize("name", ["bool", "int8", "float16", "complex64"])
+def test_mean(name):
+    rows = np.array([[100, 0, 100, 100], [0, 0, 0, 0]]).astype(name)
+    result = rf.compute("m[i] = mean(A[i,j], j)", A=rf.asarray(rows, "csr"))
+    assert result.dtype == rows.mean(1).dtype
+    same(result, rows.mean(1))
+    assert np.isnan(rf.compute("m[i] = mean(A[i,j], j)", A=rf.asarray(rows[:, :0], "csr"))).all()

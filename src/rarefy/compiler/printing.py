@@ -69,6 +69,8 @@ def _notes(loop: Loop) -> Iterator[str]:
 
 
 def name_of(index: Index) -> str:
+    if index.value is not None:
+        return spell(index.value).removeprefix("int64")
     return index.name if index.name[0] == "i" else index.label
 
 

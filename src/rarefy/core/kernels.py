@@ -37,7 +37,7 @@ class Kernel:
         self._dispatcher, self._source = dispatcher, source
         self._program, self._request = dispatcher.program, dispatcher.request
         self._options = dispatcher.settings
-        self._operands, self._offsets, self._indices = dispatcher.names
+        self._operands, self._offsets, self._indices, self._ranks = dispatcher.names
         for index in self._options.order or ():
             self._check_index(index, "order")
 
@@ -152,12 +152,21 @@ class Kernel:
             return {}
         if not isinstance(sizes, Mapping):
             raise KindError('operands are passed by name, and sizes is a mapping such as {"p": 3}')
-        for index in sizes:
-            self._check_index(index, "sizes")
-        return {
-            index: _count(size, f"the size of {index}", 0, limits.SIDE)
-            for index, size in sizes.items()
-        }
+        extents: dict[str, int] = {}
+        for name, size in sizes.items():
+            if name in self._indices or name not in self._ranks:
+                self._check_index(name, "sizes")
+                extents[name] = _count(size, f"the size of {name}", 0, limits.SIDE)
+                continue
+            shape = tuple(size) if isinstance(size, Sequence | np.ndarray) else (size,)
+            if len(shape) != self._ranks[name]:
+                rank = self._ranks[name]
+                raise InvalidError(
+                    f"sizes gives {name} the shape {shape}, but it has {rank} dimensions"
+                )
+            for dim, side in enumerate(shape):
+                extents[syntax.side(name, dim)] = _count(side, f"a side of {name}", 0, limits.SIDE)
+        return extents
 
 
 def _run(binding: Binding, taken: list[Operand], given: dict[str, Any]) -> Any:

@@ -177,5 +177,20 @@ class Lone(Structured):
         return self.name
 
 
-DENSE, COMPRESSED, SINGLETON = Dense(), Compressed(), Singleton()
+class Indexed(Kind):
+    """One entry for each parent, whose coordinate is its value. No format has this level.
+
+    It is how a kernel sees an index array: below the array's own levels, and with no new buffer.
+    """
+
+    name = "indexed"
+    has_coordinates = False
+    fanout = 1
+
+    @property
+    def assembled(self) -> Kind:
+        return COMPRESSED
+
+
+DENSE, COMPRESSED, SINGLETON, INDEXED = Dense(), Compressed(), Singleton(), Indexed()
 KINDS = {kind.name: kind for kind in (DENSE, Batch(), COMPRESSED, LooseCompressed(), SINGLETON)}

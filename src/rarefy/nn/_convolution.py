@@ -12,7 +12,7 @@ from rarefy.core.construct import asarray
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, at_rank, from_levels, is_dense
-from rarefy.nn._windows import Numbers, Window, each_side, spatial_rank, window_over
+from rarefy.nn._windows import Numbers, each_side, spatial_rank, window_over
 
 
 class Convolution(NamedTuple):
@@ -97,7 +97,7 @@ def convolution(
     )
     body: Node = Reduction("einsum", (*window.taps, "c"), product)
     if submanifold:
-        body = syntax.Sampled(_sites(x, window), body)
+        body = syntax.Sampled(stored_sites("x", x, window.sites), body)
     return Convolution((Statement("y", ("n", *window.sites, *grouped, "f"), body),), sizes)
 
 
@@ -114,11 +114,12 @@ def _centring(
     return centred
 
 
-def _sites(x: Tensor, window: Window) -> Node:
+def stored_sites(name: str, x: Tensor, sites: tuple[str, ...]) -> Node:
+    """An expression with an entry wherever the operand has any channel."""
     last = x.format.levels[-1]
     if last.kind.full and last.dim == x.ndim - 1 and not last.block and x.shape[-1]:
-        return ref("x", "n", *window.sites, 0)  # a site that has one channel has them all
-    return Reduction("any", ("any",), syntax.Stored(ref("x", "n", *window.sites, "any")))
+        return ref(name, "n", *sites, 0)  # a site that has one channel has them all
+    return Reduction("any", ("any",), syntax.Stored(ref(name, "n", *sites, "any")))
 
 
 def _merge_groups(split: Tensor) -> Tensor:

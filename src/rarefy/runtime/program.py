@@ -17,6 +17,7 @@ from rarefy.compiler.algebra.evaluate import evaluate
 from rarefy.compiler.algebra.expr import Assignment, Const, Scalar, accesses, walk
 from rarefy.compiler.algebra.problem import Guess, Problem, buffer_name, buffer_names
 from rarefy.compiler.algebra.promotion import check_fits
+from rarefy.compiler.algebra.range_errors import range_error
 from rarefy.compiler.rewrite.twins import Pair, merged_pairs
 from rarefy.compiler.schedule.estimates import Estimates, Segments, rounded
 from rarefy.compiler.schedule.rules import RULES
@@ -132,7 +133,7 @@ class Executable:
     def __init__(self, planned: Planned) -> None:
         self.problem, steps, inputs, self.twins = planned
         self._names = [name for name, _ in inputs]
-        guards = self.problem.guards
+        guards = {*self.problem.guards, *self.problem.checks}
         self._steps = [
             (Runnable(step, self.problem.numbers), name if name in guards else None)
             for step in steps
@@ -157,6 +158,8 @@ class Executable:
         for step, guard in self._steps:
             step(buffers)
             if guard and buffers[guard][0]:
+                if check := self.problem.checks.get(guard):
+                    raise range_error(check, buffers, self.problem.numbers, self.problem.labels)
                 raise GuardFailed(self.problem.guards[guard])
         return buffers
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol, TypeAlias
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Index, Scalar, Size
-from rarefy.compiler.algebra.problem import Guess
+from rarefy.compiler.algebra.problem import Guess, RangeCheck
 from rarefy.compiler.algebra.promotion import Promoter, Typed
 from rarefy.compiler.target import Target
 from rarefy.formats.levels import Level
@@ -38,6 +38,8 @@ class Context(Protocol):
     sources: dict[str, Source]
     offsets: Mapping[str, int]
     assignments: list[Assignment]
+    checks: dict[str, RangeCheck]
+    labels: dict[str, str]
     promoter: Promoter
     target: Target
     refuted: frozenset[Guess]

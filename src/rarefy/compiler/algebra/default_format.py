@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, accesses, outer_folds
-from rarefy.compiler.algebra.problem import DIAGONAL
+from rarefy.compiler.algebra.problem import DIAGONAL, LINK
 from rarefy.compiler.algebra.support import (
     EVERYWHERE,
     Formula,
@@ -16,7 +17,7 @@ from rarefy.compiler.algebra.support import (
     leaves,
     support,
 )
-from rarefy.formats.kinds import COMPRESSED, DENSE
+from rarefy.formats.kinds import COMPRESSED, DENSE, INDEXED
 from rarefy.formats.levels import Level, family, stacked
 
 
@@ -30,7 +31,8 @@ def default_levels(body: Expr, indices: Sequence[Index]) -> tuple[Level, ...]:
             held[n] is not None and held.count(held[n]) == 1 + bool(axis.level.block)
             for n, axis in enumerate(access.axes)
         ):
-            same = support(body) == access  # any other pattern might not fit a structured level
+            # Any other pattern might not fit a structured level, and no tensor has an indexed one.
+            same = support(body) == access and access.axes[-1].level.kind != INDEXED
             return stacked(
                 [
                     axis.level._replace(
@@ -61,7 +63,11 @@ def is_spread(expr: Expr) -> bool:
 def sparse_accesses(expr: Expr) -> list[Access]:
     """The sparse accesses that shape the expression's pattern."""
     shaping = set(leaves(support(expr)))
-    return [access for access in accesses(expr) if access.sparse_depth and access in shaping]
+    found = [access for access in accesses(expr) if access.sparse_depth and access in shaping]
+    for link in (a for a in accesses(expr) if a.tensor == LINK and a in shaping):
+        if _carried(found, link.free):  # then it is as if a sparse level had that subscript
+            found.append(replace(link, axes=(link.axes[0]._replace(level=Level(COMPRESSED, 0)),)))
+    return found
 
 
 def sparse_levels(

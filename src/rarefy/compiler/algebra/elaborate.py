@@ -14,7 +14,6 @@ from rarefy.base import dtypes, limits
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.context import Inlined, Source, Stored
 from rarefy.compiler.algebra.default_format import default_levels
 from rarefy.compiler.algebra.evaluate import evaluate
@@ -38,6 +37,7 @@ from rarefy.compiler.algebra.problem import (
     Guess,
     Output,
     Problem,
+    RangeCheck,
     buffer_name,
     is_notable,
     whole_access,
@@ -96,6 +96,7 @@ class _Elaboration:
         self.sizes, self.offsets, self.refuted, self.target = sizes, offsets, refuted, target
         self.assignments: list[Assignment] = []
         self.guards: dict[str, Guess] = {}
+        self.checks: dict[str, RangeCheck] = {}
         self.conditions: dict[Expr, bool] = {}
         self.scalars: dict[str, Array] = {}  # the known numbers among the operands, by buffer
         self.outputs: dict[str, Output] = {}
@@ -121,7 +122,10 @@ class _Elaboration:
 
     def problem(self) -> Problem:
         # A temporary that nothing reads is not computed.
-        wanted = {buffer_name(o.tensor, "values") for o in self.outputs.values()} | {*self.guards}
+        wanted = {buffer_name(o.tensor, "values") for o in self.outputs.values()} | {
+            *self.guards,
+            *self.checks,
+        }
         wanted |= {name for o in self.outputs.values() for name in _buffers_read(o.fill)}
         kept: list[Assignment] = []
         for target, body in reversed(self.assignments):
@@ -131,7 +135,14 @@ class _Elaboration:
         outputs, narrowed = tuple(self.outputs.values()), tuple(self.promoter.narrowed)
         conditions = tuple(self.conditions.items())
         return Problem(
-            tuple(kept), self.guards, conditions, outputs, self.numbers, self.labels, narrowed
+            tuple(kept),
+            self.guards,
+            self.checks,
+            conditions,
+            outputs,
+            self.numbers,
+            self.labels,
+            narrowed,
         )
 
     def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
@@ -243,15 +254,14 @@ class _Elaboration:
 
     def _size(self, statement: syntax.Statement, index: str, extent: int) -> Size:
         window = feature = on_sparse_level = False
-        for node in syntax.walk(statement.body):
-            source = self.sources[node.name] if isinstance(node, syntax.Ref) else None
-            if not isinstance(node, syntax.Ref) or not isinstance(source, Stored):
+        for node in syntax.reads(statement.body):
+            if not isinstance(source := self.sources[node.name], Stored):
                 continue
             if source.raw:  # even a side of 1 needs its loop, to reach the duplicates
                 return Size(self.number(extent))
             for n, level in enumerate(source.levels):
-                subscript: Affine[str] = node.subscripts[level.dim]
-                if index in subscript.indices:
+                subscript = syntax.affine(node)[level.dim]
+                if subscript is not None and index in subscript.indices:
                     window |= len(subscript.terms) > 1 and index not in statement.indices
                     feature |= 0 < n == len(source.levels) - 1
                     on_sparse_level |= not all(below.kind.full for below in source.levels[n:])
@@ -270,9 +280,7 @@ def _result_fill(body: Expr) -> Expr:
 def _worth_inlining(name: str, body: Expr, later: syntax.Program) -> bool:
     uses = 0
     for statement in later:
-        uses += sum(
-            isinstance(n, syntax.Ref) and n.name == name for n in syntax.walk(statement.body)
-        )
+        uses += sum(read.name == name for read in syntax.reads(statement.body))
         if statement.name == name:
             uses += bool(statement.update)
             break

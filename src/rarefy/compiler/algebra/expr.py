@@ -39,12 +39,15 @@ class Size(NamedTuple):
 class Index(NamedTuple):
     """A loop's variable. `name` is the compiler's and unique; `label` is the user's.
 
-    One with no size is not a loop but an offset, the number given by `name` at each call.
+    One with no size is not a loop but an offset: the number given by `name` at each call, or else
+    a `value` that other indices decide, as `p[i]` is in `x[p[i] + k]`. Only an unchecked dense
+    level has such a value in its subscript, so that no loop has to solve for it.
     """
 
     name: str
     label: str
     size: Size | None
+    value: Expr | None = None
 
     @property
     def extent(self) -> Size:
@@ -56,7 +59,8 @@ class Index(NamedTuple):
 
 
 def loops_of(subscript: Affine[Index]) -> frozenset[Index]:
-    return frozenset(index for index, _ in subscript.terms if index.size is not None)
+    own = frozenset(index for index, _ in subscript.terms if index.size is not None)
+    return own.union(*(index.value.free for index, _ in subscript.terms if index.value))
 
 
 def is_empty(indices: tuple[Index, ...]) -> bool:
@@ -151,6 +155,20 @@ class Access(Expr):
     axes: tuple[Axis, ...]  # in storage order
     gap: Expr  # the fill value
     raw: bool = False  # walked entry by entry, as it may be unsorted or have duplicates
+
+    @cached_property
+    def children(self) -> tuple[Expr, ...]:
+        """The computed parts of its subscripts."""
+        return tuple(i.value for axis in self.axes for i in axis.subscript.indices if i.value)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        values = dict(zip(self.children, children, strict=True))
+
+        def image(index: Index) -> Affine[Index]:
+            return Affine.of(index._replace(value=values[index.value]) if index.value else index)
+
+        axes = (axis._replace(subscript=axis.subscript.substitute(image)) for axis in self.axes)
+        return replace(self, axes=tuple(axes)) if children != self.children else self
 
     @cached_property
     def free(self) -> frozenset[Index]:

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rarefy.base import limits
 from rarefy.base.errors import InvalidError, RangeError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.syntax import Reduction, Ref, Statement, Subscript
+from rarefy.compiler.algebra.syntax import (
+    Apply,
+    Gather,
+    IndexValue,
+    Literal,
+    Node,
+    Ref,
+    Scatter,
+    Statement,
+    Subscript,
+)
+
+_FARTHEST = limits.SIDE + limits.SIDE // 4
 
 
 class _Use(NamedTuple):
-    ref: Ref
+    ref: Ref | Gather
     subscript: Subscript
     length: int
+    divided: bool = False  # it stands in `subscript // m`, and `length` is `m` times the side
 
 
 def infer_extents(
@@ -24,25 +37,92 @@ def infer_extents(
     sizes: Mapping[str, int],
     offsets: Mapping[str, int],
 ) -> dict[str, int]:
-    def known(name: str) -> Subscript:
-        return Affine((), offsets[name]) if name in offsets else Affine.of(name)
-
-    uses: list[_Use] = []
-    indices = list(statement.indices)
-    for node in syntax.walk(statement.body):
-        if isinstance(node, Reduction):
-            indices += node.indices
-        elif isinstance(node, Ref):
-            shape = shapes[node.name]
-            if len(shape) != len(node.subscripts):
-                raise InvalidError(
-                    f"{node} has {len(node.subscripts)} subscripts, but {node.name} has "
-                    f"{len(shape)} dimensions, with shape {shape}"
-                )
-            uses += map(
-                _Use, [node] * len(shape), (s.substitute(known) for s in node.subscripts), shape
-            )
+    nodes = list(syntax.walk(statement.body))
+    indices = [*statement.indices, *(index for node in nodes for index in syntax.reduced(node))]
+    uses = [use for read in syntax.reads(statement.body) for use in _uses(read, shapes, offsets)]
     extents = {index: sizes[index] for index in indices if index in sizes}
+    for dim, index in enumerate(statement.indices):
+        if (side := syntax.side(statement.name, dim)) in sizes:
+            extents[index] = sizes[side]
+    # A scatter's side follows from its place only if nothing else decides it.
+    scatters = [node for node in nodes if isinstance(node, Scatter)]
+    used = {*extents, *(index for use in uses for index in use.subscript.indices)}
+    landing = {
+        t: p for s in scatters for t, p in zip(s.targets, s.places, strict=True) if t not in used
+    }
+    _infer([index for index in indices if index not in landing], uses, extents)
+    for target, place in landing.items():
+        if (ends := span(place, extents, offsets)) is None:
+            sides = ", ".join("..." for _ in statement.indices) + "," * (
+                len(statement.indices) == 1
+            )
+            raise InvalidError(
+                f"a scatter by an index array does not say how large {statement.name} is; "
+                f'give sizes={{"{statement.name}": ({sides})}}'
+            )
+        points = all(extents.get(index, 1) > 0 for index in syntax.free_indices(place))
+        extents[target] = max(ends[1] + 1, 0) if points else 0
+    for place in (p for node in nodes if isinstance(node, Gather | Scatter) for p in _places(node)):
+        for part in syntax.walk(place):
+            if max(map(abs, span(part, extents, offsets) or [0])) > _FARTHEST:
+                raise RangeError(
+                    f"a subscript in the statement for {statement.name} reaches past 2**62"
+                )
+    return extents
+
+
+def _places(node: Gather | Scatter) -> tuple[Node, ...]:
+    return node.subscripts if isinstance(node, Gather) else node.places
+
+
+def _uses(
+    read: Ref | Gather, shapes: Mapping[str, tuple[int, ...]], offsets: Mapping[str, int]
+) -> Iterator[_Use]:
+    shape = shapes[read.name]
+    if len(shape) != len(read.subscripts):
+        raise InvalidError(
+            f"{read} has {len(read.subscripts)} subscripts, but {read.name} has "
+            f"{len(shape)} dimensions, with shape {shape}"
+        )
+    for place, side in zip(syntax.places(read), shape, strict=True):
+        match place:
+            case IndexValue(subscript):
+                yield _Use(read, _resolved(subscript, offsets), side)
+            case Apply("floor_divide", (IndexValue(subscript), Literal(divisor))):
+                yield _Use(read, _resolved(subscript, offsets), side * divisor, True)
+
+
+def _resolved(subscript: Subscript, offsets: Mapping[str, int]) -> Subscript:
+    return subscript.substitute(
+        lambda name: Affine((), offsets[name]) if name in offsets else Affine.of(name)
+    )
+
+
+def span(
+    place: Node, extents: Mapping[str, int], offsets: Mapping[str, int]
+) -> tuple[int, int] | None:
+    """Bounds on a subscript that is made of indices alone. None for any other."""
+    match place:
+        case IndexValue(subscript):
+            return reach(_resolved(subscript, offsets), extents)
+        case Apply("add" | "subtract" as function, (left, right)):
+            a, b = span(left, extents, offsets), span(right, extents, offsets)
+            if a and b:
+                return (
+                    (a[0] + b[0], a[1] + b[1]) if function == "add" else (a[0] - b[1], a[1] - b[0])
+                )
+        case Apply(function, (inner, Literal(int(n)))) if ends := span(inner, extents, offsets):
+            low, high = ends
+            if function == "multiply":
+                return (low * n, high * n) if n >= 0 else (high * n, low * n)
+            if function == "floor_divide" and n > 0:
+                return low // n, high // n
+            if function == "remainder" and n > 0:
+                return 0, min(high, n - 1) if low >= 0 else n - 1
+    return None
+
+
+def _infer(indices: list[str], uses: list[_Use], extents: dict[str, int]) -> None:
     for index in indices:
         alone = [use for use in uses if use.subscript.indices == (index,)]
         if index not in extents and alone:
@@ -59,9 +139,8 @@ def infer_extents(
                 f"no operand decides the extent of {missing[-1]}; {_ask(missing[-1])}"
             )
     for use in uses:
-        if max(map(abs, reach(use.subscript, extents))) > limits.SIDE + limits.SIDE // 4:
+        if max(map(abs, reach(use.subscript, extents))) > _FARTHEST:
             raise RangeError(f"the subscripts of {use.ref} reach past 2**62")
-    return extents
 
 
 def reach(subscript: Subscript, extents: Mapping[str, int]) -> tuple[int, int]:
@@ -72,7 +151,7 @@ def reach(subscript: Subscript, extents: Mapping[str, int]) -> tuple[int, int]:
 
 
 def _from_own_subscripts(index: str, uses: list[_Use]) -> int:
-    if not all(use.subscript.bare for use in uses):
+    if not all(use.subscript.bare and not use.divided for use in uses):
         return min(_largest(index, use, {}) for use in uses)
     for use in uses:
         if use.length != uses[0].length:

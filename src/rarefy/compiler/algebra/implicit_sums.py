@@ -32,6 +32,8 @@ def with_explicit_sums(body: Node, left: tuple[str, ...]) -> Node:
 
 def _holder(node: Node, index: str) -> int | None:
     """The position of the only child that uses the index, if there is exactly one."""
+    if isinstance(node, syntax.Gather):  # a sum never goes inside a subscript
+        return None
     users = [n for n, child in enumerate(syntax.children(node)) if index in free_indices(child)]
     return users[0] if len(users) == 1 else None
 
@@ -39,7 +41,10 @@ def _holder(node: Node, index: str) -> int | None:
 def _linear_down_to(node: Node, index: str) -> bool:
     while (at := _holder(node, index)) is not None:
         function = getattr(node, "function", "")
-        if function not in ("multiply", "negative", "positive", "sum") and (function, at) != (
+        if function not in ("multiply", "negative", "positive", "sum", "mean") and (
+            function,
+            at,
+        ) != (
             "divide",
             0,
         ):

@@ -66,8 +66,8 @@ class Operator:
     def has_vectors(self, of_complex: bool) -> bool:
         """False where each lane would be a library call of its own."""
         if of_complex:
-            return not self.heavy and self.name not in ("absolute", "sign", "sqrt")
-        return not self.heavy or self.name in elementary.FUNCTIONS
+            return not self.heavy and self.name not in ("absolute", "sign", "sqrt", "rsqrt")
+        return not self.heavy or self.name in (*elementary.FUNCTIONS, "sigmoid")
 
     def __repr__(self) -> str:
         return self.name
@@ -144,6 +144,20 @@ def _complex_extreme(keeps_nan: bool, greatest: bool) -> Emit:
     return emit
 
 
+def _inverse(a: Complex) -> Number:
+    return cm.divide(cm.like(a, 1), a)
+
+
+def _complex_sigmoid(a: Complex) -> Number:
+    power = cm.library("cexp", Complex(-a.re, -a.im))
+    return _inverse(Complex(power.re + 1, power.im))
+
+
+def _widely(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """In double precision, as one operator is rounded only once."""
+    return lambda a: function(np.complex128(a) if np.iscomplexobj(a) else np.float64(a))
+
+
 _ZERO, _ONE = _always(0), _always(1)
 _ONES = _whole(lambda dtype: dtypes.convert(-1, dtype))
 _HALF_TURN = math.pi / 180
@@ -168,7 +182,7 @@ _ROWS = [
     Operator("negative", operator.neg, _each(operator.neg), symbol="-", python=operator.neg),
     Operator("positive", _same, _same, symbol="+", python=operator.pos),
     Operator("square", lambda a: a * a, lambda a: cm.multiply(a, a)),
-    Operator("reciprocal", rm.reciprocal, lambda a: cm.divide(cm.like(a, 1), a)),
+    Operator("reciprocal", rm.reciprocal, _inverse),
     Operator("absolute", rm.absolute, cm.absolute),
     Operator("fabs", rm.absolute),
     Operator("sign", rm.sign, cm.sign),
@@ -236,8 +250,17 @@ _ROWS = [
     replace(_library("log1p"), complex=lambda a: cm.library("clog", Complex(a.re + 1, a.im))),
     Operator("logaddexp", partial(rm.log_add_exp, exp="exp", scale=1.0), heavy=True),
     Operator("logaddexp2", partial(rm.log_add_exp, exp="exp2", scale=1 / math.log(2)), heavy=True),
+    # PyTorch has these, and NumPy does not.
+    replace(_library("erf"), fold=np.vectorize(math.erf, [float]), typed_like="cbrt"),
+    Operator("sigmoid", lambda a: 1 / (intrinsic("exp", -a) + 1), _complex_sigmoid,
+             _widely(lambda a: 1 / (np.exp(-a) + 1)), typed_like="exp", heavy=True),
+    Operator("rsqrt", lambda a: 1 / intrinsic("sqrt", a),
+             lambda a: _inverse(cm.library("csqrt", a)), _widely(lambda a: 1 / np.sqrt(a)),
+             typed_like="sqrt"),
+    Operator("relu", lambda a: select(a < 0, 0, a),
+             lambda a: _complex_extreme(True, True)(a, cm.like(a, 0)),
+             lambda a: np.maximum(a, 0), typed_like="positive"),
     # What front ends need and NumPy lacks.
-    replace(_library("erf"), fold=np.vectorize(math.erf, [float]), typed_like="cbrt", public=False),
     *(row for bits in (16, 32, 64) for row in _bit_casts(bits)),
     *(_from_parts(bits) for bits in (32, 64)),
 ]

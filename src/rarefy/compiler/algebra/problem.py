@@ -16,6 +16,7 @@ from rarefy.formats.format import Format
 from rarefy.formats.levels import Level
 
 DIAGONAL = "e"  # starts the names of the one-element tensors that stand for `i == j`
+LINK = f"{DIAGONAL}link"  # the one that ties an index to a subscript, and carries a pattern to it
 
 
 class Output(NamedTuple):
@@ -40,9 +41,18 @@ class Guess(Enum):
     FINITE = "what a false comparison multiplies is finite"
 
 
+class RangeCheck(NamedTuple):
+    """A subscript that reads index arrays, and the side within which it must stay."""
+
+    position: Expr
+    side: Size
+    subject: str  # that side, in the user's words
+
+
 class Problem(NamedTuple):
     assignments: tuple[Assignment, ...]
     guards: dict[str, Guess]  # scalars that must come out false, or the guess was wrong
+    checks: dict[str, RangeCheck]  # scalars that must come out false, or the call is an error
     conditions: tuple[tuple[Expr, bool], ...]  # on scalar operands, and how each came out
     outputs: tuple[Output, ...]  # the result is last
     numbers: dict[str, int]

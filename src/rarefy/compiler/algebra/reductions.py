@@ -136,7 +136,7 @@ def _with_gaps(
         return call(dtype, WHERE, some, gap, stored)
     wide = FLOAT64 if dtype.kind in "fc" else INT64
     gaps = call(wide, OPERATORS["subtract"], points(indices, wide), cast(count, wide))
-    return call(dtype, op, stored, call(dtype, WHERE, some, _times(op, gap, gaps), neutral))
+    return call(dtype, op, stored, call(dtype, WHERE, some, repeated(op, gap, gaps), neutral))
 
 
 def fold(op: Operator, indices: tuple[Index, ...], body: Expr) -> Expr:
@@ -179,10 +179,10 @@ def points(indices: tuple[Index, ...], dtype: DType) -> Expr:
 def _repeat(op: Operator, value: Expr, indices: tuple[Index, ...]) -> Expr:
     if not indices or equals(value, op.identity(value.dtype)):
         return value
-    return _times(op, value, points(indices, FLOAT64 if value.dtype.kind in "fc" else INT64))
+    return repeated(op, value, points(indices, FLOAT64 if value.dtype.kind in "fc" else INT64))
 
 
-def _times(op: Operator, value: Expr, count: Expr) -> Expr:
+def repeated(op: Operator, value: Expr, count: Expr) -> Expr:
     """`op` over `count` copies of `value`, where `count` is at least 1."""
     dtype = value.dtype
     if op.idempotent:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rarefy.base import dtypes
 from rarefy.base.dtypes import BOOL, INT64
@@ -11,10 +10,7 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.context import Context
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
-    FALSE,
-    TRUE,
     Access,
-    Assignment,
     Call,
     Const,
     Coordinate,
@@ -22,21 +18,20 @@ from rarefy.compiler.algebra.expr import (
     Gate,
     Index,
     Present,
-    Size,
     accesses,
     loops_of,
     rewrite,
     walk,
 )
 from rarefy.compiler.algebra.guards import negated, require
+from rarefy.compiler.algebra.indexing import zero_at
 from rarefy.compiler.algebra.operators import ABSORBING_ADD, OPERATORS, WHERE
-from rarefy.compiler.algebra.problem import DIAGONAL, Guess, whole_access
+from rarefy.compiler.algebra.problem import DIAGONAL, Guess
 from rarefy.compiler.algebra.promotion import Typed, literal
 from rarefy.compiler.algebra.quotients import quotient
 from rarefy.compiler.algebra.reductions import presence
 from rarefy.compiler.algebra.scalar_fills import with_known_fills
 from rarefy.compiler.algebra.support import equals, fill, has_gaps
-from rarefy.formats.levels import family
 
 
 def refined(expr: Expr, context: Context) -> Expr:
@@ -85,13 +80,8 @@ def _terms(expr: Expr) -> Iterator[Expr]:
 
 def _diagonal(test: Call, context: Context) -> Expr:
     """`i == j` as `one[i - j]`, where `one` has a single element. Loops can seek to that."""
-    if (difference := _difference(test)) is None:
-        return test
-    one = whole_access(
-        context.fresh(DIAGONAL), family("dense", [0]), [context.index("one", Size(None, 1))], FALSE
-    )
-    context.assignments.append(Assignment(one, TRUE))
-    return replace(one, axes=(one.axes[0]._replace(subscript=difference, checked=True),))
+    difference = _difference(test)
+    return test if difference is None else zero_at(difference, DIAGONAL, context)
 
 
 def _off_diagonal(expr: Call, context: Context) -> Call:

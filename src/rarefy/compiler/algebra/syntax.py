@@ -27,6 +27,20 @@ class Ref:
         return self.name + (f"[{','.join(map(str, self.subscripts))}]" if self.subscripts else "")
 
 
+@dataclass(frozen=True, slots=True)
+class Gather:
+    """An operand or a temporary, at subscripts that are integer expressions and not all affine.
+
+    A subscript that reads an index array must stay in range. Any other reads the fill value there.
+    """
+
+    name: str
+    subscripts: tuple[Node, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}[{','.join(str(part or '...') for part in affine(self))}]"
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Literal:
     """A Python number, which takes the type of its neighbour, or a NumPy scalar, which does not."""
@@ -64,11 +78,35 @@ class Reduction:
     """`sum`, `prod`, `max`, `min`, `any`, `all`, `einsum` or an associative operator's name.
 
     `einsum` is the implicit sum, which does not widen small integers; nor does an operator
-    such as `add` or `bitwise_xor`. Unstored entries count.
+    such as `add` or `bitwise_xor`. Unstored entries count. `mean`, `argmax` and `argmin` are
+    NumPy's too.
     """
 
     function: str
     indices: tuple[str, ...]
+    body: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Scatter:
+    """A reduction over just those points of `indices` at which each place equals its target.
+
+    It is the right side of `y[p[i]] = x[i]`: the target is the index of `y`, and the place `p[i]`.
+    """
+
+    function: str
+    indices: tuple[str, ...]
+    targets: tuple[str, ...]
+    places: tuple[Node, ...]
+    body: Node
+
+
+@dataclass(frozen=True, slots=True)
+class TopK:
+    """The `count` largest entries along `index`, which stays free. The others become gaps."""
+
+    index: str
+    count: Subscript  # of offsets alone
     body: Node
 
 
@@ -96,7 +134,9 @@ class Sampled:
     body: Node
 
 
-Node: TypeAlias = Ref | Literal | IndexValue | Apply | Reduction | Stored | Keep | Sampled
+Node: TypeAlias = (Ref | Gather | Literal | IndexValue | Apply | Reduction | Scatter | TopK) | (
+    Stored | Keep | Sampled
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +157,33 @@ def ref(name: str, *subscripts: str | int | Subscript) -> Ref:
     return Ref(name, tuple(map(_subscript, subscripts)))
 
 
+def element(name: str, *parts: str | int | Subscript | Node) -> Ref | Gather:
+    """A read at subscripts that may be expressions."""
+    nodes = tuple(
+        IndexValue(_subscript(part)) if isinstance(part, str | int | Affine) else part
+        for part in parts
+    )
+    plain = tuple(node.subscript for node in nodes if isinstance(node, IndexValue))
+    return Ref(name, plain) if len(plain) == len(nodes) else Gather(name, nodes)
+
+
+def places(read: Ref | Gather) -> tuple[Node, ...]:
+    """A read's subscripts as expressions."""
+    return tuple(map(IndexValue, read.subscripts)) if isinstance(read, Ref) else read.subscripts
+
+
+def affine(read: Ref | Gather) -> tuple[Subscript | None, ...]:
+    """A read's subscripts, with None for those that are computed."""
+    if isinstance(read, Ref):
+        return read.subscripts
+    return tuple(s.subscript if isinstance(s, IndexValue) else None for s in read.subscripts)
+
+
+def side(name: str, dim: int) -> str:
+    """What `sizes` calls one side of a statement's result. No index in the notation has a dot."""
+    return f"{name}.{dim}"
+
+
 def apply(function: str, *args: Node) -> Apply:
     return Apply(function, args)
 
@@ -129,10 +196,12 @@ def _subscript(part: str | int | Subscript) -> Subscript:
 
 def children(node: Node) -> tuple[Node, ...]:
     match node:
-        case Apply(_, args):
+        case Apply(_, args) | Gather(_, args):
             return args
-        case Reduction(_, _, body) | Stored(body):
+        case Reduction(_, _, body) | TopK(_, _, body) | Stored(body):
             return (body,)
+        case Scatter():
+            return *node.places, node.body
         case Keep(condition, body, fill):
             return condition, body, fill
         case Sampled(pattern, body):
@@ -144,8 +213,12 @@ def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
     match node:
         case Apply(function, args):
             return Apply(function, tuple(map(change, args)))
-        case Reduction() | Stored():
+        case Gather(name, args):
+            return Gather(name, tuple(map(change, args)))
+        case Reduction() | TopK() | Stored():
             return replace(node, body=change(node.body))
+        case Scatter():
+            return replace(node, places=tuple(map(change, node.places)), body=change(node.body))
         case Keep() | Sampled():
             return type(node)(*map(change, children(node)))
     return node
@@ -159,19 +232,52 @@ def walk(node: Node) -> Iterator[Node]:
         pending.extend(reversed(children(current)))
 
 
+def reads(node: Node) -> list[Ref | Gather]:
+    return [part for part in walk(node) if isinstance(part, Ref | Gather)]
+
+
 def subscripts(node: Node) -> tuple[Subscript, ...]:
-    """The subscripts that this node itself holds."""
-    if isinstance(node, IndexValue):
-        return (node.subscript,)
+    """The affine subscripts that this node itself holds."""
+    match node:
+        case IndexValue(subscript):
+            return (subscript,)
+        case TopK(index, count):
+            return Affine.of(index), count
+        case Scatter():
+            return tuple(map(Affine.of, node.targets))
     return node.subscripts if isinstance(node, Ref) else ()
+
+
+def map_subscripts(node: Node, change: Callable[[Subscript], Subscript]) -> Node:
+    """Change those subscripts. The index of a `TopK` and a scatter's targets must stay indices."""
+
+    def renamed(index: str) -> str:
+        name = change(Affine.of(index)).bare
+        assert name is not None
+        return name
+
+    match node:
+        case Ref(name, parts):
+            return Ref(name, tuple(map(change, parts)))
+        case IndexValue(subscript):
+            return IndexValue(change(subscript))
+        case TopK(index, count, body):
+            return TopK(renamed(index), change(count), body)
+        case Scatter():
+            return replace(node, targets=tuple(map(renamed, node.targets)))
+    return node
+
+
+def reduced(node: Node) -> tuple[str, ...]:
+    """The indices that this node itself binds."""
+    return node.indices if isinstance(node, Reduction | Scatter) else ()
 
 
 def free_indices(node: Node) -> tuple[str, ...]:
     """The indices that `node` uses and does not reduce, in order of first use."""
     used = [i for subscript in subscripts(node) for i in subscript.indices]
     used += [i for child in children(node) for i in free_indices(child)]
-    reduced = node.indices if isinstance(node, Reduction) else ()
-    return tuple(i for i in dict.fromkeys(used) if i not in reduced)
+    return tuple(i for i in dict.fromkeys(used) if i not in reduced(node))
 
 
 class Names(NamedTuple):
@@ -180,6 +286,7 @@ class Names(NamedTuple):
     operands: tuple[str, ...]
     offsets: tuple[str, ...]
     indices: tuple[str, ...]
+    ranks: dict[str, int]  # of the tensors that it writes
 
 
 def names(program: Program) -> Names:
@@ -188,16 +295,10 @@ def names(program: Program) -> Names:
     indices: list[str] = []
     defined: set[str] = set()
     for statement in program:
-        nodes = list(walk(statement.body))
-        read = [statement.name] * bool(statement.update) + [
-            n.name for n in nodes if isinstance(n, Ref)
-        ]
+        read = [statement.name] * bool(statement.update) + [n.name for n in reads(statement.body)]
         inputs += [name for name in read if name not in defined]
         offsets += [i for i in free_indices(statement.body) if i not in statement.indices]
-        indices += [
-            *statement.indices,
-            *(i for n in nodes if isinstance(n, Reduction) for i in n.indices),
-        ]
+        indices += [*statement.indices, *(i for n in walk(statement.body) for i in reduced(n))]
         defined.add(statement.name)
     if "sizes" in inputs:
         raise InvalidError("an operand cannot be called sizes, which is the argument for extents")
@@ -205,4 +306,5 @@ def names(program: Program) -> Names:
         tuple(dict.fromkeys(inputs)),
         tuple(dict.fromkeys(offsets)),
         tuple(dict.fromkeys(indices)),
+        {statement.name: len(statement.indices) for statement in program},
     )

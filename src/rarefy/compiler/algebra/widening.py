@@ -38,7 +38,9 @@ def widened(body: syntax.Node, dtype: DType) -> syntax.Node:
                 product = ALIASES.get(function, function) in _PRODUCTS
                 inner = FACTOR_AT_LEAST if product else AT_LEAST
                 return syntax.apply(function, *(visit(arg, inner) for arg in args))
-            case syntax.Reduction(function=name, body=inside) if name not in ("any", "all"):
+            case syntax.Reduction(name, body=inside) | syntax.Scatter(name, body=inside) if (
+                name not in ("any", "all", "argmax", "argmin")
+            ):
                 return replace(node, body=visit(inside, AT_LEAST))
         return syntax.apply(wrapper, node, zero) if wrapper else node
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from rarefy.base import dtypes
 from rarefy.base.dtypes import DType
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import (
     Access,
     Beside,
@@ -18,6 +19,7 @@ from rarefy.compiler.algebra.expr import (
     Extent,
     Fold,
     Gate,
+    Index,
     Present,
     Scalar,
     is_zero,
@@ -45,6 +47,7 @@ from rarefy.loops.values import (
     any_lane,
     binary,
     cast,
+    index,
     is_const,
 )
 
@@ -124,12 +127,21 @@ class NestWriter:
             while (
                 place.depth < len(access.axes) and access.loops[place.depth] <= scope.coords.keys()
             ):
-                place = places[access] = locate(self.phase, scope, access, place)
+                at = self._with_computed(scope, access.axes[place.depth].subscript)
+                place = places[access] = locate(self.phase, at, access, place)
         return scope._replace(places=places)
 
     def _has_loops(self, scope: Scope, expr: Expr) -> bool:
         nodes = walk(expr, lambda node: node in scope.known)
         return any(isinstance(node, Fold) and node not in scope.known for node in nodes)
+
+    def _with_computed(self, scope: Scope, subscript: Affine[Index]) -> Scope:
+        """The scope in which the parts of a subscript such as `p[i] + k` have their values."""
+        for part in subscript.indices:
+            if part.value is not None:
+                value = self.evaluate(self.descend(scope, part.value), part.value).value
+                scope = scope.bind(part, index(numbers.parts(value)[0]))
+        return scope
 
     @contextmanager
     def _guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:

@@ -13,7 +13,7 @@ from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import memory
 from rarefy.compiler.schedule.tree import Nest
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import INDEXED, Span
 from rarefy.loops.builder import Builder, atomic_load
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.statements import Function
@@ -112,13 +112,16 @@ class Phase:
         """The subscript's value, with 0 for the indices that are not yet bound."""
         total = index(subscript.constant)
         for i, step in subscript.terms:
-            total += (self.number(i.name) if i.size is None else coords.get(i, ZERO)) * step
+            offset = i.size is None and i.value is None
+            total += (self.number(i.name) if offset else coords.get(i, ZERO)) * step
         return total
 
     def index_type(self, access: Access, part: str, depth: int) -> DType:
         return self._index_types[buffer_name(access.tensor, part, depth)]
 
     def coordinates(self, access: Access, depth: int) -> Value:
+        if access.axes[depth].level.kind == INDEXED:
+            return self.values(access)
         return self.buffer(
             buffer_name(access.tensor, "crd", depth), self.index_type(access, "crd", depth)
         )

@@ -14,7 +14,16 @@ from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.extents import infer_extents, reach
-from rarefy.compiler.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
+from rarefy.compiler.algebra.syntax import (
+    Gather,
+    Node,
+    Reduction,
+    Ref,
+    Scatter,
+    Statement,
+    Subscript,
+    TopK,
+)
 
 Shape = tuple[int, ...]
 
@@ -39,13 +48,12 @@ class Stage:
     @property
     def sizes(self) -> dict[str, int]:
         """The extents of just the indices that the statement binds."""
-        nodes = syntax.walk(self.body)
-        reduced = [index for n in nodes if isinstance(n, Reduction) for index in n.indices]
+        reduced = [index for node in syntax.walk(self.body) for index in syntax.reduced(node)]
         return {index: self.extents[index] for index in (*self.indices, *reduced)}
 
     @property
     def operands(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(ref.name for ref in refs(self.body)))
+        return tuple(dict.fromkeys(read.name for read in syntax.reads(self.body)))
 
     def split(self, part: Node, name: str) -> tuple[Stage, Stage]:
         """A stage that computes `part`, and this one reading that in its place."""
@@ -92,16 +100,12 @@ def substituted(
     def change(subscript: Subscript) -> Subscript:
         return subscript.substitute(lambda index: values.get(index, Affine.of(index)))
 
-    match node:
-        case Ref(name, subscripts):
-            return Ref(name, tuple(map(change, subscripts)))
-        case IndexValue(subscript):
-            return IndexValue(change(subscript))
-        case Reduction(function, indices, body):
-            fresh = {index: new_index(index, old[index], new) for index in indices}
-            inner = {**values, **{index: Affine.of(name) for index, name in fresh.items()}}
-            return Reduction(function, tuple(fresh.values()), substituted(body, inner, old, new))
-    return syntax.map_children(node, lambda child: substituted(child, values, old, new))
+    node, inner = syntax.map_subscripts(node, change), values
+    if isinstance(node, Reduction | Scatter):
+        fresh = {index: new_index(index, old[index], new) for index in node.indices}
+        inner = {**values, **{index: Affine.of(name) for index, name in fresh.items()}}
+        node = replace(node, indices=tuple(fresh.values()))
+    return syntax.map_children(node, lambda child: substituted(child, inner, old, new))
 
 
 def staged(
@@ -116,6 +120,8 @@ def staged(
     fused: set[Stage] = set()
 
     def linked(node: Node, extents: dict[str, int]) -> Node:
+        if isinstance(node, Gather) and node.name in latest:
+            node = replace(node, name=latest[node.name].name)
         if not isinstance(node, Ref) or node.name not in latest:
             return syntax.map_children(node, lambda child: linked(child, extents))
         source = latest[node.name]
@@ -157,12 +163,14 @@ def _without_update(statement: Statement, temporaries: Mapping[str, Stage]) -> S
 
 
 def _worth_fusing(name: str, body: Node, later: syntax.Program) -> bool:
+    if any(isinstance(node, Scatter | TopK) for node in syntax.walk(body)):
+        return False  # each needs the whole of an index, and not a subscript in its place
     uses = 0
     for statement in later:
-        uses += sum(ref.name == name for ref in refs(statement.body))
+        uses += sum(read.name == name for read in syntax.reads(statement.body))
         if statement.name == name:
             uses += bool(statement.update)
             break
     size = sum(1 for _ in syntax.walk(body))
-    scalar = not any(ref.subscripts for ref in refs(body))
+    scalar = not any(read.subscripts for read in syntax.reads(body))
     return (uses == 1 and size < limits.NESTING) or (size < 8 and scalar)

@@ -14,6 +14,7 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import Access, Index, Size
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.target import Target
+from rarefy.formats.kinds import INDEXED
 
 
 def rounded(count: int) -> int:
@@ -70,7 +71,8 @@ class Estimates:
 
     def blocks(self, access: Access) -> float:
         """The number of positions in the last sparse level."""
-        return max(self.counts[access.tensor][access.sparse_depth - 1], 1.0)
+        *_, last = self.counts[access.tensor][: access.sparse_depth]  # an indexed level adds none
+        return max(last, 1.0)
 
     def heaviest(self, access: Access, depth: int) -> float:
         """The most of those that are likely to share one coordinate of this level."""
@@ -79,6 +81,8 @@ class Estimates:
 
     def fanout(self, access: Access, depth: int) -> float:
         """The mean number of distinct coordinates below one parent."""
+        if access.axes[depth].level.kind == INDEXED:
+            return 1
         counts = list(self.counts[access.tensor])
         for n, axis in enumerate(access.axes[: depth + 1]):
             if access.repeats(n):  # a run counts once, and runs are taken to be long
@@ -96,7 +100,7 @@ class Estimates:
 
     def sampled(self, access: Access, depth: int) -> Segments:
         levels = self.segments.get(self.patterns.get(access.tensor, access.tensor))
-        return levels[depth] if levels else Segments()
+        return levels[depth] if levels and depth < len(levels) else Segments()
 
     def width(self, subscript: Affine[Index], over: Iterable[Index]) -> float:
         """How many coordinates the subscript spans as these indices run."""

@@ -1,0 +1,82 @@
+"""Transposed convolution: each site of the input spreads a window over the output."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rarefy.base.errors import InvalidError
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import IndexValue, Node, Sampled, Scatter, Statement, apply, ref
+from rarefy.core.construct import asarray
+from rarefy.core.kernels import build
+from rarefy.core.tensor import Tensor
+from rarefy.formats.format import Spelling
+from rarefy.nn._convolution import Convolution, stored_sites
+from rarefy.nn._windows import Numbers, each_side, spatial_rank
+
+
+def conv_transpose(
+    x: Any,
+    w: Any,
+    *,
+    stride: Numbers = 1,
+    padding: Numbers = 0,
+    dilation: Numbers = 1,
+    sites: Any = None,
+    format: Spelling | None = None,
+) -> Any:
+    """Spread `x`, of shape (batch, *spatial, in), by `w`, of shape (*window, in, out).
+
+    With `sites`, the result has that tensor's spatial shape, and entries only at its stored sites.
+    """
+    operands = {"x": asarray(x), "w": asarray(w)}
+    if sites is not None:
+        operands["sites"] = asarray(sites)
+    shapes = operands["x"].shape, operands["w"].shape
+    program, sizes = transposed(*shapes, stride, padding, dilation, operands.get("sites"))
+    return build(program, format=format)(sizes, **operands)
+
+
+def transposed(
+    shape: tuple[int, ...],
+    filter_shape: tuple[int, ...],
+    stride: Numbers,
+    padding: Numbers,
+    dilation: Numbers,
+    sites: Tensor | None,
+) -> Convolution:
+    """`y[n, stride*u + dilation*p - padding, f] = x[n,u,c] * w[p,c,f]`."""
+    rank = spatial_rank(shape)
+    if len(filter_shape) != rank + 2:
+        raise InvalidError(
+            f"w is (*window, in, out) with {rank} spatial dimensions, as x has, not {filter_shape}"
+        )
+    if filter_shape[-2] != shape[-1]:
+        raise InvalidError(f"x has {shape[-1]} channels, but w takes {filter_shape[-2]}")
+    window = each_side(filter_shape[:rank], rank, "the window", 1)
+    strides, steps = each_side(stride, rank, "stride", 1), each_side(dilation, rank, "dilation", 1)
+    pads = each_side(padding, rank, "padding", 0)
+    sources, taps, targets = tuple("uvw"[:rank]), tuple("pqr"[:rank]), tuple("ijk"[:rank])
+    places = tuple(
+        IndexValue(Affine.sum([(sources[d], strides[d]), (taps[d], steps[d])], -pads[d]))
+        for d in range(rank)
+    )
+    product = apply("multiply", ref("x", "n", *sources, "c"), ref("w", *taps, "c", "f"))
+    body: Node = Scatter("einsum", (*sources, *taps, "c"), targets, places, product)
+    if sites is None:
+        sides = tuple(
+            (shape[1 + d] - 1) * strides[d] + (window[d] - 1) * steps[d] + 1 - 2 * pads[d]
+            for d in range(rank)
+        )
+        if min(sides) < 1:
+            raise InvalidError(f"the padding {pads} leaves a result of spatial shape {sides}")
+    else:
+        if sites.ndim != len(shape) or sites.shape[0] != shape[0]:
+            raise InvalidError(
+                f"sites is (batch, *spatial, channels) with the batch and the rank of x, "
+                f"which has shape {shape}, not {sites.shape}"
+            )
+        sides, body = sites.shape[1:-1], Sampled(stored_sites("sites", sites, targets), body)
+    return Convolution(
+        (Statement("y", ("n", *targets, "f"), body),), dict(zip(targets, sides, strict=True))
+    )
