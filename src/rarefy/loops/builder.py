@@ -119,7 +119,13 @@ class Builder:
 
     @contextmanager
     def loop(
-        self, name: str, start: Operand, stop: Operand, step: int = 1, unrolled: bool = False
+        self,
+        name: str,
+        start: Operand,
+        stop: Operand,
+        step: int = 1,
+        unrolled: bool = False,
+        copies: int = 1,
     ) -> Iterator[Value]:
         """Count upward. The bounds are read once, before the first round."""
         first, last = index(start), self.let("stop", index(stop))
@@ -134,7 +140,7 @@ class Builder:
         counter = Var(first.type, self._fresh(name))
         with self._into([]) as body:
             yield counter
-        self._body.append(s.For(counter, first, last, step, body, unrolled))
+        self._body.append(s.For(counter, first, last, step, body, unrolled, copies))
 
     @contextmanager
     def repeat(self, condition: Value = TRUE) -> Iterator[str]:

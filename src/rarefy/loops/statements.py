@@ -49,6 +49,7 @@ class For(NamedTuple):
     step: int
     body: list[Statement]
     unrolled: bool
+    copies: int = 1  # of the body between two jumps back, where it is not `unrolled` whole
 
 
 class While(NamedTuple):

@@ -115,9 +115,10 @@ class _Printer(ValuePrinter):
         self.run(loop.body)
         self._assign(loop.variable, self.emit(f"add nsw i64 {counter}, {loop.step}"))
         hint = ""
-        if loop.unrolled:
+        if loop.unrolled or loop.copies > 1:
+            wanted = "!2" if loop.unrolled else f'!{{!"llvm.loop.unroll.count", i32 {loop.copies}}}'
             hint = f", !llvm.loop !{len(self.metadata)}"
-            self.metadata.append(f"distinct !{{!{len(self.metadata)}, !2}}")
+            self.metadata.append(f"distinct !{{!{len(self.metadata)}, {wanted}}}")
         self.line(f"br label %{test}{hint}")
         self._begin(after)
 
