@@ -18,7 +18,8 @@ from rarefy.formats.format import Format, bsr
 if TYPE_CHECKING:
     from rarefy import mlir as mlir
     from rarefy import nn
-    from rarefy.array.creation import eye
+    from rarefy.array.blocks import block, block_diag
+    from rarefy.array.creation import diags, eye, zeros
     from rarefy.array.jit import jit
     from rarefy.array.joining import concatenate, pad, stack
     from rarefy.array.products import einsum, kron
@@ -31,11 +32,14 @@ __all__ = [
     "RarefyError",
     "Tensor",
     "asarray",
+    "block",
+    "block_diag",
     "broadcast_to",
     "bsr",
     "compute",
     "concatenate",
     "diagonal",
+    "diags",
     "einsum",
     "eye",
     "from_buffers",
@@ -51,12 +55,14 @@ __all__ = [
     "tril",
     "triu",
     "write",
+    "zeros",
 ]
 
 # Front ends load when first used, so that importing rarefy stays quick and needs no extra.
 _MODULES = ("dask", "mlir", "nn", "scipy", "torch")
 _EXPORTS = {
-    "array.creation": ("eye",),
+    "array.blocks": ("block", "block_diag"),
+    "array.creation": ("diags", "eye", "zeros"),
     "array.jit": ("jit",),
     "array.joining": ("concatenate", "pad", "stack"),
     "array.products": ("einsum", "kron"),

@@ -81,3 +81,8 @@ class Oracle:
 @pytest.fixture
 def oracle(request):
     return Oracle(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def rounds():
+    return ROUNDS

@@ -197,7 +197,6 @@ REFUSALS = [
     ("rf.pad(A, -1)", ValueError, "negative"),
     ("rf.broadcast_to(A, (3,))", ValueError, "does not broadcast"),
     ("bool(A)", ValueError, "ambiguous"),
-    ("A.__setitem__(0, 1)", TypeError, "assigned"),
     ("rf.eye(2**50)", MemoryError, "GiB"),
 ]
 

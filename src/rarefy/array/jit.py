@@ -14,9 +14,11 @@ import numpy as np
 from rarefy.array.graph import Value, ancestors
 from rarefy.array.reshaping import merged_view, without_blocks
 from rarefy.array.schedule import Schedule, schedule
-from rarefy.array.tracing import Traced, argument, as_operand, direct, value_of
+from rarefy.array.tracing import TRACING, Traced, argument, as_operand, direct, value_of
 from rarefy.base.errors import KindError
 from rarefy.core import interop
+from rarefy.core.construct import asarray
+from rarefy.core.operands import update
 from rarefy.core.tensor import Tensor
 
 _TRACES = 256  # that one function remembers
@@ -25,6 +27,7 @@ _TRACES = 256  # that one function remembers
 class _Trace(NamedTuple):
     schedule: Schedule
     returned: Any  # what the function gave, with a `_Hole` for each traced array
+    assigned: tuple[int, ...]  # the arguments that it assigns to; their new contents come last
 
 
 class _Hole:
@@ -46,6 +49,8 @@ class Jitted:
         if trace is None:
             return self._function(*args, **kwargs)
         results = trace.schedule.run(arrays)
+        if trace.assigned:
+            _write_back(trace.assigned, results, (args, kwargs))
         if trace.returned is _Hole:
             return results[0]
         pending = iter(results)
@@ -148,10 +153,18 @@ def _mapped(change: Callable[[Any], Any], tree: Any) -> Any:
     return getattr(tree, "_make", type(tree))([_mapped(change, value) for value in tree])
 
 
+def _write_back(assigned: tuple[int, ...], results: list[Any], given: Any) -> None:
+    leaves: list[Any] = []
+    _mapped(leaves.append, given)
+    arrays = list(filter(_is_traced, leaves))
+    for n, contents in zip(assigned, results[-len(assigned) :], strict=True):
+        update(arrays[n], asarray(contents)._storage)
+
+
 def _record(
     function: Callable[..., Any], args: Any, kwargs: dict[str, Any], arrays: Iterator[Any]
 ) -> _Trace:
-    arguments: list[Value] = []
+    arguments: dict[Value, Traced] = {}
     results: list[Value] = []
 
     def stand_in(name: str, given: Any) -> Any:
@@ -159,7 +172,7 @@ def _record(
             if not _is_traced(leaf):
                 return leaf
             array = argument(name if leaf is given else "value", next(arrays))
-            arguments.append(value_of(array))
+            arguments[value_of(array)] = array
             return array
 
         return _mapped(traced, given)
@@ -176,8 +189,15 @@ def _record(
 
     positional = list(map(stand_in, _parameter_names(function), args))
     named = {name: stand_in(name, value) for name, value in kwargs.items()}
-    returned = _mapped(hole, function(*positional, **named))
-    return _Trace(schedule(results, arguments), returned)
+    outside = TRACING.set(True)
+    try:
+        returned = _mapped(hole, function(*positional, **named))
+    finally:
+        TRACING.reset(outside)
+    now = [(n, value_of(array)) for n, array in enumerate(arguments.values())]
+    assigned = {n: value for n, value in now if value not in arguments}
+    steps = schedule([*results, *assigned.values()], list(arguments))
+    return _Trace(steps, returned, tuple(assigned))
 
 
 def _parameter_names(function: Callable[..., Any]) -> Iterator[str]:

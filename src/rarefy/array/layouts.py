@@ -31,7 +31,11 @@ def compressed(dims: Sequence[int], dense_first: bool) -> Format:
 
 def pays_for(tensor: Tensor, length: int) -> bool:
     """True if a dense level this long costs about what the tensor already does, or little."""
-    return length <= max(4 * max(tensor._storage.counts()), 1 << 20)
+    return is_affordable(length, max(tensor._storage.counts()))
+
+
+def is_affordable(length: int, entries: int) -> bool:
+    return length <= max(4 * entries, 1 << 20)
 
 
 @lru_cache(maxsize=256)

@@ -123,10 +123,7 @@ class ArrayMethods:
         return _load("indexing").getitem(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        raise KindError(
-            "elements cannot be assigned one by one; build a new tensor with np.where or "
-            "from_coords, or change the stored entries through `values`"
-        )
+        _load("assignment").setitem(self, key, value)
 
     def __len__(self) -> int:
         if not self.shape:

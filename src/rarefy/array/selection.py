@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import Shape, broadcast_shape, integer, integers, one_axis, with_side
+from rarefy.array.axes import Shape, integer, integers, one_axis, with_side
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.layouts import compressed, pays_for, storage_order
+from rarefy.array.keys import coordinates, picked
+from rarefy.array.layouts import compressed, pays_for, same_number, storage_order
 from rarefy.array.rearranging import along, broadcast_to, expand_dims, moveaxis
 from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, to_numpy
@@ -27,19 +28,10 @@ from rarefy.runtime.convert import copied
 
 def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
     """`dims` give way to the dimensions of the picks, which start at `place` in the result."""
-    try:
-        shape = broadcast_shape([pick.shape for pick in picks])
-    except InvalidError as error:
-        raise RangeError(f"among the index arrays, {error}") from None
-    if 0 in shape:  # as in NumPy, an index that picks nothing is not checked
-        picks = tuple(np.zeros(shape, int) for _ in picks)
-    columns = [
-        _coordinates(np.asarray(to_numpy(pick)), dim, array.shape[dim])
-        for pick, dim in zip(picks, dims, strict=True)
-    ]
+    columns, shape = picked(dict(zip(dims, picks, strict=True)), array.shape)
     if not is_sparse(array):
-        picked = np.moveaxis(to_numpy(array), dims, range(len(dims)))[tuple(columns)]
-        return np.moveaxis(picked, range(len(shape)), range(place, place + len(shape)))
+        chosen = np.moveaxis(to_numpy(array), dims, range(len(dims)))[tuple(columns)]
+        return np.moveaxis(chosen, range(len(shape)), range(place, place + len(shape)))
     if not shape and len(dims) == array.ndim:
         return array[tuple(map(int, columns))]
     formula = _product(array.format, array.ndim, dims, len(shape), place)
@@ -76,7 +68,7 @@ def thinned(tensor: Tensor, dim: int, picks: Array) -> Storage | None:
         return None
     if not len(picks) or side > max(4 * tensor.nnz, 1 << 16):
         return None
-    picks = _coordinates(picks, dim, side)
+    picks = coordinates(picks, dim, side)
     numbers = np.full(side, -1, index_type(len(picks)))
     numbers[picks] = np.arange(len(picks))
     if np.count_nonzero(wanted := numbers >= 0) < len(picks):
@@ -161,16 +153,6 @@ def _unsummed(product: Formula, added: int) -> Formula:
     return replace(product, indices=indices, body=product.body.body, format=layout)
 
 
-def _coordinates(pick: Array, dim: int, side: int) -> Array:
-    extremes = (int(pick.min()), int(pick.max())) if pick.size else ()
-    for extreme in extremes:
-        if not -side <= extreme < side:
-            raise RangeError(f"index {extreme} is out of range for axis {dim} of length {side}")
-    if extremes and extremes[0] < 0:
-        pick = np.where(pick < 0, pick + np.int64(side), pick)
-    return pick.astype(index_type(side))
-
-
 def _selector(columns: list[Array], shape: Shape, sides: Shape) -> Tensor:
     first, *rest = (
         (column if column.shape == shape else np.broadcast_to(column, shape)).ravel()
@@ -201,6 +183,20 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     if not is_sparse(a) or a.fill_value != 0:  # then the answer is as large as the array
         return np.nonzero(to_numpy(a))
     return tuple(entries(copied(a._storage, at_rank("coo", a.ndim), BOOL, prune=True))[0])
+
+
+def unlike(array: Any, fill: Any) -> tuple[Array, Array]:
+    """The coordinates, a row for each dimension, and the values of all that differs from `fill`."""
+
+    def differs(values: Array) -> Array:
+        return np.asarray(values != fill if fill == fill else values == values)
+
+    if is_sparse(array) and same_number(array.fill_value, fill):
+        at, values = array.to_coords()
+        kept = differs(values)
+        return (at, values) if kept.all() else (at[:, kept], values[kept])
+    kept = differs(elements := to_numpy(array))
+    return np.argwhere(kept).T, elements[kept]
 
 
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:

@@ -26,6 +26,12 @@ from rarefy.formats.storage import Storage, index_type, root_positions
 
 def element(tensor: Tensor, coords: Sequence[int]) -> Any:
     """The element at coordinates that are in range, for any format."""
+    at = position(tensor, coords)
+    return tensor.fill_value if at is None else tensor._storage.values[at]
+
+
+def position(tensor: Tensor, coords: Sequence[int]) -> int | None:
+    """Where that element's value is, or None for a gap."""
     storage, start, stop = tensor._storage, 0, 1
     for level, (positions, coordinates) in zip(storage.format.levels, storage.levels, strict=True):
         kind, whole = level.kind, coords[level.dim]
@@ -41,8 +47,8 @@ def element(tensor: Tensor, coords: Sequence[int]) -> Any:
             start, stop = int(starts[start]), int(stops[start])
         start, stop = _between(coordinates, key, key + 1, start, stop)
         if start == stop:
-            return storage.fill
-    return storage.values[start]
+            return None
+    return start
 
 
 def _between(coordinates: Array, low: int, high: int, start: int, stop: int) -> tuple[int, int]:

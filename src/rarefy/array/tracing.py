@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -24,6 +25,7 @@ from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, is_dense
 
 NUMBERS = (int, float, complex)  # Python's own, which take their neighbour's type
+TRACING = ContextVar("tracing", default=False)
 
 
 class Traced(ArrayMethods):
@@ -157,6 +159,11 @@ def direct(function: Callable[..., Any], *args: Any) -> Any:
     inputs = tuple(map(value_of, args))
     example = function(*examples(inputs))
     return Traced(_known(function, inputs, example))
+
+
+def made(function: Callable[[], Any]) -> Any:
+    """A new array. Under `jit` each call makes its own, to which traced values can be assigned."""
+    return Traced(_known(function, (), function())) if TRACING.get() else function()
 
 
 def argument(name: str, example: Any) -> Traced:
