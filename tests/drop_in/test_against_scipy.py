@@ -23,7 +23,7 @@ CASES = [
     ("A @ B.T", ANY, "repeated"),
     ("sp.diags_array(D[:, 0]) @ A", ANY, "repeated"),
     ("A @ sp.diags_array(x, format='csc')", ANY, "repeated"),
-    ("A + B", ANY, "repeated"),
+    ("A + B.todok()", ANY, "repeated"),
     ("A - B.tocsc()", ANY, "repeated"),
     ("A - D", ANY, "repeated"),
     ("A.multiply(B)", ANY, "repeated"),

@@ -22,10 +22,7 @@ from rarefy.runtime import convert
 from rarefy.scipy._choice import DamagedError, policy, require
 
 COMPRESSED = ("csr", "csc")
-CHECK = 0.35  # nanoseconds for each entry, to learn whether an array is canonical
-_CHECK_LINE = 5.0  # and for each row of CSR
-_COMPRESSING = 10.0  # for each entry of COO
-_FIRST_LINES = 64  # in which most unsorted arrays already show it
+_CHUNK = 1 << 17  # entries that are checked at a time, which stay in the cache
 
 
 def is_matrix(value: Any) -> bool:
@@ -51,10 +48,6 @@ def line_format(array: Any) -> str:
 def lines(array: Any) -> int:
     """The number of rows, or of columns for CSC."""
     return int(array.shape[array.format == "csc"])
-
-
-def check_time(*arrays: Any) -> float:
-    return sum(CHECK * array.data.size + _CHECK_LINE * lines(array) for array in arrays)
 
 
 def values(array: Any) -> Array:
@@ -91,35 +84,27 @@ def walked(array: Any, dtype: DType) -> Tensor:
     return Tensor._wrap(_as_stored(array))
 
 
-def walking_time(array: Any) -> float:
-    return _COMPRESSING * int(array.data.size) if array.format == "coo" else 0
-
-
-def _ascend(positions: Any, coordinates: Any) -> bool:
-    """Whether the coordinates rise within each segment."""
-    count = int(positions[-1])
-    rises = np.empty(count + 1, bool)
-    np.greater(coordinates[1:count], coordinates[: max(count - 1, 0)], out=rises[1:count])
-    rises.put(positions, True)
-    return bool(rises.all())
-
-
 def _checked(array: Any, sorts: bool) -> Storage:
     """Raw, if a compressed array is not canonical and the caller `sorts` such a one."""
-    storage = _as_stored(array)
+    storage, side = _as_stored(array), array.shape[array.format == "csr"]
     positions, coordinates = storage.levels[1]
     assert positions is not None and coordinates is not None
-    rises = _ascend(positions[:_FIRST_LINES], coordinates)
-    require(rises or sorts)
-    side = array.shape[array.format == "csr"]
-    unsigned = coordinates.view(f"u{coordinates.itemsize}")  # so that negative ones are large
-    if int(unsigned.max(initial=0)) >= side:
-        raise DamagedError(f"indices must be >= 0 and < {side}")
     if (positions[1:] < positions[:-1]).any():
         raise DamagedError("indptr must be a non-decreasing sequence")
-    rises = rises and _ascend(positions, coordinates)
-    require(rises or sorts)
-    return storage._replace(raw=not rises)
+    unsigned = coordinates.view(f"u{coordinates.itemsize}")  # so that negative ones are large
+    starts = np.arange(0, len(coordinates), _CHUNK, dtype=positions.dtype)
+    firsts, raw = [*positions.searchsorted(starts).tolist(), len(positions)], False
+    for start, first, last in zip(starts.tolist(), firsts, firsts[1:], strict=False):
+        before = min(start, 1)  # a chunk's first entry is compared with the one before it
+        chunk = unsigned[start - before : start + _CHUNK]
+        if int(chunk.max()) >= side:
+            raise DamagedError(f"indices must be >= 0 and < {side}")
+        rises = np.empty(len(chunk) + 1, bool)
+        np.greater(chunk[1:], chunk[:-1], out=rises[1:-1])
+        rises[positions[first:last].astype(np.intp) - (start - before)] = True
+        raw = raw or not rises[1:-1].all()
+        require(sorts or not raw)
+    return storage._replace(raw=raw)
 
 
 def canonical(
@@ -137,6 +122,11 @@ def canonical(
     if storage.raw and dtype is not None:
         storage = storage._replace(values=storage.values.astype(dtype), fill=dtype.type(0))
     return Tensor._wrap(convert.reformat(storage, as_format(wanted)))
+
+
+def is_in_place(tensor: Tensor, array: Any) -> bool:
+    """Whether `canonical` found nothing to change."""
+    return array.format in COMPRESSED and np.may_share_memory(tensor.values, array.data)
 
 
 def same_entries(array: Any, format: str | None = None, sorts: bool = False) -> Tensor:

@@ -16,9 +16,9 @@ from typing import Any
 from rarefy.base.errors import InvalidError
 from rarefy.runtime import host
 
-_LEAST_SIZE = 50_000  # of the operands' stored numbers, below which even an estimate would show
+_LEAST_SIZE = 100_000  # of the operands' stored numbers, below which even an estimate would show
 # In nanoseconds, as are the estimates that the operations give.
-_CALL = 100_000  # to wrap the buffers, find the kernel and wrap its result
+_CALL = 60_000  # to wrap the buffers, find the kernel and wrap its result
 _LARGE = 1_000_000  # a program with such a job in it can afford to compile a kernel
 _COMPILING = 30_000_000
 _LEAST_GAIN = 0.15  # of SciPy's time, since the estimates are rough

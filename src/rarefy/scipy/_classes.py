@@ -15,7 +15,6 @@ import scipy.sparse as sp
 
 from rarefy.scipy import _conversions as conversions
 from rarefy.scipy import _elementwise as elementwise
-from rarefy.scipy import _indexing as indexing
 from rarefy.scipy import _methods as methods
 from rarefy.scipy import _products as products
 from rarefy.scipy import _reductions as reductions
@@ -40,7 +39,7 @@ class StandIn(ABCMeta):
         return type.__subclasscheck__(_stands_for(cls), subclass)
 
     def __eq__(cls, other: object) -> bool:
-        return cls is other or _stands_for(cls) is other
+        return cls is other or (cls.__base__ is other and cls.__module__ == _MODULE)
 
     def __hash__(cls) -> int:
         return type.__hash__(_stands_for(cls))
@@ -52,7 +51,9 @@ def _stands_for(cls: type) -> Any:
 
 
 def _star(array: Any, other: Any) -> Any:
-    return elementwise.scale(array, other) if is_number(other) else products.matmul(array, other)
+    if is_number(other) and array.format != "dia":
+        return elementwise.scale(array, other)
+    return products.matmul(array, other)
 
 
 def _reflected_star(array: Any, other: Any) -> Any:
@@ -64,7 +65,6 @@ _UNARY: dict[str, Method] = {
     **{name: partial(reductions.extreme, name) for name in ("max", "min")},
     **{name: partial(reductions.place_of, name) for name in ("argmax", "argmin")},
     "__abs__": partial(elementwise.apply, "absolute"),
-    "__getitem__": indexing.getitem,
     "__neg__": partial(elementwise.apply, "negative"),
     "mean": reductions.mean,
     "power": elementwise.power,
@@ -95,9 +95,11 @@ _CONVERTING = (
 
 def _overrides(base: Any, format: str) -> dict[str, Method]:
     inherited = partial(getattr, base)
-    names = {*_CONVERTING.split(), *_BINARY, *(["dot"] if format == "coo" else [])} - {
-        f"to{format}"
-    }
+    names = {
+        *_CONVERTING.split(),
+        *_BINARY,
+        *(["dot", "__getitem__"] if format == "coo" else []),
+    } - {f"to{format}"}
     binary = _BINARY | (_BINARY_OF_MATRICES if issubclass(base, sp.spmatrix) else {})
     unary = dict(_UNARY)
     if format == "dia":
@@ -117,6 +119,7 @@ def _overrides(base: Any, format: str) -> dict[str, Method]:
             base.sum_duplicates, conversions.sum_duplicates, "has_canonical_format"
         )
     if format in COMPRESSED:
+        found["__getitem__"] = methods.picking(base.__getitem__)
         found["sort_indices"] = methods.ordering(
             base.sort_indices, conversions.sort_indices, "has_sorted_indices"
         )
@@ -128,7 +131,8 @@ def _overrides(base: Any, format: str) -> dict[str, Method]:
 def _subclass(name: str) -> Any:
     base = getattr(sp, name)
     about = {"__module__": _MODULE, "__doc__": base.__doc__}
-    cls = methods.SUBCLASSES[id(base)] = StandIn(name, (base,), _overrides(base, name[:3]) | about)
+    cls = StandIn(name, (base,), _overrides(base, name[:3]) | about)
+    methods.register(cls, base)
     return cls
 
 

@@ -11,7 +11,9 @@ import scipy.sparse as sp
 from rarefy.array import joining, products, rearranging
 from rarefy.core.construct import from_coords
 from rarefy.core.kernels import compute
+from rarefy.core.tensor import Tensor
 from rarefy.scipy import _buffers as buffers
+from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import require, require_gain
 
 
@@ -20,17 +22,18 @@ def compress(format: str, array: Any, copy: bool = False) -> Any:
     require(buffers.is_matrix(array))
     size = array.data.size
     if array.format == "coo":
-        require_gain("compress", scipy=10 * size, kernel=10 * size)
+        scipy, kernel = estimates.compressing(array)
+        require_gain("compress", scipy=scipy, kernel=kernel)
         return buffers.result(buffers.canonical(array, format), array)
-    require_gain("transpose", scipy=8 * size, kernel=9 * size, serial=buffers.check_time(array))
+    require_gain("transpose", scipy=4 * size, kernel=7 * size, serial=estimates.checking(array))
     return buffers.result(buffers.same_entries(array, format), array)
 
 
 def tocoo(array: Any, copy: bool = False) -> Any:
     size = array.data.size
-    require_gain("tocoo", scipy=1.1 * size, kernel=0.6 * size, serial=1.2 * size)
+    require_gain("tocoo", scipy=0.7 * size, kernel=0.6 * size, serial=1.2 * size)
     A = buffers.same_entries(array)
-    require(np.may_share_memory(A.values, array.data))  # SciPy keeps even a wrong order
+    require(buffers.is_in_place(A, array))  # SciPy keeps even a wrong order
     listed = A.asformat("coo") if array.format == "csr" else A.T.asformat("coo")
     result = buffers.result(listed, array)
     result = result if array.format == "csr" else result.T
@@ -54,7 +57,7 @@ def sum_duplicates(array: Any) -> None:
     """In place, of an array that SciPy has found not to be canonical."""
     size = array.data.size
     if array.format != "coo":
-        require_gain("sort", scipy=20 * size, kernel=15 * size, serial=2 * size)
+        _require_gain_of_sorting(array)
         _overwrite(array, buffers.canonical(array, sorts=True))
     else:
         require_gain("sort list", scipy=100 * size, kernel=20 * size)
@@ -68,13 +71,21 @@ def sum_duplicates(array: Any) -> None:
 
 
 def sort_indices(array: Any) -> None:
-    size = array.data.size
-    require_gain("sort", scipy=20 * size, kernel=15 * size, serial=2 * size)
+    _require_gain_of_sorting(array)
     _overwrite(array, buffers.same_entries(array, sorts=True))
     array.has_sorted_indices = True
 
 
-def _overwrite(array: Any, tensor: Any) -> None:
+def _require_gain_of_sorting(array: Any) -> None:
+    require(buffers.is_matrix(array))
+    scipy, kernel = estimates.sorting(array)
+    serial = estimates.checking(array) + 0.6 * array.data.size
+    require_gain(
+        "sort", scipy=0 if array.has_sorted_indices else scipy, kernel=kernel, serial=serial
+    )
+
+
+def _overwrite(array: Any, tensor: Tensor) -> None:
     """SciPy sorts within the buffers, and so also sorts the transposes that share them."""
     targets = array.indptr, array.indices, array.data
     require(all(target.flags.writeable for target in targets))
@@ -88,7 +99,7 @@ def stack(axis: int, blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     require(isinstance(blocks, list | tuple) and blocks and dtype is None)
     layout = getattr(blocks[0], "format", None)
     require(layout in buffers.COMPRESSED and format in (None, layout))
-    size = sum(getattr(block, "nnz", 0) for block in blocks[:2]) * len(blocks) / 2
+    size = sum(getattr(block, "nnz", 0) for block in blocks)
     if layout == buffers.COMPRESSED[axis]:
         require_gain("append", scipy=size, kernel=0, serial=1.4 * size)
     else:
@@ -108,7 +119,7 @@ def triangle(function: str, A: Any, k: Any = 0, format: Any = None) -> Any:
     """`tril` or `triu`."""
     require(getattr(A, "format", None) in buffers.COMPRESSED)
     size = A.data.size
-    require_gain(function, scipy=7 * size, kernel=2 * size, serial=2 * size)
+    require_gain(function, scipy=3.7 * size, kernel=1.8 * size, serial=size + estimates.checking(A))
     kept = getattr(rearranging, function)(buffers.same_entries(A), k).asformat(A.format)
     return buffers.result(kept, A).asformat(format or "coo")
 
@@ -117,6 +128,7 @@ def kron(A: Any, B: Any, format: Any = None) -> Any:
     require(format in buffers.COMPRESSED and buffers.is_matrix(A) and buffers.is_matrix(B))
     size = A.nnz * B.nnz
     require(size and A.dtype == B.dtype != np.bool_)
-    require_gain("kron", scipy=20 * size, kernel=15 * size)
+    require_gain("kron", scipy=14 * size, kernel=12 * size, serial=estimates.checking(A, B))
     product = products.kron(*(buffers.canonical(x, sorts=True) for x in (A, B)))
+    require(isinstance(product, Tensor))  # which a single element is not
     return buffers.result(product.asformat(format), *_arrays_first((A, B)))

@@ -13,6 +13,7 @@ from rarefy.base.dtypes import Array
 from rarefy.core.kernels import compute
 from rarefy.core.tensor import Tensor
 from rarefy.scipy import _buffers as buffers
+from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import policy, require, require_gain
 
 # Those that are exact. NumPy's vector code for the others is as fast as a kernel's or faster, and
@@ -38,7 +39,7 @@ _PRODUCT_WITH_WEAK_ZEROS = (
 def _require_gain_of_map(array: Any, job: str) -> None:
     # Either side copies the indices, which is most of the work.
     size = array.data.nbytes
-    require_gain(job, scipy=0.25 * size, kernel=0.12 * size, serial=0.12 * size)
+    require_gain(job, scipy=0.075 * size, kernel=0.045 * size, serial=0.04 * size)
 
 
 def _with_values(array: Any, data: Array) -> Any:
@@ -90,14 +91,18 @@ def multiply(array: Any, other: Any) -> Any:
         return merge("multiply", array, other)
     rows, columns = array.shape
     require(type(other) in (np.ndarray, np.matrix) and rows > 1 and columns > 1)
-    entries = array.data.size
-    require_gain("weighting", scipy=5 * entries, kernel=1.5 * entries, serial=2 * entries)
+    size, checks = array.data.size, estimates.checking(array)
+    require_gain("weighting", scipy=3 * size, kernel=size, serial=0.7 * size + checks)
     dense = np.atleast_2d(np.asarray(other))
     factors = {(rows, columns): "X[i,j]", (1, columns): "X[0,j]", (rows, 1): "X[i,0]"}
     require(dense.shape in factors)
     A = buffers.canonical(array) if array.format == "coo" else buffers.same_entries(array)
     product = compute(f"C[i,j] = A[i,j] * {factors[dense.shape]}", format=A.format, A=A, X=dense)
-    return buffers.result(product, array).tocoo(copy=False)
+    if not buffers.is_in_place(A, array) or product.nnz != A.nnz:
+        return buffers.result(product, array).tocoo(copy=False)
+    listed = buffers.scipy_class(array.format, array).tocoo(array)
+    listed.data = product.values
+    return listed
 
 
 def add(function: str, array: Any, other: Any) -> Any:
@@ -107,19 +112,16 @@ def add(function: str, array: Any, other: Any) -> Any:
     require_gain("dense sum", scipy=other.size, kernel=other.size, serial=array.data.size)
     dtype = buffers.upcast(array.dtype, other.dtype)
     require(dtype == np.result_type(array.dtype, other.dtype))
-    A = buffers.canonical(array, dtype=dtype if function == "add" else None)
+    # SciPy adds each duplicate to the dense array, but sums them first to subtract.
+    summed = dtype if function == "add" else array.dtype
+    A = (buffers.walked if array.format == "coo" else buffers.canonical)(array, dtype=summed)
     total = compute(f"C[i,j] = {_MERGES[function]}", format="dense", A=A, B=np.asarray(other))
-    if function == "subtract" and type(other) is np.matrix:
-        return total.view(np.matrix)
     return buffers.dense_result(total, array, array.shape)
 
 
 def merge(function: str, left: Any, right: Any) -> Any:
     require(function in _MERGES and buffers.is_matrix(right) and left.shape == right.shape)
-    entries, lines = left.nnz + right.nnz, buffers.lines(left)
-    checks = buffers.CHECK * entries + 10 * lines
-    kernel = 1.2 * entries if function == "multiply" else 2.5 * entries
-    require_gain(function, scipy=3.5 * entries, kernel=kernel, serial=checks)
+    _require_gain_of_merge(function, left, right)
     format, dtype = buffers.line_format(left), buffers.upcast(left.dtype, right.dtype)
     operands: dict[str, Any] = {
         "A": buffers.canonical(left, dtype=dtype),
@@ -131,6 +133,18 @@ def merge(function: str, left: Any, right: Any) -> Any:
         body, operands["zero"] = _PRODUCT_WITH_WEAK_ZEROS, np.zeros(left.shape[1], dtype)
     merged = compute(f"C[i,j] = {body}", format=format, prune=True, **operands)
     return buffers.result(merged, left, right)
+
+
+def _require_gain_of_merge(function: str, left: Any, right: Any) -> None:
+    size = left.nnz + right.nnz
+    # How often the next entry comes from the other operand, by surprise.
+    mixing = 2 * min(left.nnz, right.nnz) / max(size, 1)
+    plain, mixed = (1.4, 3.2) if function == "multiply" else (2, 2.2)
+    scipy, kernel = (1.7 + 3 * mixing) * size, (plain + mixed * mixing) * size
+    checks, lines = estimates.checking(left, right), 15 * buffers.lines(left)
+    require_gain(function, scipy=scipy, kernel=kernel + lines, serial=checks)
+    if estimates.look_alike(left, right) or all(map(estimates.is_regular, (left, right))):
+        require_gain(function, scipy=1.15 * size, kernel=1.8 * size, serial=checks)
 
 
 def _is_finite(tensor: Tensor) -> bool:
@@ -145,10 +159,11 @@ def compare(function: str, test: Callable[..., Any], array: Any, other: Any) -> 
         return merge(function, array, other)
     require(other == other and not test(0, other))
     size = array.data.size
-    require_gain(function, scipy=2 * size, kernel=size, serial=buffers.check_time(array))
+    kernel = 1.2 * size + 4 * buffers.lines(array)
+    require_gain(function, scipy=1.6 * size, kernel=kernel, serial=estimates.checking(array))
     dtype = test(array.data[:0], other).dtype
     A = buffers.canonical(array)
-    if array.format != "coo" and not np.may_share_memory(A.values, array.data):
+    if array.format != "coo" and not buffers.is_in_place(A, array):
         array.sum_duplicates()  # which SciPy does to its operand
     source = f"C[i,j] = where(stored(A[i,j]), {function}(A[i,j], t), False)"
     return buffers.result(

@@ -12,15 +12,26 @@ from rarefy.array.selection import thinned
 from rarefy.base.dtypes import Array
 from rarefy.core.tensor import Tensor
 from rarefy.scipy import _buffers as buffers
+from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import policy, require, require_gain
 
 _ALL = slice(None)
 
 
+def entries_read(array: Any, key: Any) -> float:
+    """About how many entries lie in the lines that a key picks. It must take next to no time."""
+    major = array.format == "csc"
+    part = (*key, _ALL, _ALL)[major] if type(key) is tuple else _ALL if major else key
+    lines, size = array.shape[major], len(array.data)
+    if type(part) is slice:
+        count = len(range(*part.indices(lines)))
+    else:
+        count = len(part) if type(part) is list else part.size if type(part) is np.ndarray else 0
+    return float(count * size / (lines or 1))
+
+
 def getitem(array: Any, key: Any) -> Any:
     parts = (*key, _ALL)[:2] if type(key) is tuple and 0 < len(key) <= 2 else (key, _ALL)
-    # SciPy finds one line at once, where a kernel would first have to check them all.
-    require(policy.always or not isinstance(parts[array.format == "csc"], int | np.integer))
     require(array.format in buffers.COMPRESSED and buffers.is_matrix(array))
     rows, columns = (np.asarray(p) if type(p) is list else p for p in parts)
     if type(rows) is np.ndarray and type(columns) is np.ndarray:
@@ -63,16 +74,17 @@ def _require_gain(array: Any, major: range | Array, minor: range | Array) -> Non
     lines = buffers.lines(array)
     width = array.shape[array.format == "csr"]
     read = array.data.size * len(major) / lines
-    scipy, kernel = 0.0, 0.0
-    if not _is_whole(major, lines):
-        scipy, kernel = read + 10 * len(major), 1.4 * read + 60 * len(major)
-    if not _is_whole(minor, width):
-        written = read * len(minor) / width
-        spans = isinstance(minor, range) and minor.step == 1
-        scipy += (1.8 if spans else 3) * read + written
-        kernel += 1.1 * read + 0.8 * written
-    require(scipy)
-    require_gain("indexing", scipy=scipy, kernel=kernel, serial=buffers.check_time(array))
+    scipy, kernel, serial = 0.0, 0.0, estimates.checking(array)
+    if not (isinstance(major, range) and major.step == 1):
+        scipy, kernel = 1.2 * read + 10 * len(major), 3 * read + 20 * len(major)
+    elif len(major) < lines:
+        scipy, serial = 2 * read, serial + 1.1 * read + 2 * len(major)
+    if not (isinstance(minor, range) and minor.step == 1):
+        scipy += 3.2 * read + 4 * len(major)
+        kernel += (1.2 + 1.6 * len(minor) / width) * read + 8 * len(major)
+    elif len(minor) < width:
+        scipy, kernel = max(scipy, 2 * read), kernel + 3 * read + 8 * len(major)
+    require_gain("indexing", scipy=scipy, kernel=kernel, serial=serial)
 
 
 def _is_whole(picks: range | Array, side: int) -> bool:
@@ -98,7 +110,7 @@ def _picked(tensor: Tensor, dim: int, picks: range | Array, inner: bool) -> Any:
 def _elements(array: Any, rows: Array, columns: Array) -> Any:
     require(rows.shape == columns.shape and rows.dtype.kind == columns.dtype.kind == "i")
     require(rows.size)
-    checks = buffers.check_time(array)
+    checks = estimates.checking(array)
     require_gain("elements", scipy=30 * rows.size, kernel=60 * rows.size, serial=checks)
     picked = buffers.canonical(array)[rows, columns].to_numpy()
     return buffers.dense_result(picked, array, (1, -1))

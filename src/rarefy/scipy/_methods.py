@@ -10,24 +10,35 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 from rarefy.scipy import _conversions as conversions
+from rarefy.scipy import _indexing as indexing
 from rarefy.scipy._choice import DECLINED, attempt, policy
 
 Method: TypeAlias = Callable[..., Any]
 
-# By the identity of SciPy's class, which compares equal to ours.
-SUBCLASSES: dict[int, Any] = {}
+# By the identities of the classes, since ours compare equal to SciPy's.
+_SUBCLASSES: dict[int, Any] = {}
+_SUPERCLASSES: dict[int, Any] = {}
+
+
+def register(ours: type, theirs: type) -> None:
+    _SUBCLASSES[id(theirs)], _SUPERCLASSES[id(ours)] = ours, theirs
+
+
+def _as(cls: Any, array: Any) -> Any:
+    """The same array under another class. A change to either is one to both."""
+    view = cls.__new__(cls)
+    view.__dict__ = array.__dict__
+    return view
 
 
 def adopted(value: Any, like: Any = None) -> Any:
     """One of SciPy's arrays as one of ours over the same buffers. Anything else stays as it is."""
-    cls: Any = SUBCLASSES.get(id(type(value)))
+    cls = _SUBCLASSES.get(id(type(value)))
     if cls is None:
         return value
     if like is not None and like.format == value.format and isinstance(like, type(value)):
         cls = type(like)  # which may be a user's subclass
-    array = cls.__new__(cls)
-    array.__dict__ = value.__dict__.copy()
-    return array
+    return _as(cls, value)
 
 
 def adopting(inherited: Method) -> Method:
@@ -51,7 +62,23 @@ def unary(inherited: Method, operation: Method) -> Method:
                 return adopted(result, self)
         policy.scipy += 1
         result = inherited(self, *args, **options)
-        return adopted(result) if id(type(result)) in SUBCLASSES else result
+        return adopted(result) if id(type(result)) in _SUBCLASSES else result
+
+    return method
+
+
+def picking(inherited: Method) -> Method:
+    """`__getitem__`, whose cost follows from the key."""
+
+    @wraps(inherited)
+    def method(self: Any, key: Any) -> Any:
+        least = policy.least_size
+        if len(self.data) >= least and indexing.entries_read(self, key) >= least:
+            result = attempt(indexing.getitem, self, key)
+            if result is not DECLINED:
+                return adopted(result, self)
+        policy.scipy += 1
+        return adopted(inherited(self, key))
 
     return method
 
@@ -64,9 +91,12 @@ def binary(inherited: Method, operation: Method) -> Method:
             result = attempt(operation, self, other)
             if result is not DECLINED:
                 return adopted(result, self)
+        elif theirs := _SUPERCLASSES.get(id(type(other))):
+            # SciPy compares the operand's class with some sixty others, which is slow for ours.
+            other = _as(theirs, other)
         policy.scipy += 1
         result = inherited(self, other)
-        return adopted(result) if id(type(result)) in SUBCLASSES else result
+        return adopted(result) if id(type(result)) in _SUBCLASSES else result
 
     return method
 
@@ -76,7 +106,7 @@ def reflected(otherwise: Method, operator: Method) -> Method:
 
     @wraps(otherwise)
     def method(self: Any, other: Any) -> Any:
-        if id(type(other)) in SUBCLASSES:
+        if id(type(other)) in _SUBCLASSES:
             return operator(adopted(other), self)
         return otherwise(self, other)
 
@@ -113,12 +143,16 @@ def densifying(inherited: Method) -> Method:
 
 
 def function(inherited: Method, operation: Method) -> Method:
+    """For a function of some arrays, or of a list of them."""
+
     @wraps(inherited)
     def call(*args: Any, **options: Any) -> Any:
-        result = attempt(operation, *args, **options)
-        if result is DECLINED:
-            policy.scipy += 1
-            result = inherited(*args, **options)
-        return adopted(result)
+        arrays = args[0] if args and type(args[0]) in (list, tuple) else args
+        if sum([getattr(array, "nnz", 0) for array in arrays]) >= policy.least_size:
+            result = attempt(operation, *args, **options)
+            if result is not DECLINED:
+                return adopted(result)
+        policy.scipy += 1
+        return adopted(inherited(*args, **options))
 
     return call

@@ -9,6 +9,7 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.core.kernels import compute
 from rarefy.scipy import _buffers as buffers
+from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import require, require_gain
 
 _SORTS_FROM = 10  # multiplications for each entry, from which sorting the operands is repaid
@@ -19,7 +20,7 @@ def matmul(left: Any, right: Any) -> Any:
         return _with_dense(left, right, transposed=False)
     require(buffers.is_matrix(left) and buffers.is_matrix(right))
     require(left.shape[1] == right.shape[0] and not left.format == right.format == "dia")
-    return _with_sparse(*(x.tocsr() if x.format == "dia" else x for x in (left, right)))
+    return _with_sparse(left, right)
 
 
 def rmatmul(right: Any, left: Any) -> Any:
@@ -28,16 +29,17 @@ def rmatmul(right: Any, left: Any) -> Any:
 
 
 def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
+    require(array.format != "dia" and buffers.is_matrix(array))
     rows, columns = array.shape[::-1] if transposed else array.shape
     require(dense.ndim in (1, 2) and len(dense) == columns and dense.size)
     width, entries = dense.size // columns, array.data.size
     gathers = array.format == ("csc" if transposed else "csr")
     if width == 1:
-        scipy, kernel = 1.2 * entries, (0.9 if gathers else 1.2) * entries
+        scipy, kernel = entries, (1.05 if gathers else 1.15) * entries
     else:
-        scipy, kernel = (2 + 0.3 * width) * entries, (1.5 + 0.15 * width) * entries
+        scipy, kernel = (1 + 0.22 * width) * entries, (1 + 0.14 * width) * entries
     # Threads that scatter each fill a result of their own.
-    serial = buffers.walking_time(array) + (0 if gathers else rows * width)
+    serial = estimates.walking(array) + (0 if gathers else rows * width)
     require_gain("dense product", scipy=scipy, kernel=kernel, serial=serial)
     require(type(dense) in (np.ndarray, np.matrix) and (array.format, rows) != ("coo", 1))
     x = np.asarray(dense).astype(buffers.upcast(array.dtype, dense.dtype), copy=False)
@@ -56,8 +58,11 @@ def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
 def _diagonal(array: Any) -> Array | None:
     """Its values, if it stores the whole diagonal and nothing else."""
     n = array.shape[0]
-    if array.format not in buffers.COMPRESSED or not array.shape[1] == array.nnz == n:
+    if array.format not in ("csr", "csc", "dia") or not array.shape[1] == array.nnz == n:
         return None
+    if array.format == "dia":  # whose zeros SciPy takes for gaps
+        whole = array.offsets.tolist() == [0] and array.data[0, :n].all()
+        return array.data[0, :n] if whole else None
     steps = np.arange(n + 1, dtype=array.indptr.dtype)
     plain = np.array_equal(array.indptr, steps) and np.array_equal(array.indices, steps[:-1])
     return buffers.values(array) if plain else None
@@ -71,15 +76,19 @@ def _with_sparse(left: Any, right: Any) -> Any:
         (right, left, "C[i,j] = A[i,j] * d[j]"),
     ):
         if (d := _diagonal(diagonal)) is not None:
-            require_gain("scaling", scipy=7 * other.nnz, kernel=1.5 * other.nnz, serial=other.nnz)
+            kernel, checks = 2 * other.nnz + 10 * buffers.lines(other), estimates.checking(other)
+            require_gain("scaling", scipy=4.6 * other.nnz, kernel=kernel, serial=checks)
             A = buffers.canonical(other, dtype=dtype)
             product = compute(scaling, format=format, prune=True, d=d, A=A)
             return buffers.result(product, left, right)
-    terms, entries = left.nnz * right.nnz / right.shape[0], left.nnz + right.nnz
-    require_gain(
-        "sparse product", scipy=8 * terms, kernel=5 * terms, serial=buffers.CHECK * entries
-    )
-    sorts = terms > _SORTS_FROM * entries
+    terms, lines = estimates.multiplications(left, right), buffers.lines(left)
+    if estimates.is_regular(left) and estimates.is_regular(right):
+        scipy, kernel = 2.4 * terms, 3.4 * terms
+    else:
+        scipy, kernel = 7 * terms + 30 * lines, 4.5 * terms + min(500 * lines, 20 * terms)
+    checks = estimates.checking(left, right)
+    require_gain("sparse product", scipy=scipy, kernel=kernel, serial=checks)
+    sorts = terms > _SORTS_FROM * (left.nnz + right.nnz)
     A = buffers.canonical(left, dtype=dtype, sorts=sorts)
     B = A if right is left else buffers.canonical(right, dtype=dtype, sorts=sorts)
     product = compute("C[i,j] = A[i,k] * B[k,j]", format=format, prune=True, A=A, B=B)

@@ -12,6 +12,7 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import Array, DType
 from rarefy.core.kernels import compute
 from rarefy.scipy import _buffers as buffers
+from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import require, require_gain
 
 
@@ -42,7 +43,7 @@ def total(array: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> A
     require(out is None and (dtype is None or np.can_cast(array.dtype, dtype)))
     size, widens = array.data.size, array.dtype.kind in "biu" and array.dtype.itemsize < 8
     if axis is None:
-        require_gain("total", scipy=(0.6 if widens else 0.3) * size, kernel=0.3 * size)
+        require_gain("total", scipy=(0.6 if widens else 0.2) * size, kernel=0.22 * size)
         array.sum_duplicates()
         data = buffers.values(array)
         element = dtypes.element_type(data[:0].sum(dtype=dtype).dtype)
@@ -50,10 +51,10 @@ def total(array: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> A
     dim = _axis(axis)
     if _within_lines(array, dim):
         lines = buffers.lines(array)
-        scipy, kernel = (1 if widens else 0.25) * size + 20 * lines, 0.25 * size + 5 * lines
+        scipy, kernel = (1 if widens else 0.25) * size + 12 * lines, 0.22 * size + 3 * lines
     else:
-        scipy, kernel = (2 if widens else 1.1) * size, 1.1 * size
-    require_gain("sum", scipy=scipy, kernel=kernel, serial=buffers.walking_time(array))
+        scipy, kernel = (1.8 if widens else 1) * size, 1.1 * size + buffers.lines(array)
+    require_gain("sum", scipy=scipy, kernel=kernel, serial=estimates.walking(array))
     sums = _along(array, dim, array.data[:0].sum().dtype, "A[i,j]")
     return _shaped(sums if dtype is None else sums.astype(dtype, copy=False), array, dim)
 
@@ -62,13 +63,13 @@ def mean(array: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> An
     require(out is None and 0 not in array.shape)
     size = array.data.size
     if axis is None:
-        require_gain("total", scipy=1.3 * size, kernel=0.3 * size)
+        require_gain("total", scipy=0.8 * size, kernel=0.22 * size)
         data, share = buffers.values(array)[: array.nnz], 1 / math.prod(array.shape)
         means = compute("s = sum(share * v[p], p)", v=data, share=share)
     else:
-        dim, serial = _axis(axis), buffers.walking_time(array)
+        dim, serial = _axis(axis), estimates.walking(array)
         kernel = (0.3 if _within_lines(array, dim) else 1.1) * size
-        require_gain("mean", scipy=size + kernel, kernel=kernel, serial=serial)
+        require_gain("mean", scipy=0.6 * size + kernel, kernel=kernel, serial=serial)
         inexact = np.result_type(array.dtype, 1.0)
         sums = _along(array, dim, inexact, "share * A[i,j]", share=1 / array.shape[dim])
         means = _shaped(sums, array, dim)
@@ -87,15 +88,23 @@ def extreme(
         best = compute(f"s = {function}(v[p], p)", v=buffers.values(array))
         whole = explicit or array.nnz == math.prod(array.shape)
         return best if whole else getattr(np, function)([best, array.dtype.type(0)])
-    dim, checks = _axis(axis), buffers.check_time(array)
-    require(not explicit)
+    dim, checks = _axis(axis), estimates.checking(array)
+    lines = buffers.lines(array)
     if _within_lines(array, dim):
-        lines = buffers.lines(array)
-        require_gain(function, scipy=0.2 * size + 40 * lines, kernel=0.6 * size, serial=checks)
+        scipy, kernel = 0.3 * size + 27 * lines, 0.7 * size + 14 * lines
     else:
-        require_gain(f"{function} across", scipy=10 * size, kernel=8 * size, serial=checks)
+        scipy, kernel = 5 * size, 3 * size
+    require_gain(function, scipy=scipy, kernel=kernel, serial=checks)
     A = buffers.canonical(array)
-    best = compute(f"y[i] = {function}(A[i,j], j)", format="dense", A=A if dim else A.T)
+    if array.format == buffers.COMPRESSED[1 - dim] and not buffers.is_in_place(A, array):
+        array.sum_duplicates()  # which SciPy does to its operand
+    # The entries are reduced and counted apart, since neither then needs a transpose.
+    A, loser = A if dim else A.T, (dtypes.lowest if function == "max" else dtypes.highest)(A.dtype)
+    best = compute(f"y[i] = {function}(A[i,j], j)", format="dense", A=A.with_fill_value(loser))
+    count = compute("n[i] = sum(stored(A[i,j]), j)", format="dense", A=A)
+    best[count == 0] = 0
+    if not explicit:
+        getattr(np, f"{function}imum")(best, best.dtype.type(0), out=best, where=count < A.shape[1])
     if not isinstance(array, sp.sparray):
         best = best[:, None] if dim else best[None]
     return buffers.scipy_class("coo", array)(best)
