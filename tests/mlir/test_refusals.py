@@ -7,6 +7,7 @@ import rarefy as rf
 pytest.importorskip("lark")
 
 HEAD = """#CSR = #sparse_tensor.encoding<{ map = (i, j) -> (i : dense, j : compressed) }>
+#SV = #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>
 #id = affine_map<(i) -> (i)>
 #each = {indexing_maps = [#id, #id], iterator_types = ["parallel"]}
 #total = {indexing_maps = [#id, affine_map<(i) -> ()>], iterator_types = ["reduction"]}
@@ -17,6 +18,7 @@ func.func @main() {
   %s = arith.constant dense<1.0> : tensor<f64>
   %v = arith.constant dense<[1.0, 2.0]> : tensor<2xf64>
   %m = tensor.empty() : tensor<2x3xf64, #CSR>
+  %w = tensor.empty() : tensor<2xf64, #SV>
 """
 LINE = HEAD.count("\n") + 1
 
@@ -33,6 +35,7 @@ def generic(trait, output, body):
     )
 
 
+BELOW = "%ok = arith.cmpf ole, %x0, %f : f64"
 DOUBLING = " ".join(f"%x{n + 1} = arith.addf %x{n}, %x{n} : f64" for n in range(40))
 AT_LOAD = [
     ("%r = tosa.add %v, %v : (tensor<2xf64>) -> f64", "operation tosa.add is not supported"),
@@ -90,10 +93,15 @@ AT_LOAD = [
         "outs(%v : tensor<2xf64>) -> tensor<2xf64>",
         "indexed from 0 to 2",
     ),
-    (generic("#total", "%s", "%z = arith.divf %x0, %y : f64"), "a reduction must combine"),
+    (
+        generic("#total", "%s", "%z = arith.divf %x0, %y : f64").replace(
+            "%v : tensor<2xf64>", "%w : tensor<2xf64, #SV>"
+        ),
+        "a reduction must combine",
+    ),
     (
         generic("#each", "%v", "%z = arith.negf %x0 : f64 vector.print %z : f64"),
-        "not supported inside a kernel",
+        "not supported inside this kernel",
     ),
     (generic("#each", "%v", f"{DOUBLING} %z = arith.negf %x40 : f64"), "at most 2000 operations"),
 ]
@@ -120,6 +128,19 @@ def test_caret_marks_the_column():
         ("%r = tensor.insert %f into %m[%i, %i] : tensor<2x3xf64, #CSR>", "lies outside"),
         ("%z = arith.subi %i, %i : index scf.for %k = %z to %i step %z {}", "must be positive"),
         ('%no = arith.constant false cf.assert %no, "never true"', "never true"),
+        (
+            generic("#each", "%v", f'{BELOW} cf.assert %ok, "too large" %z = arith.negf %x0 : f64'),
+            "cf.assert: too large",
+        ),
+        (
+            generic(
+                "#total",
+                "%s",
+                "%z = arith.addf %x0, %y : f64 %ok = arith.cmpf ole, %y, %f : f64 "
+                'cf.assert %ok, "the sum so far"',
+            ),
+            "cf.assert: the sum so far",
+        ),
     ],
 )
 def test_failure_at_run_time_names_its_line(line, message):

@@ -24,12 +24,21 @@ def mlir(
             metavar="TEXT",
         ),
     ] = "",
+    entry_point_result: Annotated[
+        str,
+        typer.Option(
+            help="With void, a number that the entry returns is not printed.", metavar="TYPE"
+        ),
+    ] = "",
 ) -> None:
     """Run an MLIR program, and print what mlir-opt --sparsifier and mlir-runner would."""
     from rarefy.mlir import load
+    from rarefy.mlir.printing import entry_result
 
     given = (
         sys.stdin.buffer.read().decode(errors="replace") + "\n" if str(program) == "-" else program
     )
     module = load(given, sparsifier=sparsifier)
-    module[entry or ("entry" if "entry" in module and "main" not in module else "main")]()
+    result = module[entry or ("entry" if "entry" in module and "main" not in module else "main")]()
+    if entry_point_result != "void":
+        sys.stdout.write(entry_result(result))

@@ -6,14 +6,32 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.syntax import Apply, Literal, Ref, Statement, Subscript, free_indices
-from rarefy.mlir import reductions
+from rarefy.compiler.algebra.syntax import (
+    Apply,
+    IndexValue,
+    Literal,
+    Node,
+    Program,
+    Reduction,
+    Ref,
+    Scatter,
+    Statement,
+    Subscript,
+    apply,
+    element,
+    free_indices,
+    reads,
+)
+from rarefy.mlir import extremes, reductions
 from rarefy.mlir.ir import Extent, Operation, Value
 from rarefy.mlir.nests import Agreement, Input, Nest, Output, Reshape, Subscripts
 from rarefy.mlir.regions import Body
+from rarefy.mlir.scalars import literal
+from rarefy.mlir.source import InexpressibleError
 from rarefy.mlir.terms import Term, absent, everywhere, nonzeros, regapped, zero
-from rarefy.mlir.types import Shaped, element_of, is_a
+from rarefy.mlir.types import INDEX, Shaped, element_of, is_a
 
 _MOST_FUSED = 8  # statements in one program; a longer chain is cut, which keeps compiling quick
 
@@ -39,49 +57,99 @@ class Draft:
             return Affine((), extent.constant)
         return Affine.of(self.offsets.setdefault(extent, f"n{len(self.offsets)}"))
 
-    def operand(self, value: Value, subscripts: tuple[Subscript, ...]) -> Term:
+    def operand(self, value: Value, subscripts: Sequence[Subscript | Node]) -> Term:
         name = self.operands.setdefault(value, f"x{len(self.operands)}")
-        return Term(Ref(name, subscripts), element_of(value.type), has_gaps(value))
+        return Term(element(name, *subscripts), element_of(value.type), has_gaps(value))
 
     def read(self, value: Value, subscripts: tuple[Subscript, ...]) -> Term:
         """An element that is in range. A tensor of equal elements need never be made for it."""
-        uniform, element = value.meaning.uniform, element_of(value.type)
+        uniform, kind = value.meaning.uniform, element_of(value.type)
         if isinstance(uniform, Value):
             return self.read(uniform, ())
         if uniform is not None:
-            return absent(element) if has_gaps(value) else Term(Literal(uniform), element)
+            return absent(kind) if has_gaps(value) else Term(Literal(uniform), kind)
         return self.operand(value, subscripts)
+
+    @property
+    def program(self) -> Program:
+        """The statements that the last one needs."""
+        needed = self.statements[-1:]
+        for statement in reversed(self.statements[:-1]):
+            if any(read.name == statement.name for later in needed for read in reads(later.body)):
+                needed.insert(0, statement)
+        return tuple(needed)
 
     def define(self, operation: Operation, number: int) -> tuple[str, Term]:
         """Add the statement for one output, after those of its producers, and give its name."""
         nest = operation.meaning.nest
         assert nest
-        output = nest.outputs[number]
-        self.agreements += nest.agreements
+        output, scattered = nest.outputs[number], nest.outputs[number].scattered
         pieces = self._loop_indices(operation, nest, number)
-        body = Body(self, [_row_major(found, self.sizes) for found in pieces])
-        elements = [self._input(operation, access, pieces, body) for access in nest.inputs]
-        starts = [self._initial(found, body) for found in nest.outputs]
-        reduced = [index for loop in nest.reduced(number) for index in pieces[loop]]
-        if reduced:
-            running = [reductions.placeholder(str(n), s) for n, s in enumerate(starts)]
-            step = nest.step(body, [*elements, *running])[number]
-            term = reductions.accumulate(step, running, number, starts[number], reduced)
-        else:
-            term = nest.step(body, [*elements, *starts])[number]
-            if _sparsifies(nest, output) and not term.sparse:
-                term = nonzeros(term, body.loops)
-        indices = [
-            index
-            for subscript in output.subscripts
-            for index in (
-                [self.index(Affine((), 1))] if subscript.bare is None else pieces[subscript.bare]
-            )
+        body, running, steps = self._step(operation, nest, pieces)
+        axes = [
+            [self.index(side)] if loop is None else pieces[loop]
+            for loop, side in zip(output.kept, nest.shape(number), strict=True)
         ]
+        reduced = tuple(index for loop in nest.reduced(number) for index in pieces[loop])
+        term, own = steps[number], running.get(number)
+        if any(reductions.depends(term, other) for other in running.values() if other is not own):
+            others = [(running[n], steps[n]) for n in running if n != number]
+            if not own or scattered or any(o.subscripts != output.subscripts for o in nest.outputs):
+                raise extremes.refusal()
+            term = extremes.position(term, own, others, reduced, operation.is_dense)
+        elif own and scattered:
+            assert output.initial
+            start = self.read(output.initial, tuple(_row_major(a, self.sizes) for a in axes))
+            targets = tuple(axes[axis][0] for axis in scattered)
+            written = _substituted(output.subscripts, body)
+            places = tuple(IndexValue(written[axis]) for axis in scattered)
+            term = reductions.accumulate(
+                term, own, start, lambda f, node: Scatter(f, reduced, targets, places, node)
+            )
+        elif own:
+            start = reductions.pattern_of(own)
+            term = reductions.accumulate(term, own, start, lambda f, x: Reduction(f, reduced, x))
+        elif _sparsifies(nest, output) and not term.sparse:
+            term = nonzeros(term, body.loops)
+        indices = [index for axis in axes for index in axis]
         term = _as_stored(term, output.type, list(map(Affine.of, indices)))
         name = f"t{len(self.statements)}"
         self.statements.append(Statement(name, tuple(indices), term.node))
         return name, term
+
+    def define_failure(self, operation: Operation) -> list[tuple[Operation, str]]:
+        """Add a statement for the number of the first assertion that fails, and list them."""
+        nest = operation.meaning.nest
+        assert nest
+        if any(op.name.startswith("sparse_tensor.") and op.has_effects for op in operation.walk()):
+            raise InvalidError("cf.assert is not supported inside a sparse_tensor operation")
+        pieces = [[self.index(extent)] for extent in nest.extents]
+        body, running, _ = self._step(operation, nest, pieces)
+        first: Node = literal(len(body.failures), INDEX)
+        for number, (fails, _, _) in reversed(list(enumerate(body.failures))):
+            if any(reductions.depends(fails, found) for found in running.values()):
+                raise InexpressibleError("with a sparse operand, cf.assert cannot read a reduction")
+            first = apply("where", fails.node, literal(number, INDEX), first)
+        if indices := tuple(index for index in free_indices(first) if index in self.sizes):
+            first = Reduction("minimum", indices, first)
+        self.statements.append(Statement("failure", (), Term(first, INDEX).node))
+        return [(assertion, message) for _, assertion, message in body.failures]
+
+    def _step(
+        self, operation: Operation, nest: Nest, pieces: list[list[str]]
+    ) -> tuple[Body, dict[int, Term], Sequence[Term]]:
+        """Stand-ins for the outputs that accumulate, by number, and each output's next value."""
+        self.agreements += nest.agreements
+        body = Body(self, [_row_major(found, self.sizes) for found in pieces])
+        elements = [self._input(operation, access, pieces, body) for access in nest.inputs]
+        starts = [self._initial(found, body) for found in nest.outputs]
+        running = {
+            n: reductions.placeholder(str(n), start)
+            for n, start in enumerate(starts)
+            if nest.accumulates(n)
+        }
+        current = [running.get(n, start) for n, start in enumerate(starts)]
+        return body, running, nest.step(body, [*elements, *current])
 
     def _initial(self, output: Output, body: Body) -> Term:
         if output.initial is None:
@@ -117,8 +185,13 @@ class Draft:
                 return self.read(reshape.source, through)
         if value.producer and self._absorbs(consumer, access):
             self.fused += 1
-            with value.producer.place.blamed(value.producer.name):
-                name, term = self.define(value.producer, 0)
+            agreed = len(self.agreements)
+            try:
+                with value.producer.place.blamed(value.producer.name):
+                    name, term = self.define(value.producer, 0)
+            except InexpressibleError:
+                del self.agreements[agreed:]
+                return self.read(value, subscripts)  # the producer runs by itself, or is refused
             node = Ref(name, subscripts) if term.constant is None else term.node
             term = Term(node, term.type, term.sparse)
             if term.sparse and not has_gaps(value) and _sees_pattern(consumer):
@@ -149,6 +222,8 @@ class Draft:
         value, nest = access.value, access.value.meaning.nest
         if not (nest and value.producer and _is_private(value, consumer)):
             return False
+        if value.producer.has_effects:
+            return False
         # A memref could change before the consumer runs.
         inner = [found for op in value.producer.walk() for found in op.operands]
         if len(nest.outputs) > 1 or any(is_a(found.type, "memref") for found in inner):
@@ -157,7 +232,7 @@ class Draft:
         assert consumer.meaning.nest
         loops = [subscript.bare for subscript in access.subscripts]
         once = set(loops) == set(range(len(consumer.meaning.nest.extents)))
-        return self.fused < _MOST_FUSED and (once or not nest.reduced(0)) and None not in loops
+        return self.fused < _MOST_FUSED and (once or not nest.accumulates(0)) and None not in loops
 
 
 def has_gaps(value: Value) -> bool:

@@ -232,7 +232,7 @@ def _bounds(found: Match, _: list[Region]) -> None:
         results = _affine_map(found, key).results
         count = len(found.operands[name])  # type: ignore[arg-type]
         plain = len(results) == 1 and count == len(results[0].terms) <= 1
-        plain = plain and (not count or (results[0].bare and not results[0].bare.operator))
+        plain = plain and (not count or bool(results[0].bare and not results[0].bare.operator))
         require(plain, "only a number or a value is supported as a bound")
         found.others[name] = results[0].constant
 

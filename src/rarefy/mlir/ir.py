@@ -145,6 +145,18 @@ class Operation:
     reads: Sequence[Value] = ()
     unused: bool = False
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it and its regions read no sparse tensor."""
+        types = (value.type for operation in self.walk() for value in operation.operands)
+        return not any(isinstance(found, Shaped) and found.encoding for found in types)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether its regions assert, store or call."""
+        inner = (found for block in self.blocks for found in block.operations)
+        return any(not op.results or op.name == "func.call" or op.has_effects for op in inner)
+
     def walk(self) -> Iterator[Operation]:
         yield self
         for block in self.blocks:

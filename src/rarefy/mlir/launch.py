@@ -8,22 +8,43 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.base.errors import InvalidError
-from rarefy.compiler.algebra.syntax import Reduction, Ref, subscripts, walk
+from rarefy.compiler.algebra.syntax import Gather, Program, Ref, reduced, subscripts, walk
 from rarefy.core.kernels import build
 from rarefy.mlir.fusion import Draft
 from rarefy.mlir.ir import Extent, Frame, Operation, Run, Value, measure, measure_all, measured
+from rarefy.mlir.native.nests import can_run_in_order, in_order
 from rarefy.mlir.nests import Nest
 from rarefy.mlir.options import Options
+from rarefy.mlir.source import InexpressibleError
 from rarefy.mlir.storage import as_type, writable
-from rarefy.mlir.types import Shaped
+from rarefy.mlir.types import INDEX, Shaped
 
 
 def prepare(operation: Operation, options: Options) -> tuple[Run, Sequence[Value]]:
     """How to compute the results, and the values that this reads."""
     nest = operation.meaning.nest
     assert nest
-    prepared = [_prepare_output(operation, nest, n, options) for n in range(len(nest.outputs))]
+    try:
+        run, reads = _prepare_outputs(operation, nest, options)
+        if not operation.has_effects:
+            return run, reads
+        check, checked = _prepare_assertions(operation, nest, options)
+    except InexpressibleError as refusal:
+        if not can_run_in_order(operation):
+            raise
+        return in_order(operation, nest, refusal)
+    return lambda frame: check(frame) or run(frame), reads + checked
+
+
+def _prepare_outputs(operation: Operation, nest: Nest, options: Options) -> tuple[Run, list[Value]]:
+    # A softmax finds a maximum with its index, and never reads the index.
+    unread = [n for n, result in enumerate(operation.results) if not result.users]
+    prepared: list[tuple[Run, list[Value]]] = [
+        (lambda _: None, [])
+        if n in unread and len(unread) < len(nest.outputs)
+        else _prepare_output(operation, nest, n, options)
+        for n in range(len(nest.outputs))
+    ]
     runs = [run for run, _ in prepared]
     reads = [value for _, found in prepared for value in found]
     if len(operation.results) == 1:
@@ -42,22 +63,43 @@ def prepare(operation: Operation, options: Options) -> tuple[Run, Sequence[Value
 def _prepare_output(
     operation: Operation, nest: Nest, number: int, options: Options
 ) -> tuple[Run, list[Value]]:
-    draft = Draft(operation)
+    draft, result, shape = Draft(operation), nest.outputs[number].type, nest.shape(number)
     draft.define(operation, number)
-    program, result = tuple(draft.statements), nest.outputs[number].type
+    run, reads = _launcher(draft, result, options)
+    if finish := _finisher(result, shape, len(draft.statements[-1].indices)):
+        return lambda frame: finish(frame, run(frame)), reads + measured(shape)
+    return run, reads
+
+
+def _prepare_assertions(
+    operation: Operation, nest: Nest, options: Options
+) -> tuple[Run, list[Value]]:
+    draft, extents = Draft(operation), measure_all(nest.extents)
+    assertions = draft.define_failure(operation)
+    run, reads = _launcher(draft, Shaped("tensor", (), INDEX), options)
+
+    def check(frame: Frame) -> None:
+        if 0 not in extents(frame) and (number := int(run(frame))) < len(assertions):
+            assertion, message = assertions[number]
+            raise assertion.place.error(f"{assertion.name}: {message}")
+
+    return check, reads + measured(nest.extents)
+
+
+def _launcher(draft: Draft, result: Shaped, options: Options) -> tuple[Run, list[Value]]:
+    program = draft.program
     nodes = [node for statement in program for node in walk(statement.body)]
-    mentioned = {node.name for node in nodes if isinstance(node, Ref)}
+    mentioned = {node.name for node in nodes if isinstance(node, Ref | Gather)}
     mentioned |= {index for node in nodes for s in subscripts(node) for index in s.indices}
     operands = [(name, value) for value, name in draft.operands.items() if name in mentioned]
     offsets = {name: extent for extent, name in draft.offsets.items() if name in mentioned}
-    stated = _stated_sizes(draft)
+    stated = _stated_sizes(draft, program)
     agreed = [extent for found in draft.agreements for extent in (found.first, found.second)]
-    extents = [*agreed, *offsets.values(), *stated.values(), *nest.shape(number)]
+    extents = [*agreed, *offsets.values(), *stated.values()]
 
-    checks = [(measure(a.first), measure(a.second), a.description) for a in draft.agreements]
+    checks = [(measure(a.first), measure(a.second), a.check) for a in draft.agreements]
     numbers = [(name, measure(extent)) for name, extent in offsets.items()]
     sizes = [(name, measure(extent)) for name, extent in stated.items()]
-    finish = _finisher(result, nest.shape(number), len(program[-1].indices))
 
     @cache
     def kernel() -> Callable[..., Any]:
@@ -71,9 +113,8 @@ def _prepare_output(
         )
 
     def run(frame: Frame) -> Any:
-        for first, second, description in checks:
-            if first(frame) != second(frame):
-                raise InvalidError(description.format(first(frame), second(frame)))
+        for first, second, check in checks:
+            check(first(frame), second(frame))
         arguments = {}
         for name, value in operands:
             arguments[name] = frame[value]
@@ -81,27 +122,26 @@ def _prepare_output(
             arguments[name] = read(frame)
         if sizes:
             arguments["sizes"] = {name: read(frame) for name, read in sizes}
-        found = kernel()(**arguments)
-        return finish(frame, found) if finish else found
+        return kernel()(**arguments)
 
     return run, [value for _, value in operands] + measured(extents)
 
 
-def _stated_sizes(draft: Draft) -> dict[str, Extent]:
+def _stated_sizes(draft: Draft, program: Program) -> dict[str, Extent]:
     """The extents that rarefy would not find from the operands' shapes. Stating one costs time."""
     operands = {name: value for value, name in draft.operands.items()}
     agreed = {(found.first, found.second) for found in draft.agreements}
     stated: dict[str, Extent] = {}
-    for statement in draft.statements:
+    for statement in program:
         nodes = list(walk(statement.body))
-        reduced = [i for node in nodes if isinstance(node, Reduction) for i in node.indices]
+        bound = [index for node in nodes for index in reduced(node)]
         sides = [
             side
             for node in nodes
             if isinstance(node, Ref) and node.name in operands and node.subscripts
             for side in zip(node.subscripts, operands[node.name].extents, strict=True)
         ]
-        for index in (*statement.indices, *reduced):
+        for index in (*statement.indices, *bound):
             extent = draft.sizes[index]
             implied = [
                 subscript.bare and (side == extent or (extent, side) in agreed)

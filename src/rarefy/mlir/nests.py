@@ -32,6 +32,23 @@ class Output:
     subscripts: Subscripts
     initial: Value | None = None
 
+    @property
+    def kept(self) -> tuple[int | None, ...]:
+        """The loop that each dimension has to itself, if it has one."""
+        used = [loop for subscript in self.subscripts for loop in subscript.indices]
+        bare = (subscript.bare for subscript in self.subscripts)
+        return tuple(loop if loop is not None and used.count(loop) == 1 else None for loop in bare)
+
+    @property
+    def scattered(self) -> tuple[int, ...]:
+        """The dimensions that have no loop to themselves, unless they have just one element."""
+        sides = zip(self.kept, self.subscripts, self.type.shape, strict=True)
+        return tuple(
+            axis
+            for axis, (loop, subscript, side) in enumerate(sides)
+            if loop is None and (subscript != Affine() or side != 1)
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Agreement:
@@ -40,6 +57,10 @@ class Agreement:
     first: Extent
     second: Extent
     description: str  # with a place for each of the two lengths
+
+    def check(self, first: int, second: int) -> None:
+        if first != second:
+            raise InvalidError(self.description.format(first, second))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +72,19 @@ class Nest:
     agreements: tuple[Agreement, ...] = ()
 
     def shape(self, number: int) -> tuple[Extent, ...]:
+        output = self.outputs[number]
+        given = output.initial.extents if output.initial and None in output.kept else ()
         return tuple(
-            Affine((), 1) if s.bare is None else self.extents[s.bare]
-            for s in self.outputs[number].subscripts
+            given[axis] if loop is None else self.extents[loop]
+            for axis, loop in enumerate(output.kept)
         )
 
     def reduced(self, number: int) -> list[int]:
-        kept = [subscript.bare for subscript in self.outputs[number].subscripts]
-        return [loop for loop in range(len(self.extents)) if loop not in kept]
+        return [loop for loop in range(len(self.extents)) if loop not in self.outputs[number].kept]
+
+    def accumulates(self, number: int) -> bool:
+        """Whether the steps may reach an element of this output other than exactly once."""
+        return bool(self.reduced(number) or self.outputs[number].scattered)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +122,6 @@ def kernel(count: int, inputs: Sequence[Input], outputs: Sequence[Output], step:
                 agreements.append(Agreement(first, other, description))
     for access in accesses:
         _check_reach(access, extents)
-    for output in outputs:
-        _check_output(output)
     nest = Nest(tuple(extents), tuple(inputs), tuple(outputs), step, tuple(agreements))
     results = [output.type for output in outputs if is_a(output.type, "tensor")]
     require(len(results) in (0, len(outputs)), "the outputs mix tensors and memrefs")
@@ -125,15 +149,3 @@ def _check_reach(access: Input, extents: Sequence[Extent]) -> None:
             low >= 0 and high < side.constant,
             f"dimension {axis} of {access.value} is {side}, but is indexed from {low} to {high}",
         )
-
-
-def _check_output(output: Output) -> None:
-    kept = [
-        subscript.bare
-        for subscript, side in zip(output.subscripts, output.type.shape, strict=True)
-        if subscript != Affine() or side != 1
-    ]
-    require(
-        None not in kept and len(set(kept)) == len(kept),
-        "each dimension of an output must be indexed by a loop of its own",
-    )

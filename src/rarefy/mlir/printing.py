@@ -34,6 +34,15 @@ def vector(value: Any, element: Scalar) -> str:
     return f"( {', '.join(vector(entry, element) for entry in value)} )"
 
 
+def entry_result(value: Any) -> str:
+    """What `mlir-runner` prints for the number that its entry returns."""
+    if not isinstance(value, np.generic) or isinstance(value, np.complexfloating):
+        return ""
+    if isinstance(value, np.integer | np.bool_):
+        return f"{int(value)}\n"
+    return f"{float(value):e}\n".replace("inf", "INF")
+
+
 def sparse_tensor(tensor: Tensor, element: Scalar, encoding: Encoding) -> str:
     sizes = [level.size(tensor.shape) for level in encoding.levels]
     batch = tuple(

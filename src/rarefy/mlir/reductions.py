@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rarefy.base.dtypes import highest, lowest
-from rarefy.base.errors import InvalidError
-from rarefy.compiler.algebra.syntax import Node, Reduction, Ref, apply, walk
+from rarefy.compiler.algebra.syntax import Node, Ref, apply, walk
 from rarefy.mlir.scalars import as_unsigned, literal
+from rarefy.mlir.source import InexpressibleError
 from rarefy.mlir.terms import Term, compute, regapped, zero
 from rarefy.mlir.types import I1, Scalar
 
 CUSTOM = "sparse_tensor.reduce"  # whose operands are two values, the identity and a sample step
 RUNNING = "running value"  # whose operand is the element that the output starts with
 TOTAL = "stored total"  # its outcome over a sparse operand, with the identity for a fill
+
+Over = Callable[[str, Node], Node]  # reduces a body over the steps, by the operator of this name
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,23 +64,18 @@ def depends(term: Term, on: Term) -> bool:
     return any(node is on.node for node in walk(term.node))
 
 
-def accumulate(
-    step: Term, outputs: Sequence[Term], number: int, initial: Term, indices: Sequence[str]
-) -> Term:
-    """What one output ends as, after it is replaced by `step` at every value of `indices`."""
-    running = outputs[number]
-    if any(depends(step, other) for other in outputs if other is not running):
-        raise InvalidError("a reduction cannot read another output of the same operation")
+def accumulate(step: Term, running: Term, initial: Term, over: Over) -> Term:
+    """What an output ends as, after its `running` value is replaced by `step` again and again."""
     if step.operation == CUSTOM:
-        return _accumulate_stored(step, running, initial, indices)
-    operation, contribution = _split(step, running)
-    total = _reduced(operation, contribution, indices)
+        return _accumulate_stored(step, running, initial, over)
+    operation, contribution = split(step, running)
+    total = _reduced(operation, contribution, over)
     if _COMBINERS[operation] is _SUM and initial.is_zero:
         return total
     return compute(operation, initial, total)
 
 
-def _accumulate_stored(step: Term, running: Term, initial: Term, indices: Sequence[str]) -> Term:
+def _accumulate_stored(step: Term, running: Term, initial: Term, over: Over) -> Term:
     """`sparse_tensor.reduce` starts from its identity, and skips what is absent."""
     left, right, identity, sample = step.operands
     contribution = right if left is running else left
@@ -87,28 +84,27 @@ def _accumulate_stored(step: Term, running: Term, initial: Term, indices: Sequen
     operation = sample.operation
     if operation not in _COMBINERS:
         raise _refusal()
-    neutral = _neutral(operation, step.type)
     sparse = contribution.sparse
     if sparse and contribution.is_zero:
         return Term(identity.node, step.type, operation=TOTAL)
     # A product that is sampled at the output's own entries is added to them.
     start = initial if depends(contribution, initial) else identity
     if sparse:
-        contribution = Term(regapped(contribution.node, neutral), step.type)
-    total = compute(operation, start, _reduced(operation, contribution, indices))
+        contribution = Term(regapped(contribution.node, neutral(operation, step.type)), step.type)
+    total = compute(operation, start, _reduced(operation, contribution, over))
     return Term(total.node, step.type, operation=TOTAL if sparse else "")
 
 
 def combining_step(step: Term, left: Term, right: Term) -> Term:
     """The region of a `sparse_tensor.reduce` as a term named for the operator that it applies."""
     try:
-        operation, other = _split(step, left)
-    except InvalidError:
+        operation, other = split(step, left)
+    except InexpressibleError:
         return zero(step.type)
     return replace(step, operation=operation if other is right else "")
 
 
-def _split(step: Term, running: Term) -> tuple[str, Term]:
+def split(step: Term, running: Term) -> tuple[str, Term]:
     """The operation and the contribution for which `step` is `operation(running, contribution)`."""
     if step.operation == "arith.select":
         return _split_choice(step, running)
@@ -124,7 +120,7 @@ def _split(step: Term, running: Term) -> tuple[str, Term]:
         raise _refusal()
     if carried is running:
         return operation, other
-    inner, earlier = _split(carried, running)
+    inner, earlier = split(carried, running)
     if inner != operation:
         raise _refusal()
     return operation, compute(operation, earlier, other)
@@ -136,8 +132,8 @@ def _split_choice(step: Term, running: Term) -> tuple[str, Term]:
         raise _refusal()
     other = otherwise if chosen is running else chosen
     if not depends(condition, running):
-        operation, contribution = _split(other, running)
-        skipped = Term(_neutral(operation, step.type), step.type)
+        operation, contribution = split(other, running)
+        skipped = Term(neutral(operation, step.type), step.type)
         branches = (skipped, contribution) if chosen is running else (contribution, skipped)
         return operation, compute("arith.select", condition, *branches)
     # A comparison of the two branches, which spells a minimum or a maximum.
@@ -146,27 +142,27 @@ def _split_choice(step: Term, running: Term) -> tuple[str, Term]:
     if not ordering or set(condition.operands) != {chosen, otherwise} or depends(other, running):
         raise _refusal()
     extreme = "min" if (predicate[1] == "l") == (condition.operands[0] is chosen) else "max"
-    suffix = "imumf" if comparison == "arith.cmpf" else f"{predicate[0]}i"
-    return f"arith.{extreme}{suffix}", other
+    if comparison == "arith.cmpi":
+        return f"arith.{extreme}{predicate[0]}i", other
+    skips_nan = (predicate[0] == "u") == (chosen is running)
+    return f"arith.{extreme}{'numf' if skips_nan else 'imumf'}", other
 
 
-def _reduced(operation: str, contribution: Term, indices: Sequence[str]) -> Term:
+def _reduced(operation: str, contribution: Term, over: Over) -> Term:
     combiner, element, node = _COMBINERS[operation], contribution.type, contribution.node
-    if not indices:
-        return contribution
     if combiner.skips_nan:
-        node = apply("where", apply("isnan", node), _neutral(operation, element), node)
+        node = apply("where", apply("isnan", node), neutral(operation, element), node)
     if element == I1:
-        node = Reduction(combiner.on_bits, tuple(indices), node)
+        node = over(combiner.on_bits, node)
     elif combiner.unsigned:
-        node = Reduction(combiner.function, tuple(indices), as_unsigned(node, element)[0])
+        node = over(combiner.function, as_unsigned(node, element)[0])
         node = apply(element.dtype.name, node)
     else:
-        node = Reduction(combiner.function, tuple(indices), node)
+        node = over(combiner.function, node)
     return Term(node, element, contribution.sparse)
 
 
-def _neutral(operation: str, element: Scalar) -> Node:
+def neutral(operation: str, element: Scalar) -> Node:
     combiner = _COMBINERS[operation]
     function = combiner.on_bits if element == I1 else combiner.function
     if function == "maximum" and not combiner.unsigned:
@@ -176,8 +172,8 @@ def _neutral(operation: str, element: Scalar) -> Node:
     return literal({"multiply": 1, "logical_and": 1, "bitwise_and": -1}.get(function, 0), element)
 
 
-def _refusal() -> InvalidError:
-    return InvalidError(
-        "a reduction must combine its output with a value that does not depend on it, "
-        "by adding, subtracting, multiplying, and, or, xor, minimum or maximum"
+def _refusal() -> InexpressibleError:
+    return InexpressibleError(
+        "with a sparse operand, a reduction must combine its output with a value that does not "
+        "depend on it, by adding, subtracting, multiplying, and, or, xor, minimum or maximum"
     )

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.syntax import IndexValue, Reduction, Subscript, apply
-from rarefy.mlir.ir import Block, Extent, Value
-from rarefy.mlir.source import require
-from rarefy.mlir.terms import Term, zero
-from rarefy.mlir.types import INDEX, scalar
+from rarefy.compiler.algebra.syntax import IndexValue, Node, Subscript, apply
+from rarefy.mlir.ir import Block, Extent, Operation, Value
+from rarefy.mlir.source import InexpressibleError, require
+from rarefy.mlir.terms import Term, compute, zero
+from rarefy.mlir.types import I1, INDEX, ranked, scalar
 
 if TYPE_CHECKING:
     from rarefy.mlir.fusion import Draft
@@ -22,6 +23,8 @@ class Body:
     draft: Draft
     loops: Sequence[Subscript]
     terms: dict[Value, Term] = field(default_factory=dict)
+    # For each `cf.assert`, the condition under which it fails.
+    failures: list[tuple[Term, Operation, str]] = field(default_factory=list)
 
     def __getitem__(self, value: Value) -> Term:
         """A scalar's term. One from outside the kernel becomes a constant or an operand."""
@@ -35,10 +38,20 @@ class Body:
         for operation in block.operations:
             translate = operation.meaning.term
             if translate is None:
-                raise operation.place.error(f"{operation.name} is not supported inside a kernel")
+                message = f"{operation.name} is not supported inside this kernel"
+                raise operation.place.error(message, InexpressibleError)
             with operation.place.blamed(operation.name):
                 self.terms.update(zip(operation.results, translate(self), strict=True))
         return [self[value] for value in block.yielded]
+
+    def run_if(self, condition: Term, block: Block) -> list[Term]:
+        """A branch. It is computed everywhere, but its assertions hold only where it is taken."""
+        before, results = len(self.failures), self.run(block)
+        self.failures[before:] = [
+            (compute("arith.andi", condition, fails), *rest)
+            for fails, *rest in self.failures[before:]
+        ]
+        return results
 
     def index(self, loop: int) -> Term:
         require(loop < len(self.loops), f"there is no loop {loop}")
@@ -51,25 +64,29 @@ class Body:
     def element(self, source: Value, subscripts: Sequence[Extent]) -> Term:
         """`source[subscripts]`, where the subscripts may be computed inside the kernel."""
         self._require_outside([source])
-        affine, searches = [], []
+        places: list[Node] = []
+        tests: list[Node] = []
         for subscript, side in zip(subscripts, source.extents, strict=True):
             wanted = self[subscript.indices[0].value] if subscript.terms else None
             found = Affine((), subscript.constant) if wanted is None else _affine(wanted)
-            if found is None and wanted is not None:
-                # Subscripts are affine, so any other is found by a search along its dimension.
-                found = Affine.of(index := self.draft.index(side))
-                searches.append((index, apply("equal", IndexValue(found), wanted.node)))
-            affine.append(found or Affine())
-        term = self.draft.operand(source, tuple(affine))
-        node = term.node
-        for index, matches in searches:
-            chosen = apply("where", matches, node, zero(term.type).node)
-            node = Reduction("add", (index,), chosen)
-        return Term(node, term.type, term.sparse and not searches)
+            if found is not None or wanted is None:
+                places.append(IndexValue(found or Affine()))
+                continue
+            # Out of range, an index array raises. Here the read may be in a branch not taken.
+            tests.append(compute("arith.cmpi ult", wanted, self.extent(side), result=I1).node)
+            places.append(apply("where", tests[-1], wanted.node, zero(INDEX).node))
+        term = self.draft.operand(source, places)
+        if not tests:
+            return term
+        if 0 in ranked(source.type, "tensor", "memref").shape:
+            return zero(term.type)
+        inside = reduce(partial(apply, "logical_and"), tests)
+        return Term(apply("where", inside, term.node, zero(term.type).node), term.type)
 
     def _require_outside(self, values: Iterable[Value]) -> None:
         for value in values:
-            require(value not in self.terms, f"{value} must be defined outside the kernel")
+            if value in self.terms:
+                raise InexpressibleError(f"{value} must be defined outside the kernel")
 
 
 def _affine(term: Term) -> Subscript | None:

@@ -26,7 +26,7 @@ def schedule(block: Block, options: Options, needed: set[Value]) -> None:
                 reads = operation.operands if meaning.reads is None else meaning.reads
             else:
                 raise operation.place.error(f"{operation.name} must be inside a linalg operation")
-        if meaning.pure and needed.isdisjoint(operation.results):
+        if meaning.pure and not operation.has_effects and needed.isdisjoint(operation.results):
             operation.unused = True
             continue
         if meaning.holds:

@@ -11,6 +11,10 @@ from rarefy.base.errors import InvalidError, RarefyError
 _SHOWN = 100  # characters of a long line to quote on each side of the caret
 
 
+class InexpressibleError(InvalidError):
+    """A valid region that no kernel can express. On dense operands it may still run in order."""
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     name: str

@@ -11,7 +11,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, NoMemoryError, RangeError
-from rarefy.core.construct import asarray, from_buffers, from_coords
+from rarefy.core.construct import adopted, asarray, from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.source import require
@@ -93,13 +93,14 @@ class Field:
 
     def shown(self, tensor: Tensor, copied: bool = True) -> Array:
         """The array as a program sees it. Unless `copied`, it may be narrower than its type."""
-        level = self.levels.start
+        level, stored = self.levels.start, tensor._storage.levels
         if copied or len(self.levels) > 1:
             found = self.read(tensor)
         else:
-            found = tensor.positions(level) if self.name == "pos" else tensor.coordinates(level)
-        is_last = self.name == "crd" and level == len(tensor.format.levels) - 1
-        return _unpadded(tensor, found) if is_last else found
+            found = getattr(stored[level], "positions" if self.name == "pos" else "coordinates")
+        return (
+            _unpadded(tensor, found) if self.name == "crd" and level == len(stored) - 1 else found
+        )
 
 
 def stored_values(tensor: Tensor) -> Array:
@@ -155,7 +156,7 @@ def assemble(target: Shaped, encoding: Encoding, arrays: Sequence[Array], values
                 rows = _leading(unsigned, batches, count * step, f"coordinates of level {n}")
                 buffers.append(rows[:, n - field.levels.start :: step].flatten())
     values = _leading(values, batches, count, "values").flatten()
-    tensor = from_buffers(encoding.format, shape, buffers, values)
+    tensor = adopted(encoding.format, shape, buffers, values)
     if encoding.levels[-1].group:
         _assembled[id(tensor)] = tensor
     return tensor

@@ -88,6 +88,10 @@ def nonzeros(term: Term, loops: Sequence[Subscript]) -> Term:
     return Term(kept, term.type, sparse=True)
 
 
+def negated(condition: Term) -> Term:
+    return compute("arith.xori", condition, Term(TRUE, I1))
+
+
 def either(*conditions: Node) -> Node:
     return reduce(lambda a, b: apply("logical_or", a, b), conditions)
 

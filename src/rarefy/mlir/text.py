@@ -27,12 +27,12 @@ def separate(source: Source) -> tuple[str, dict[str, str]]:
     Comments, locations and the `{-# ... #-}` that holds the resources change nothing that the
     grammar reads. They are blanked, so that all else keeps its line and column.
     """
-    text, kept, resources, at, start = source.text, [], {}, 0, 0
+    text, kept, at, start, aside = source.text, [], 0, 0, 0
+    resources: dict[str, str] = {}
     require(
         len(text) <= limits.FILE_LENGTH,
         f"{source.name}: a program may have at most {limits.FILE_LENGTH} characters",
     )
-    aside = 0
     while found := _ASIDE.search(text, at, limits.SOURCE_LENGTH + aside):
         at = found.end()
         if found["location"]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from rarefy.base.errors import InvalidError
@@ -17,7 +17,7 @@ from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
 from rarefy.mlir.scalars import literal
 from rarefy.mlir.source import require
-from rarefy.mlir.terms import Term, compute
+from rarefy.mlir.terms import Term, compute, negated, zero
 from rarefy.mlir.types import I1, INDEX, Shaped, Type, expect_all
 
 DIALECT = Dialect()
@@ -86,8 +86,8 @@ def scf_if(op: Reading) -> Meaning:
     otherwise = op.block("otherwise", [], types) if op.has("otherwise") else Block([])
 
     def term(body: Body) -> list[Term]:
-        # Nothing in a kernel traps or has an effect, so both branches may be computed.
-        pairs = zip(body.run(then), body.run(otherwise), strict=True)
+        taken = body[condition]
+        pairs = zip(body.run_if(taken, then), body.run_if(negated(taken), otherwise), strict=True)
         return [compute("arith.select", body[condition], *pair) for pair in pairs]
 
     def emit(e: Emitter) -> list[Item]:
@@ -114,12 +114,14 @@ def index_switch(op: Reading) -> Meaning:
     otherwise = op.block("otherwise", [], types)
 
     def term(body: Body) -> list[Term]:
-        chosen = body.run(otherwise)
-        for number, block in cases.items():
-            case = Term(literal(number, INDEX), INDEX)
-            matches = compute("arith.cmpi eq", body[selector], case, result=I1)
-            pairs = zip(body.run(block), chosen, strict=True)
-            chosen = [compute("arith.select", matches, *pair) for pair in pairs]
+        numbers = (Term(literal(number, INDEX), INDEX) for number in cases)
+        tests = [compute("arith.cmpi eq", body[selector], n, result=I1) for n in numbers]
+        chosen = body.run_if(
+            negated(reduce(partial(compute, "arith.ori"), tests, zero(I1))), otherwise
+        )
+        for test, block in zip(tests, cases.values(), strict=True):
+            pairs = zip(body.run_if(test, block), chosen, strict=True)
+            chosen = [compute("arith.select", test, *pair) for pair in pairs]
         return chosen
 
     def emit(e: Emitter) -> list[Item]:
@@ -146,4 +148,8 @@ def assertion(op: Reading) -> Meaning:
         e.require(e.real(condition), message)
         return []
 
-    return Meaning([], lambda frame: require(frame[condition], message), emit=emit)
+    def term(body: Body) -> list[Term]:
+        body.failures.append((negated(body[condition]), op.operation, message))
+        return []
+
+    return Meaning([], lambda frame: require(frame[condition], message), emit=emit, term=term)

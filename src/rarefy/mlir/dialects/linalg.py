@@ -10,6 +10,8 @@ from rarefy.base.dtypes import convert
 from rarefy.base.errors import InvalidError
 from rarefy.mlir.ir import Frame, Meaning, Value, measure_all, measured
 from rarefy.mlir.maps import AffineMap
+from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.items import Item
 from rarefy.mlir.nests import Input, Output, Step, Subscripts, kernel, loops
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.regions import Body
@@ -128,7 +130,12 @@ def reduce(op: Reading) -> Meaning:
 def index(op: Reading) -> Meaning:
     expect(op.type(), INDEX)
     loop = op.number(2**31, "loop")
-    return Meaning([INDEX], emit=lambda e: [e.counters[loop]], term=lambda body: [body.index(loop)])
+
+    def emit(e: Emitter) -> list[Item]:
+        require(loop < len(e.counters), f"there is no loop {loop}")
+        return [e.counters[loop]]
+
+    return Meaning([INDEX], emit=emit, term=lambda body: [body.index(loop)])
 
 
 @DIALECT.operation(

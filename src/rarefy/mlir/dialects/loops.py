@@ -12,7 +12,7 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.loops import numbers
 from rarefy.loops import values as v
 from rarefy.mlir.dialects.control import with_regions
-from rarefy.mlir.ir import Extent, Frame, Meaning, extent_of, measure_all
+from rarefy.mlir.ir import Block, Extent, Frame, Meaning, extent_of, measure_all
 from rarefy.mlir.native.emitter import Emitter
 from rarefy.mlir.native.flow import Carried, counted, nested
 from rarefy.mlir.native.items import Item
@@ -22,6 +22,7 @@ from rarefy.mlir.types import I1, INDEX, Type, scalar
 
 DIALECT = Dialect()
 
+_SHORT, _COPIES = 8, 4  # a loop of so few operations is unrolled, into so many copies
 _CARRIED = "<< iter_args ( bind(carried) ) -> types(carried) >>"
 
 
@@ -66,13 +67,18 @@ def _loop(op: Reading, extents: Sequence[Extent], counter: Type) -> Meaning:
         return values
 
     def emit(e: Emitter) -> list[Item]:
-        emitted = _bounds(e, extents)
+        low, high, step = _bounds(e, extents)
         values = Carried(e, list(map(e.take, carried)))
-        with counted(e, *emitted) as count:
+        with counted(e, low, high, step, copies=_COPIES if _is_short(body) else 1) as count:
             values.set(e.outcome(body, [numbers.convert(count, dtype), *values.get()]))
         return values.get()
 
     return with_regions(types, run, emit=emit, repeats=True)
+
+
+def _is_short(body: Block) -> bool:
+    plain = not any(op.blocks or op.name == "func.call" for op in body.operations)
+    return plain and len(body.operations) <= _SHORT
 
 
 def _range(low: int, high: int, step: int) -> range:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,7 @@ def level_size(op: Reading) -> Meaning:
     levels = sparse(source.type)[1].levels
 
     def run(frame: Frame) -> Any:
-        return np.int64(side_of(levels, frame[level]).size(frame[source].shape))
+        return np.int64(side_of(levels, int(frame[level])).size(frame[source].shape))
 
     def emit(e: Emitter) -> list[Item]:
         return [chosen_side(e, [memory.level_size(n, e.shape(source)) for n in levels], level)]
@@ -136,7 +137,8 @@ def translate(op: Reading) -> Meaning:
     require(isinstance(encoding, Encoding), "expected a sparse encoding")
     require(forward or op.get("direction") == "lvl_to_dim", "expected dim_to_lvl or lvl_to_dim")
     counts = (encoding.rank, len(encoding.levels))
-    given = measure_all(op.extents("coordinates", counts[not forward]))
+    extents = op.extents("coordinates", counts[not forward])
+    given = measure_all(extents)
     expect_all(op.types(), [INDEX] * counts[forward], "results")
 
     def run(frame: Frame) -> list[Any]:
@@ -145,4 +147,11 @@ def translate(op: Reading) -> Meaning:
             return [np.int64(level.part.of(at[level.dimension])) for level in encoding.levels]
         return [convert(n % 2**64, INDEX.dtype) for n in encoding.to_dimensions(at)]
 
-    return Meaning(op.types(), (lambda f: run(f)[0]) if counts[forward] == 1 else run, pure=True)
+    def emit(e: Emitter) -> Sequence[Item]:
+        at = e.extents(extents)
+        if forward:
+            return [memory.level_coordinate(level, at) for level in encoding.levels]
+        return list(encoding.to_dimensions(at))
+
+    single = counts[forward] == 1
+    return Meaning(op.types(), (lambda f: run(f)[0]) if single else run, emit=emit, pure=True)

@@ -44,14 +44,10 @@ def _getter(op: Reading, element: Scalar, read: Callable[[Tensor, bool], Array])
     source, result = op.operand("source"), ranked(op.type(), "memref")
     expect(result, Shaped("memref", (None,), element))
     exposed = cache(lambda: not op.operation.results[0].is_only_loaded)
-
-    def shown(tensor: Tensor) -> Array:
-        return read(tensor, exposed())
-
     return Meaning(
         [result],
-        run=lambda frame: shown(frame[source]),
-        emit=lambda e: [e.boundary.array(e.derived(e[source], shown))],
+        run=lambda frame: read(frame[source], exposed()),
+        emit=lambda e: [e.boundary.array(e.derived(e[source], lambda t: read(t, exposed())))],
         pure=True,
     )
 

@@ -119,7 +119,8 @@ def dim(op: Reading) -> Meaning:
 
 
 def side_of(sides: Sequence[Any], axis: int) -> Any:
-    require(0 <= axis < len(sides), f"there is no dimension {axis} in a rank of {len(sides)}")
+    if not 0 <= axis < len(sides):
+        raise InvalidError(f"there is no dimension {axis} in a rank of {len(sides)}")
     return sides[axis]
 
 

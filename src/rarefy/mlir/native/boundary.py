@@ -11,7 +11,7 @@ from __future__ import annotations
 import ctypes
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,23 +19,29 @@ import numpy as np
 from rarefy.base.dtypes import INT64, DType
 from rarefy.base.errors import RarefyError
 from rarefy.loops import numbers
-from rarefy.loops.builder import Builder
+from rarefy.loops.builder import Builder, routine
 from rarefy.loops.numbers import Number
 from rarefy.loops.types import BOOL, BYTES, I64, WORDS
-from rarefy.loops.values import ZERO, Value, cast, const
+from rarefy.loops.values import ZERO, Value, cast, const, index
 from rarefy.mlir.ir import Frame, Operation
 from rarefy.mlir.native.items import Buffer, NotCompilableError, word
 from rarefy.runtime import jit
+from rarefy.runtime.linker import Native
 
 _CELL = 16  # bytes for one value, enough for any scalar
-_LOOP = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p, ctypes.py_object)
+# From NumPy's C interface: the words that follow an array's object header, and its flags.
+# Reading an array's address in Python would cost more than all the rest of a call.
+_DATA, _SHAPE, _STRIDES = 0, 2, 3
+_CONTIGUOUS, _ALIGNED, _WRITABLE = 0x1, 0x100, 0x400
+_ASSUMED = _CONTIGUOUS | _ALIGNED | _WRITABLE
+_LOOP = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.py_object)
 
 
 @dataclass(slots=True)
 class Call:
     frame: Frame
-    objects: list[Any] = field(default_factory=list)
-    results: list[Any] = field(default_factory=list)
+    objects: list[Any]
+    results: list[Any]
 
 
 Read: TypeAlias = Callable[[Call], Any]
@@ -50,34 +56,28 @@ class _Request(NamedTuple):
     wanted: Sequence[DType]
 
 
-class _Layout(NamedTuple):
-    """What the code assumes of an array."""
-
-    dtype: DType
-    writable: bool
-    contiguous: bool  # in its last dimension
+Pack: TypeAlias = Callable[[Call, list[int]], bool | None]  # adds words; true if it cannot
 
 
 class Compiled(NamedTuple):
-    native: jit.Native
+    native: Native
     function: Callable[..., None]
-    inputs: Sequence[Callable[[Call], bytes | None]]
+    inputs: Sequence[Pack]
     requests: Sequence[_Request]
-    cells: int
+    blank: array[int]  # as long as the mail must be
 
     def run(self, frame: Frame) -> list[Any] | None:
         """The results, or None if an array is laid out otherwise than the code assumes."""
-        call, given = Call(frame), []
+        call, words = Call(frame, [], []), list[int]()
         for pack in self.inputs:
-            if (packed := pack(call)) is None:
+            if pack(call, words):
                 return None
-            given.append(packed)
-        mail = array("q", bytes(_CELL * self.cells))
+        given, mail = array("q", words), self.blank[:]
 
         def host() -> None:
             _answer(self.requests[mail[0]], call, mail)
 
-        self.function(b"".join(given), mail.buffer_info()[0], host)
+        self.function(given.buffer_info()[0], mail.buffer_info()[0], host)
         return call.results
 
 
@@ -94,68 +94,80 @@ def _answer(request: _Request, call: Call, mail: array[int]) -> None:
         np.frombuffer(mail, dtype, 1, _CELL * (n + 1))[0] = answers[n]
 
 
+@routine(I64, host=BYTES)
+def _host_raises(code: Builder, host: Value) -> None:
+    """Calls `host`. As a support function it saves the registers, so the loop need not."""
+    nothing = code.call("PyObject_CallNoArgs", host, returns=BYTES)
+    code.call("Py_DecRef", nothing)  # which passes over a null pointer
+    code.ret(index(cast(nothing, I64).eq(0)))
+
+
 class Boundary:
     """Writes the loop's side of the boundary, and gathers Python's."""
 
     def __init__(self, code: Builder, frame: Frame) -> None:
-        self._code, self._sample = code, Call(frame)  # the first call, which shows the layouts
-        self._given = code.parameter("given", BYTES)
+        self._code, self._sample = (
+            code,
+            Call(frame, [], []),
+        )  # the first call, which shows the layouts
+        self._given = code.parameter("given", WORDS)
         self._mail = code.parameter("mail", BYTES)
         self._host = code.parameter("host", BYTES)
         self.start = code.at_start()
-        self._inputs: list[Callable[[Call], bytes | None]] = []
+        self._inputs: list[Pack] = []
         self._requests: list[_Request] = []
-        self._bytes, self._cells = 0, 1
+        self._words, self._cells = 0, 1
 
     def compiled(self) -> Compiled:
         native = jit.load(self._code.function("rarefy_driver_loop"))
-        return Compiled(native, _LOOP(native.address), self._inputs, self._requests, self._cells)
+        blank = array("q", bytes(_CELL * self._cells))
+        return Compiled(native, _LOOP(native.address), self._inputs, self._requests, blank)
 
     def keep(self, read: Read) -> int:
         """Put an object in the list of each call, and give its place there."""
-
-        def pack(call: Call) -> bytes:
-            call.objects.append(read(call))
-            return b""
-
-        pack(self._sample)
-        self._inputs.append(pack)
+        self._input(lambda call, _: call.objects.append(read(call)), 0)
+        self._sample.objects.append(read(self._sample))
         return len(self._sample.objects) - 1
 
     def scalar(self, read: Read, dtype: DType) -> Number:
-        at = self._input(
-            lambda call: np.asarray(read(call), dtype).tobytes().ljust(_CELL, b"\0"), _CELL
-        )
+        if dtype == INT64:
+            return self.words(lambda call: (read(call),), 1)[0]
+
+        def pack(call: Call, words: list[int]) -> None:
+            words += array("q", np.asarray(read(call), dtype).tobytes().ljust(_CELL, b"\0"))
+
+        at = self._input(pack, _CELL // 8)
         with self.start:
             return _read(self._code, at, dtype)
 
-    def words(self, read: Callable[[Call], Sequence[int] | None], count: int) -> list[Value]:
-        def pack(call: Call) -> bytes | None:
-            found = read(call)
-            return None if found is None else array("q", found).tobytes()
-
-        at = cast(self._input(pack, 8 * count), WORDS)
+    def words(self, read: Callable[[Call], Sequence[int]], count: int) -> list[Value]:
+        at = self._input(lambda call, words: words.extend(read(call)), count)
         with self.start:
             return [self._code.let("given", word(at[n])) for n in range(count)]
 
     def array(self, read: Read) -> Buffer:
-        origin = self.keep(read)
-        sample = self._sample.objects[origin]
-        layout, rank, size = _layout(sample), sample.ndim, sample.itemsize
-        if layout is None:
+        self._sample.objects.append(sample := read(self._sample))
+        dtype, flags, let = sample.dtype, sample.flags.num & _ASSUMED, self._code.let
+        if type(sample) is not np.ndarray or not flags & _ALIGNED or _splits_elements(sample):
             raise NotCompilableError
 
-        def describe(call: Call) -> list[int] | None:
-            found = call.objects[origin]
-            if _layout(found) != layout:
-                return None
-            return [found.ctypes.data, *found.shape, *[step // size for step in found.strides]]
+        def pack(call: Call, words: list[int]) -> bool:
+            call.objects.append(found := read(call))
+            words.append(id(found))
+            if type(found) is not np.ndarray or found.flags.num & _ASSUMED != flags:
+                return True
+            return found.dtype != dtype or (not flags & _CONTIGUOUS and _splits_elements(found))
 
-        address, *rest = self.words(describe, 1 + 2 * rank)
-        strides = [*rest[rank:-1], word(1)] if layout.contiguous else rest[rank:]
-        pointer = cast(address, numbers.memory_type(layout.dtype).pointer())
-        writable = const(BOOL, layout.writable)
-        return Buffer(word(origin), pointer, writable, (*rest[:rank],), (*strides,), layout.dtype)
+        fields = cast(self._input(pack, 1)[0] + object.__basicsize__, WORDS)
+        with self.start:
+            pointer = let("array", _typed(fields[_DATA], dtype))
+            shape = [let("side", word(cast(fields[_SHAPE], WORDS)[n])) for n in range(sample.ndim)]
+            steps = (cast(fields[_STRIDES], WORDS)[n] for n in range(sample.ndim))
+            strides = [let("stride", word(step / dtype.itemsize)) for step in steps]
+        if flags & _CONTIGUOUS and strides:
+            strides[-1] = word(1)
+        origin, writable = word(len(self._sample.objects) - 1), const(BOOL, flags & _WRITABLE)
+        return Buffer(origin, pointer, writable, tuple(shape), tuple(strides), dtype)
 
     def request(
         self, operation: Operation, handle: Handler, sent: Sequence[Sent], wanted: Sequence[DType]
@@ -168,23 +180,18 @@ class Boundary:
         dtypes = [None if isinstance(found, Value) else found[1] for found in sent]
         self._requests.append(_Request(operation, handle, dtypes, wanted))
         self._cells = max(self._cells, 1 + len(sent), 1 + len(wanted))
-        nothing = code.call("PyObject_CallNoArgs", self._host, returns=BYTES)
-        with code.when(cast(nothing, I64).eq(0), rare=True):
+        with code.when(code.call(_host_raises(), self._host).ne(0), rare=True):
             code.ret()
-        code.call("Py_DecRef", nothing)
         return [_read(code, self._mail + _CELL * n, dtype) for n, dtype in enumerate(wanted, 1)]
 
-    def _input(self, pack: Callable[[Call], bytes | None], size: int) -> Value:
+    def _input(self, pack: Pack, count: int) -> Value:
         self._inputs.append(pack)
-        self._bytes += size
-        return self._given + (self._bytes - size)
+        self._words += count
+        return self._given + (self._words - count)
 
 
-def _layout(found: Any) -> _Layout | None:
-    size, strides, flags = found.itemsize, found.strides, found.flags
-    if not flags.aligned or (not flags.forc and any(step % size for step in strides)):
-        return None
-    return _Layout(found.dtype, flags.writeable, strides[-1:] == (size,))
+def _splits_elements(found: Any) -> bool:
+    return any(step % found.itemsize for step in found.strides)
 
 
 def _typed(pointer: Value, dtype: DType) -> Value:

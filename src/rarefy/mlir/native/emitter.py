@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from rarefy.base.dtypes import INT64, DType
 from rarefy.base.errors import InvalidError
@@ -27,9 +29,22 @@ from rarefy.mlir.native.items import (
     word,
 )
 from rarefy.mlir.native.ownership import Ownership
+from rarefy.mlir.storage import check_subscripts
 from rarefy.mlir.types import Scalar, Shaped, Traversal, is_a, scalar
 
 _ROUNDS = 1 << 20  # between two visits to Python, which lets in Ctrl-C and other threads
+
+
+@dataclass(slots=True)
+class Counting:
+    """A loop that counts by one. A subscript that is its counter is checked once, before it."""
+
+    counter: v.Value
+    first: v.Value
+    stop: v.Value
+    before: AbstractContextManager[object]
+    # The sides that the counter must stay below, each with the operation that needs it.
+    sides: dict[v.Value, Operation] = field(default_factory=dict)
 
 
 class Emitter:
@@ -40,6 +55,7 @@ class Emitter:
         self.operation = operation  # the one being written, which is blamed for a failure
         self.callees: list[Block] = []  # the functions being written out in place of their calls
         self.counters: Sequence[v.Value] = ()  # of the linalg operation being written
+        self.counting: Counting | None = None  # the loop, if each of its rounds comes here
         self.at_end: list[Callable[[], None]] = []  # what to write before returning
         self.shared: dict[object, Any] = {}  # made once, by the first operation that needs it
         self.tensors: dict[Value, Sparse] = {}  # the sparse ones from outside
@@ -94,7 +110,9 @@ class Emitter:
             if isinstance(item, Sparse):
                 origin = self.boundary.keep(lambda call: call.frame[value])
                 return replace(item, origin=word(origin))
-            return self.boundary.array(lambda call: finished(call.frame[value]).copy())
+            return self.boundary.array(
+                lambda call: np.array(finished(call.frame[value]), order="C")
+            )
         self.ownership.spend(item)
         return item
 
@@ -126,7 +144,9 @@ class Emitter:
         if found.encoding:
             self.tensors[value] = self._sparse(lambda call: call.frame[value], found.rank)
             return self.tensors[value]
-        return boundary.array(lambda call: finished(call.frame[value]))
+        if found.container == "memref":
+            return boundary.array(lambda call: call.frame[value])
+        return boundary.array(lambda call: np.asarray(finished(call.frame[value])))
 
     def _sparse(self, read: Callable[[Call], Any], rank: int) -> Sparse:
         shape = self.boundary.words(lambda call: unfinished(read(call)).shape, rank)
@@ -204,28 +224,51 @@ class Emitter:
     # Loops and branches
 
     @contextmanager
-    def round(self) -> Iterator[None]:
+    def round(self, counting: Counting | None = None) -> Iterator[None]:
         """The body of a loop."""
-        code, loops, outer = self.code, self._loops + 1, self._interprets
-        self._loops, self._interprets = loops, False
-        code.set(self._fuel, self._fuel - 1)
-        with code.when(self._fuel.eq(0), rare=True):
-            self.request(lambda _: None)
-            code.set(self._fuel, _ROUNDS)
+        loops, outer = self._loops + 1, (self._interprets, self.counting)
+        self._loops, self._interprets, self.counting = loops, False, counting
+        start = self.code.at_start()
         self._depth += 1
         with self.ownership.apart():
             yield
         self._depth -= 1
         if self._interprets and self._loops == loops:
             raise NotCompilableError  # an innermost loop that prints would gain nothing
-        self._interprets = outer
+        if counting and counting.sides:  # it is as long as an array at most, so it pays ahead
+            with counting.before, self.code.when(counting.first < counting.stop):
+                self._check_counter(counting)
+                self._spend(v.index(counting.stop - counting.first))
+        else:
+            with start:
+                self._spend(v.index(1))
+        self._interprets, self.counting = outer
+
+    def _check_counter(self, loop: Counting) -> None:
+        outer, negative = self.operation, loop.first < 0
+        with self.code.when(negative | (loop.stop > v.least(*loop.sides)), rare=True):
+            for side, operation in loop.sides.items():
+                self.operation = operation
+                self.check(~negative & (loop.stop <= side), _fail_outside, loop.first, side)
+            self.code.ret()
+        self.operation = outer
+
+    def _spend(self, rounds: v.Value) -> None:
+        self.code.set(self._fuel, self._fuel - rounds)
+        with self.code.when(self._fuel < 0, rare=True):
+            self.request(lambda _: None)
+            self.code.set(self._fuel, _ROUNDS)
 
     @contextmanager
     def sometimes(self) -> Iterator[None]:
-        """A branch, in which an interpreted operation may well be rare."""
-        outer = self._interprets
+        """A branch. What it interprets may well be rare, and what it reads may never be read."""
+        outer, self.counting = (self._interprets, self.counting), None
         yield
-        self._interprets = outer
+        self._interprets, self.counting = outer
+
+
+def _fail_outside(first: int, side: int) -> None:
+    check_subscripts((first if first < 0 else max(first, side),), (side,))
 
 
 def resolved(call: Call, values: Sequence[Value], given: Sequence[Any]) -> list[Any]:

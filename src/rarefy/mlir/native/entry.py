@@ -47,5 +47,6 @@ def _compile(operation: Operation, emit: Emit, results: Sequence[Value], frame: 
         for value, origin in tensors:
             call.frame[value] = call.objects[origin]
 
-    e.request(finish, sent)
+    if results or tensors:
+        e.request(finish, sent)
     return e.boundary.compiled()

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from rarefy.loops import values as v
 from rarefy.loops.types import U64
-from rarefy.mlir.native.emitter import Emitter
+from rarefy.mlir.native.emitter import Counting, Emitter
 from rarefy.mlir.native.items import Item, parts, rebuilt, word
 
 
@@ -37,12 +37,17 @@ class Carried:
 
 
 @contextmanager
-def counted(e: Emitter, low: v.Value, high: v.Value, step: v.Value) -> Iterator[v.Value]:
+def counted(
+    e: Emitter, low: v.Value, high: v.Value, step: v.Value, copies: int = 1
+) -> Iterator[v.Value]:
     """A loop whose step is positive."""
     code = e.code
     if v.is_const(step, 1):
-        with code.loop("i", low, high) as counter, e.round():
-            yield code.let("i", word(counter))
+        before = code.at_start()
+        with code.loop("i", low, high, copies=copies) as i:
+            counter = code.let("i", word(i))
+            with e.round(Counting(counter, low, high, before)):
+                yield counter
         return
     # The rounds are counted, since adding the step to the last counter could overflow.
     rounds = v.cast(high - low - 1, U64) / v.cast(step, U64) + 1

@@ -30,13 +30,23 @@ def level_size(level: Level, shape: Sequence[v.Value]) -> v.Value:
     return word(v.ceil_divide(v.index(shape[level.dimension]), level.part.divisor))
 
 
+def level_coordinate(level: Level, subscripts: Sequence[v.Value]) -> v.Value:
+    at, divisor = subscripts[level.dimension], level.part.divisor
+    block = word(v.floor_divide(v.index(at), divisor))
+    return at - block * divisor if level.part.operator == "mod" else block
+
+
 def check_inside(e: Emitter, subscripts: Sequence[v.Value], shape: Sequence[v.Value]) -> None:
     rank, inside = len(shape), reduce(operator.and_, map(is_below, subscripts, shape), v.TRUE)
     e.check(inside, lambda *n: check_subscripts(n[:rank], n[rank:]), *subscripts, *shape)
 
 
 def _offset(e: Emitter, buffer: Buffer, subscripts: Sequence[v.Value]) -> v.Value:
-    check_inside(e, subscripts, buffer.shape)
+    loop, steady = e.counting, v.known(buffer.origin) is not None and not buffer.reused
+    if loop and steady and len(subscripts) == 1 and subscripts[0] is loop.counter:
+        loop.sides.setdefault(buffer.shape[0], e.operation)
+    else:
+        check_inside(e, subscripts, buffer.shape)
     return reduce(operator.add, map(operator.mul, subscripts, buffer.strides), word(0))
 
 
