@@ -151,3 +151,11 @@ def test_wide_indices_stay_wide_in_an_array(always):
         for sp in (rarefy.scipy, scipy.sparse)
     )
     assert_same(ours @ ours, theirs @ theirs, "")
+
+
+def test_a_result_reaches_scipy_with_no_copy(always):
+    A = rarefy.scipy.random_array((100, 100), density=0.1, format="csr", rng=0)
+    owner = (A + A.T).data
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    assert type(owner).__module__.startswith("rarefy.")

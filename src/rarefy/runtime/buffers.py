@@ -27,12 +27,13 @@ class _Owner:
 
     __slots__ = ("__array_interface__", "_block", "_reusable")
 
-    def __init__(self, block: Block, size: int, reusable: bool) -> None:
+    def __init__(self, block: Block, length: int, width: int, reusable: bool) -> None:
         self._block, self._reusable = block, reusable
         self.__array_interface__ = {
             "data": (block.address, False),
-            "shape": (size,),
-            "typestr": "|u1",
+            # Not in bytes, since SciPy copies an array that is far shorter than its base.
+            "shape": (length,),
+            "typestr": f"|V{width}",
             "version": 3,
         }
 
@@ -52,4 +53,5 @@ def adopt(block: Block, length: int, dtype: DType, repeated: bool) -> Array:
         smaller := spares.realloc(block.address, size + 1)
     ):
         block = Block(smaller, size)
-    return np.asarray(_Owner(block, size, repeated and size >= spares.FROM)).view(dtype)
+    owner = _Owner(block, length, dtype.itemsize, repeated and size >= spares.FROM)
+    return np.asarray(owner).view(dtype)
