@@ -72,6 +72,7 @@ def test_what_pandas_writes(tmp_path, index, style):
         ("a,b\nann,bob\n0,1\n", "line 2: expected two ids"),
         ("0,x\n1,2\n", "line 1: expected two ids"),
         (",4,2\n1,2,3\n", "line 1: expected two ids"),
+        ("0,1\n#N/A,2\n", "line 2: #N/A is a spreadsheet's error"),
         ("0,1\n-1,2\n", "line 2: the index '-1' is outside"),
         ("0,1\n1.5,2\n", "line 2: the index '1.5' is not a whole number"),
         ("0,1,2\n1,2\n", "line 2: expected 2 indices and a value"),

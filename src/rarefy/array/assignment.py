@@ -36,8 +36,7 @@ from rarefy.core.construct import asarray, from_coords
 from rarefy.core.operands import update
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
-from rarefy.runtime import host
-from rarefy.runtime.buffers import too_large
+from rarefy.runtime import budget
 
 
 class TooLargeError(InvalidError, OverflowError):
@@ -185,8 +184,7 @@ def _spread(at: Array, values: Array, own: Shape, shape: Shape) -> tuple[Array, 
     """Entries repeated along each axis that is broadcast from `own` to `shape`."""
     stretched = [axis for axis, side in enumerate(shape) if side != own[axis]]
     count = len(values) * math.prod(shape[axis] for axis in stretched)
-    if (needed := count * 8 * (2 * len(shape) + 2)) > host.memory():
-        raise too_large(needed)
+    budget.require(count * 8 * (2 * len(shape) + 2))
     for axis in stretched if count else ():
         steps = np.tile(np.arange(shape[axis]), len(values))
         at, values = at.repeat(shape[axis], 1), values.repeat(shape[axis])

@@ -18,14 +18,13 @@ from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import IndexValue, Sampled, apply
-from rarefy.core.construct import asarray, from_buffers, from_coords
+from rarefy.core.construct import adopted, asarray, from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
 from rarefy.formats.format import Format, Spelling, as_format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, index_type
-from rarefy.runtime import host
-from rarefy.runtime.buffers import too_large
+from rarefy.runtime import budget
 
 
 def zeros(shape: Sequence[int], format: Spelling = "coo", *, dtype: Any = float) -> Any:
@@ -39,7 +38,7 @@ def eye(
     """An N by M `Tensor`, by default square, with ones on the diagonal `k` above the main one."""
     shape, shift = checked_shape((N, N if M is None else M)), integer(k, "k")
     count = max(_diagonal_length(shape, shift), 0)
-    _check_room(count)
+    budget.require(24 * count)
     ones = np.ones(count, dtypes.element_type(dtype))
     if not shift and count == shape[0] and as_format(format) == as_format("csr"):
         steps = np.arange(count + 1, dtype=index_type(count + 1))
@@ -94,7 +93,7 @@ def _banded(*lines: Any, shifts: Shape, shape: Shape, format: Spelling) -> Tenso
         rows.append(np.add(places, max(-shift, 0), dtype=rows[0].dtype))
         values.append(entries)
     buffers = [np.cumsum(list(map(len, rows))), np.concatenate(rows)]
-    band = from_buffers("csc", (shape[0], len(shifts)), buffers, np.concatenate(values))
+    band = adopted("csc", (shape[0], len(shifts)), buffers, np.concatenate(values))
     band = band.asformat(compressed([0, 1], pays_for(band, shape[0])))
     columns = _columns(band.format)(band, np.array(sorted(shifts), np.int64)).values
     first, last = band._storage.levels
@@ -114,13 +113,8 @@ def _nonzeros(line: Any, length: int) -> tuple[dtypes.Array, dtypes.Array]:
         count = int(places.searchsorted(length))
         return places[:count], values[:count]
     count = length if (number := line.item()) else 0
-    _check_room(count)
+    budget.require(24 * count)
     return np.arange(count), np.full(count, number, line.dtype)
-
-
-def _check_room(entries: int) -> None:
-    if (needed := 24 * entries) > host.memory():
-        raise too_large(needed)
 
 
 def diag(v: Any, k: int = 0) -> Any:

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import adopted
 from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
 from rarefy.formats.format import Format, is_dense
@@ -92,10 +92,10 @@ def _from_gcxs(arrays: Any, shape: tuple[int, ...]) -> Tensor:
     outer = arrays["compressed_axes"].tolist()
     if len(shape) == 2:
         layout = {(0,): "csr", (1,): "csc"}[tuple(outer)]
-        return from_buffers(layout, shape, [arrays["indptr"], indices], values)
+        return adopted(layout, shape, [arrays["indptr"], indices], values)
     groups = outer, [axis for axis in range(len(shape)) if axis not in outer]
     sides = [[shape[axis] for axis in group] for group in groups]
-    matrix = from_buffers("csr", list(map(math.prod, sides)), [arrays["indptr"], indices], values)
+    matrix = adopted("csr", list(map(math.prod, sides)), [arrays["indptr"], indices], values)
     flat, values = matrix.to_coords()
     coords: dict[int, Array] = {}
     for group, lengths, row in zip(groups, sides, flat, strict=True):

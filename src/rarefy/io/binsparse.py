@@ -12,7 +12,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, import_extra
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import adopted
 from rarefy.core.tensor import Tensor
 from rarefy.io import hdf5
 from rarefy.io.contents import default_format
@@ -67,7 +67,7 @@ def read_array(dataset: Any, descriptor: Descriptor, name: str, part: slice = sl
 
 
 def _array_names(layout: Layout) -> Iterator[tuple[int, str]]:
-    """Each index array's level and name, in the order that `from_buffers` takes them."""
+    """Each index array's level and name, in the order that `adopted` takes them."""
     depth = 0
     for kind, rank in layout.levels:
         if kind == "sparse":
@@ -98,7 +98,7 @@ def _read_tensor(find: Callable[[str], Any], descriptor: Descriptor) -> Tensor:
     fill = array("fill_value") if descriptor.has_fill else np.zeros(1, int)
     if len(fill) != 1:
         raise InvalidError(f"array fill_value has {len(fill)} elements, not one")
-    tensor = from_buffers(layout.format(), descriptor.shape, buffers, values, fill_value=fill[0])
+    tensor = adopted(layout.format(), descriptor.shape, buffers, values, fill_value=fill[0])
     return tensor if descriptor.symmetry == "general" else _mirrored(tensor, descriptor.symmetry)
 
 

@@ -19,6 +19,7 @@ from rarefy.io.source import Source
 
 _FIRST_CELL = re.compile(r"""\s*("[^"]*"|[^\s,;|]*)\s*([,;|]?)""")
 _EMPTY_ROW = re.compile(r'[\s,;|"]*')
+_SPREADSHEET_ERROR = re.compile(r"(?<!\S)(#N/A|#NAME\?|#(?:DIV/0|NULL|NUM|REF|VALUE)!)")
 _PREAMBLE = 20  # rows of titles and names, at most
 # The names that a header may give to the two ends and to the value, in any order.
 _ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("row", "col"), ("row", "column"))
@@ -38,8 +39,7 @@ class _Table:
     decimal_marks: set[str]  # that have been seen so far
 
     def plain(self, text: str, line: int) -> str:
-        if "%" in text or "#" in text:
-            text = lines.COMMENT.sub("", text)
+        text = _uncommented(text, line)
         if self.attributes:
             text = _with_weights(text)
         if self.picked == list(range(self.width)) and not self._is_irregular(text):
@@ -113,8 +113,17 @@ def _is_title(cells: list[str], text: str) -> bool:
 
 def _rows(stream: TextIO) -> Iterator[tuple[int, str]]:
     for line, text in lines.numbered_lines(stream):
-        if not _EMPTY_ROW.fullmatch(text := lines.COMMENT.sub("", text)):
+        if not _EMPTY_ROW.fullmatch(text := _uncommented(text, line)):
             yield line, text.rstrip("\n")
+
+
+def _uncommented(text: str, line: int) -> str:
+    if "%" not in text and "#" not in text:
+        return text
+    if error := _SPREADSHEET_ERROR.search(text):
+        line += text.count("\n", 0, error.start(1))
+        raise lines.malformed(line, f"{error[1]} is a spreadsheet's error, not a number")
+    return lines.COMMENT.sub("", text)
 
 
 def _not_an_edge(line: int, text: str) -> InvalidError:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import adopted
 from rarefy.core.tensor import Tensor
 from rarefy.io import binsparse, hdf5
 from rarefy.io.contents import Request, listing
@@ -95,7 +95,7 @@ def _compressed(group: Any) -> Tensor:
     if layout.removesuffix("_matrix") not in ("csr", "csc") or np.shape(shape) != (2,):
         raise InvalidError(f"{group.name} does not state its shape, and whether it is CSR or CSC")
     buffers = [_numbers(group, "indptr"), _numbers(group, "indices")]
-    return from_buffers(layout[:3], list(shape), buffers, _numbers(group, "data"))
+    return adopted(layout[:3], list(shape), buffers, _numbers(group, "data"))
 
 
 def _as_matlab_class(array: Array, node: Any) -> Array:
@@ -118,4 +118,4 @@ def _matlab_sparse(group: Any) -> Tensor:
         _numbers(group, name)[:count] if count else np.zeros(0, int) for name in ("ir", "data")
     )
     shape = (int(hdf5.attribute(group, "MATLAB_sparse")), len(positions) - 1)
-    return from_buffers("csc", shape, [positions, rows], _as_matlab_class(values, group))
+    return adopted("csc", shape, [positions, rows], _as_matlab_class(values, group))

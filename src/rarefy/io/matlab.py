@@ -17,7 +17,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import adopted
 from rarefy.core.tensor import Tensor
 from rarefy.io import hdf5_arrays
 from rarefy.io.contents import Request
@@ -73,7 +73,7 @@ class _Variable:
         if self.flags & _LOGICAL and len(parts[0].data) < 8 * count:
             parts = [_Element(2, parts[0].data, "|")]  # MATLAB tags these bytes as doubles
         buffers = [positions.astype(np.int32), rows[:count].astype(np.int32)]
-        return from_buffers("csc", self.shape, buffers, self._values(parts, count))
+        return adopted("csc", self.shape, buffers, self._values(parts, count))
 
     def _values(self, parts: list[_Element], count: int) -> Array:
         dtype = np.dtype(bool if self.flags & _LOGICAL else _CLASSES[self.flags & 0xFF])
