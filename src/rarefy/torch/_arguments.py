@@ -8,8 +8,9 @@ The string is a Python literal of four parts:
     the transforms, innermost first, each ("gradient", wanted, sparse) or ("vmap", mapped)
 
 `values` has a tensor for each operand, and then the gradients that each transform takes.
-`indices` has the sparse operands' buffers, and `numbers` their shapes, the sizes, and the length
-of each batch. Exported programs keep all of this, so its meaning cannot change.
+`indices` has the sparse operands' buffers. `numbers` has their shapes and the integer operands,
+then the sizes, then the length of each batch. Exported programs keep all of this, so its meaning
+cannot change.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from rarefy.base.errors import KindError
 from rarefy.compiler.notation.stages import Shape
 from rarefy.core.construct import asarray, from_buffers
 from rarefy.core.tensor import Tensor
@@ -32,7 +34,7 @@ from rarefy.torch._temporaries import with_stored_totals
 from rarefy.torch._tracing import past_transforms
 
 Arguments: TypeAlias = tuple[str, list[Any], list[Any], list[Any]]  # text, values, indices, numbers
-_WEAK = {int: torch.int64, float: torch.float64, complex: torch.complex128}
+_WEAK = {float: torch.float64, complex: torch.complex128}
 _parsed = lru_cache(maxsize=1024)(ast.literal_eval)
 
 
@@ -51,6 +53,9 @@ def encoded(recipe: Recipe, sizes: Any, operands: dict[str, Any]) -> Arguments:
             kind, format, shape = "entries", operand.format, operand.shape
             values.append(operand.values)
             buffers = list(operand.indices)
+        elif type(operand) is int:  # which may be a count, and so is needed while tracing
+            kind, shape = "integer", (operand,)
+            values.append(torch.tensor(0))
         elif type(operand) in NUMBERS:
             kind = "number"
             values.append(torch.tensor(operand, dtype=_WEAK[type(operand)]))
@@ -86,17 +91,20 @@ def transformed(text: str, *transform: Any) -> str:
 
 
 class Operand(NamedTuple):
-    kind: str  # "tensor", "entries", "number", or "constant" for a `Tensor`
+    kind: str  # "tensor", "entries", "number", "integer", or "constant" for a `Tensor`
     format: str
     shape: Shape  # without batches
     value: Any
     buffers: tuple[Any, ...]
+    number: Any
 
     @property
     def is_dense(self) -> bool:
         return self.kind == "tensor" and self.value.layout is torch.strided
 
     def constant(self) -> Any:
+        if self.kind == "integer":
+            return self.number
         if self.kind == "number":
             return self.value.item()
         *arrays, fill, stored = (asarray(b).to_numpy() for b in (*self.buffers, self.value))
@@ -116,8 +124,9 @@ class Decoded:
             shape = tuple(islice(lengths, rank))
             if kind == "tensor":
                 shape = tuple(values[position].shape)[batches(self.transforms, position) :]
+            number, shape = (shape[0], ()) if kind == "integer" else (None, shape)
             own = tuple(islice(buffers, count))
-            self.operands[name] = Operand(kind, format, shape, values[position], own)
+            self.operands[name] = Operand(kind, format, shape, values[position], own, number)
         self.sizes = {
             name: next(lengths) if count is None else tuple(islice(lengths, count))
             for name, count in stated
@@ -125,18 +134,23 @@ class Decoded:
         self.batch_sizes = list(lengths)
         self.definition = define(Recipe(*recipe), [o.shape for o in self.operands.values()])
         self.definition.plain._check_names(self.operands)
+        self.offsets = {n: self.operands[n].number for n in self.definition.plain._offsets}
+        for name, number in self.offsets.items():
+            if number is None:
+                raise KindError(f"under a trace or a transform, {name} must be a Python integer")
+            self.offsets[name] = int(number)
         self.shapes = tuple(self.operands[name].shape for name in self.definition.operands)
 
     def call(self) -> tuple[Call, list[Any]]:
         """The call, and the tensors that it takes."""
         constants, patterns = {}, {}
         for name, operand in self.operands.items():
-            kind, format, shape, value, buffers = operand
+            kind, format, shape, value, buffers, _ = operand
             if kind == "entries":
                 patterns[name] = pattern_of(Entries(value, format, shape, buffers))
             elif kind != "tensor":
                 constants[name] = operand.constant()
-        program, extents = self.definition.program(self.shapes, self.sizes or None)
+        program, extents = self.definition.program(self.shapes, self.sizes, self.offsets)
         names = tuple(name for name in self.operands if name not in constants)
         if any(kind == "gradient" for kind, *_ in self.transforms):
             dense = (name for name in names if self.operands[name].is_dense)

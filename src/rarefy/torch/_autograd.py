@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import lru_cache
 from typing import Any
 
@@ -30,8 +31,9 @@ def run(definition: Definition, sizes: Any, operands: dict[str, Any]) -> Any:
         return given(definition.name, definition.plain(sizes, **known))
     if known.keys() != definition.names:
         definition.plain._check_names(known)
+    offsets = {name: operator.index(known[name]) for name in definition.plain._offsets}
     shapes = tuple([getattr(known[name], "shape", ()) for name in definition.operands])
-    program, extents = definition.program(shapes, sizes)
+    program, extents = definition.program(shapes, sizes, offsets)
     if not learns:
         program.run(known, extents)
         return given(definition.name, known[program.outputs[0]])

@@ -11,7 +11,6 @@ import numpy as np
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.tensor_type import TensorType
-from rarefy.compiler.notation.stages import refs
 from rarefy.core.operands import take
 from rarefy.torch import _transforms
 from rarefy.torch._gradients import Numbers
@@ -107,7 +106,7 @@ def _learned_scalars(
     learned, found = {name for name, needed in zip(names, wanted, strict=True) if needed}, []
     for step in program.steps:
         parts = (node for node in syntax.walk(step.stage.body) if not syntax.free_indices(node))
-        scalars = (ref.name for part in parts for ref in refs(part) if ref.name in learned)
+        scalars = (r.name for part in parts for r in syntax.reads(part) if r.name in learned)
         if step.like is None and (name := next(scalars, None)):
             found.append((step, name))
         if not learned.isdisjoint(step.stage.operands):

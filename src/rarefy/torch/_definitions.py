@@ -11,11 +11,12 @@ from rarefy.base.dtypes import element_type
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.notation.einsum import einsum_program
-from rarefy.compiler.notation.stages import Shape, refs, staged
+from rarefy.compiler.notation.stages import Shape, staged
 from rarefy.core import kernels
 from rarefy.formats.format import as_format
-from rarefy.torch._programs import ONE, Extents, Program, Settings, Step, with_slots
-from rarefy.torch._temporaries import with_exact_extremes
+from rarefy.torch._gradients import needs_result
+from rarefy.torch._programs import ONE, Extents, Program, Settings, Step, has_windows, with_slots
+from rarefy.torch._temporaries import with_needed_parts
 
 _REMEMBERED = 256  # shapes, for one definition
 
@@ -41,55 +42,62 @@ class Recipe(NamedTuple):
 class Definition:
     def __init__(self, plain: kernels.Kernel, recipe: Recipe) -> None:
         self.plain, self.recipe, self.operands = plain, recipe, plain._operands
-        self.name, self.names = plain._program[-1].name, frozenset(self.operands)
+        self.name, self.names = plain._program[-1].name, frozenset(self.operands + plain._offsets)
         (first, *others) = statements = plain._program
         self.is_one_step = not others and not first.update
-        self._all_bare = all(
-            subscript.bare
-            for statement in statements
-            for ref in refs(statement.body)
-            for subscript in ref.subscripts
-        )
+        self._has_windows = any(has_windows(statement.body) for statement in statements)
+        # The sizes that concern the result alone, with their dimensions.
+        last = statements[-1]
+        is_only = [statement.name for statement in statements].count(last.name) == 1
+        self._sides = {syntax.side(last.name, n): n for n in range(len(last.indices) * is_only)}
         self._by_shapes: dict[Any, tuple[Program, Extents]] = {}
-        self._by_ranks: dict[tuple[int, ...], Program] = {}
+        self._by_ranks: dict[Any, Program] = {}
         self._by_stages: dict[Any, Program] = {}
 
-    def program(self, shapes: tuple[Shape, ...], sizes: Any) -> tuple[Program, Extents]:
-        key = (shapes, *self.plain._sizes(sizes).items()) if sizes is not None else shapes
+    def program(
+        self, shapes: tuple[Shape, ...], sizes: Any, offsets: Mapping[str, int]
+    ) -> tuple[Program, Extents]:
+        stated = {} if sizes is None else self.plain._sizes(sizes)
+        key = (shapes, *stated.items(), *offsets.values())
         if (found := self._by_shapes.get(key)) is None:
             if len(self._by_shapes) >= _REMEMBERED:
                 self._by_shapes.clear()
-            found = self._by_shapes[key] = self.derive(shapes, self.plain._sizes(sizes))
+            found = self._by_shapes[key] = self.derive(shapes, stated, offsets)
         return found
 
     def derive(
-        self, shapes: tuple[Shape, ...], sizes: Mapping[str, Any]
+        self, shapes: tuple[Shape, ...], sizes: Mapping[str, int], offsets: Mapping[str, int]
     ) -> tuple[Program, Extents]:
         """It hashes no length, and so takes the symbolic ones of a trace too."""
-        if sizes or not self._all_bare:
-            return self._staged(shapes, sizes)
-        # Each extent is some operand's side, so the ranks decide the program.
-        if (ranks := tuple(map(len, shapes))) not in self._by_ranks:
+        if self._has_windows or sizes.keys() - self._sides:
+            return self._staged(shapes, sizes, offsets)
+        # Each extent is a side of an operand or of the result, so no length decides the program.
+        if (key := (*map(len, shapes), *sizes, *offsets.values())) not in self._by_ranks:
+            twos = tuple((2,) * len(shape) for shape in shapes)
             try:
-                self._by_ranks[ranks], _ = self._staged(tuple((2,) * rank for rank in ranks), {})
+                self._by_ranks[key], _ = self._staged(twos, dict.fromkeys(sizes, 2), offsets)
             except InvalidError:
-                return self._staged(shapes, {})  # for a message with the true shapes
-        program, extents = self._by_ranks[ranks], {ONE: 1}
+                return self._staged(shapes, sizes, offsets)  # for a message with the true shapes
+        program, extents = self._by_ranks[key], {ONE: 1}
+        result = program.shapes[program.outputs[0]]
+        sides = [(result[self._sides[name]], side) for name, side in sizes.items()]
         for name, shape in zip(self.operands, shapes, strict=True):
-            for slot, side in zip(program.shapes[name], shape, strict=True):
-                if extents.setdefault(slot, side) != side:
-                    return self._staged(shapes, {})  # which reports it
+            sides += zip(program.shapes[name], shape, strict=True)
+        if any(extents.setdefault(slot, side) != side for slot, side in sides):
+            return self._staged(shapes, sizes, offsets)
         return program, tuple(extents[slot] for slot in range(program.slots))
 
     def _staged(
-        self, shapes: tuple[Shape, ...], sizes: Mapping[str, Any]
+        self, shapes: tuple[Shape, ...], sizes: Mapping[str, int], offsets: Mapping[str, int]
     ) -> tuple[Program, Extents]:
         given, recipe = dict(zip(self.operands, shapes, strict=True)), self.recipe
-        *temporaries, last = staged(self.plain._program, given, sizes, {})
-        if recipe.dtype is not None:
-            # Gradients read the result in place of the expression, so the two must be equal.
+        *temporaries, last = staged(self.plain._program, given, sizes, offsets)
+        # A gradient may read the result in place of the expression, so the two must be equal.
+        if recipe.dtype is not None and needs_result(last):
             last = replace(last, body=syntax.apply(recipe.dtype, last.body))
-        stages, slots, extents = with_slots(with_exact_extremes((*temporaries, last), given), given)
+        elif recipe.format is not None and isinstance(last.body, syntax.TopK):
+            last = replace(last, body=syntax.apply("positive", last.body))
+        stages, slots, extents = with_slots(with_needed_parts((*temporaries, last), given), given)
         key = (*slots.items(), *((s.program, *s.extents.items()) for s in stages))
         if key not in self._by_stages:
             final = _settings(recipe)

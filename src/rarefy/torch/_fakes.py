@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from rarefy.base.dtypes import element_type
+from rarefy.compiler.algebra.syntax import side
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.core.interop.torch import format_of, layout_of
-from rarefy.formats.format import at_rank, is_dense
+from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.torch._arguments import Decoded, Operand, batches
 from rarefy.torch._operands import torch
+from rarefy.torch._programs import rows_format
 
 
 def fake_results(decoded: Decoded) -> list[Any]:
@@ -20,24 +22,40 @@ def fake_results(decoded: Decoded) -> list[Any]:
     leading = decoded.batch_sizes[::-1][: len(outer)]
     if not transforms:
         return [_result(decoded, leading)]
-    # A gradient is like the tensor that it belongs to.
-    wanted = [(n, decoded.values[n]) for n, needed in enumerate(transforms[-1][1]) if needed]
-    return [
-        value.new_empty((*leading, *value.shape[batches(outer, n) :]))
-        if value.layout is torch.strided
-        else torch.empty_like(value)
-        for n, value in wanted
-    ]
+    wanted = (n for n, needed in enumerate(transforms[-1][1]) if needed)
+    names, definition = dict(enumerate(decoded.operands)), decoded.definition
+    is_first = all(kind == "vmap" for kind, *_ in transforms[:-1])
+    results = []
+    for position in wanted:  # a gradient is like the tensor that it belongs to
+        value = decoded.values[position]
+        shape = (*leading, *value.shape[batches(outer, position) :])
+        if value.layout is not torch.strided:
+            results.append(torch.empty_like(value))
+        elif is_first and shape and names.get(position) in definition.recipe.sparse_grad:
+            results.append(_empty(rows_format(len(shape)), shape, value.dtype))
+        else:
+            results.append(value.new_empty(shape))
+    return results
 
 
 def _result(decoded: Decoded, leading: list[Any]) -> Any:
-    program, extents = decoded.definition.derive(decoded.shapes, decoded.sizes)
+    sizes = {}
+    for name, size in decoded.sizes.items():
+        is_shape = name not in decoded.definition.plain._indices
+        size = (size,) if is_shape and not isinstance(size, tuple) else size
+        sizes |= (
+            {side(name, n): length for n, length in enumerate(size)} if is_shape else {name: size}
+        )
+    program, extents = decoded.definition.derive(decoded.shapes, sizes, decoded.offsets)
     types = {name: _type(operand) for name, operand in decoded.operands.items()}
     for step in program.steps:
         types[step.stage.name] = step.describe(types, program.shapes).type
     (name,) = program.outputs
     shape = (*leading, *(extents[slot] for slot in program.shapes[name]))
-    format, dtype = types[name].format, getattr(torch, types[name].dtype.name)
+    return _empty(types[name].format, shape, getattr(torch, types[name].dtype.name))
+
+
+def _empty(format: Format, shape: tuple[Any, ...], dtype: Any) -> Any:
     if is_dense(format):
         return torch.empty(shape, dtype=dtype)
     # PyTorch traces every sparse tensor as one with no entries.
@@ -57,4 +75,4 @@ def _type(operand: Operand) -> TensorType:
     format = at_rank(
         operand.format or format_of(operand.value, len(operand.shape)), len(operand.shape)
     )
-    return TensorType(format, (), dtype, dtype.type(0), weak=operand.kind == "number")
+    return TensorType(format, (), dtype, dtype.type(0), weak=operand.kind in ("number", "integer"))

@@ -19,7 +19,7 @@ from rarefy.torch._autograd import run
 from rarefy.torch._definitions import Definition, Recipe, define
 from rarefy.torch._operands import torch
 from rarefy.torch._operators import operator
-from rarefy.torch._tracing import is_watched, untraced
+from rarefy.torch._tracing import in_compiled_code, is_watched, untraced
 
 
 class Kernel:
@@ -34,9 +34,16 @@ class Kernel:
 
     def __call__(self, /, sizes: kernels.Sizes = None, **operands: Any) -> Any:
         """Compute the result. `sizes` gives extents to indices that no operand decides."""
-        if is_watched():
-            return operator(*encoded(self._recipe, sizes, operands))[0]
-        return run(self._definition, sizes, operands)
+        if not is_watched():
+            return run(self._definition, sizes, operands)
+        if self._recipe.sparse_grad and torch.is_grad_enabled() and in_compiled_code():
+            return self._outside_graph(sizes, operands)
+        return operator(*encoded(self._recipe, sizes, operands))[0]
+
+    @untraced
+    def _outside_graph(self, sizes: kernels.Sizes, operands: dict[str, Any]) -> Any:
+        """A compiled graph cannot give a sparse gradient."""
+        return self(sizes, **operands)
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = self._recipe._asdict()

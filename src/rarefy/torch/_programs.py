@@ -7,7 +7,7 @@ and their kernels are derived once, and a new shape only fills in a new tuple.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.syntax import Apply, Node, Sampled, Stored
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.describe import Description, describe
-from rarefy.compiler.notation.stages import Shape, Stage, refs
+from rarefy.compiler.notation.stages import Shape, Stage
 from rarefy.core.kernels import Kernel, build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, from_levels, is_dense
@@ -29,7 +29,7 @@ from rarefy.formats.levels import family
 Slot: TypeAlias = int
 Extents: TypeAlias = tuple[int, ...]
 ONE: Slot = 0  # whose extent is always 1
-DENSE, _CSF = Format("dense"), Format("csf")
+DENSE, CSF = Format("dense"), Format("csf")
 
 
 class Settings(NamedTuple):
@@ -102,12 +102,11 @@ class Step:
     def _following(self, format: Format, rank: int, dtype: DType) -> tuple[Stage, Settings]:
         stage, settings = self.stage, self.settings
         if self.selects:
-            return stage, settings._replace(format=DENSE if is_dense(format) else _CSF)
+            return stage, settings._replace(format=DENSE if is_dense(format) else CSF)
         settings = settings._replace(dtype=dtype)
-        if settings.format is not None:
-            return stage, settings
         if is_dense(format):
-            return replace(stage, body=_unsampled(stage.body)), settings._replace(format=DENSE)
+            format = settings.format or DENSE  # `sparse_grad` asks for another
+            return replace(stage, body=_unsampled(stage.body)), settings._replace(format=format)
         if rank != len(stage.indices):
             format = with_batches(format, rank - len(stage.indices) + self.batches, self.batches)
         return stage, settings._replace(format=format)
@@ -129,17 +128,12 @@ class Program:
 
     @cached_property
     def has_windows(self) -> bool:
-        return any(
-            subscript.bare is None
-            for step in self.steps
-            for ref in refs(step.stage.body)
-            for subscript in ref.subscripts
-        )
+        return any(has_windows(step.stage.body) for step in self.steps)
 
     @cached_property
     def has_scalars(self) -> bool:
         nodes = (node for step in self.steps for node in syntax.walk(step.stage.body))
-        return any(refs(node) and not syntax.free_indices(node) for node in nodes)
+        return any(syntax.reads(node) and not syntax.free_indices(node) for node in nodes)
 
     @cached_property
     def has_inner_reductions(self) -> bool:
@@ -184,10 +178,10 @@ def with_slots(
 
     for stage in stages:
         lengths |= {(stage.name, index): extent for index, extent in stage.sizes.items()}
-        for ref in refs(stage.body):
-            for subscript, side in zip(ref.subscripts, sides[ref.name], strict=True):
-                own, other = root((stage.name, subscript.bare)), root(side)
-                if subscript.bare and own != other and lengths[own] == lengths[other]:
+        for name, dim, place in places(stage.body):
+            if index := bare(place):
+                own, other = root((stage.name, index)), root(sides[name][dim])
+                if own != other and lengths[own] == lengths[other]:
                     parents[own] = other
         sides[stage.name] = [(stage.name, index) for index in stage.indices]  # type: ignore[misc]
     slots = {key: slot for slot, key in enumerate(dict.fromkeys(map(root, lengths)), ONE + 1)}
@@ -204,9 +198,31 @@ def with_batches(format: Format, old: int, new: int) -> Format:
     They are stored below the others, so that all members of a batch share one pattern.
     """
     if not all(level.kind.full for level in format.levels if level.dim < old):
-        return _CSF
+        return CSF
     kept = (lv._replace(dim=lv.dim - old + new) for lv in format.levels if lv.dim >= old)
     return from_levels((*kept, *family("dense", range(new))), format.pos_width, format.crd_width)
+
+
+def rows_format(rank: int) -> Format:
+    """That of a gradient under `sparse_grad`."""
+    return Format(("compressed", *("dense",) * (rank - 1)))
+
+
+def places(body: Node) -> Iterator[tuple[str, int, Node]]:
+    """Each subscript of each read, with the tensor's name and the dimension."""
+    for read in syntax.reads(body):
+        yield from ((read.name, dim, place) for dim, place in enumerate(syntax.places(read)))
+
+
+def bare(place: Node) -> str | None:
+    return place.subscript.bare if isinstance(place, syntax.IndexValue) else None
+
+
+def has_windows(body: Node) -> bool:
+    """True if some subscript does arithmetic on indices, so that lengths decide what it reaches."""
+    scatters = (node for node in syntax.walk(body) if isinstance(node, syntax.Scatter))
+    subscripts = (*(place for *_, place in places(body)), *(p for s in scatters for p in s.places))
+    return not all(bare(place) or syntax.reads(place) for place in subscripts)
 
 
 def is_sparse(value: Any) -> bool:
@@ -215,12 +231,10 @@ def is_sparse(value: Any) -> bool:
 
 def _stated(stage: Stage, shapes: Mapping[str, tuple[Slot, ...]]) -> dict[str, Slot]:
     decided: dict[str, bool] = {}
-    for ref in refs(stage.body):
-        for subscript, side in zip(ref.subscripts, shapes[ref.name], strict=True):
-            if len(subscript.indices) == 1:
-                (index,) = subscript.indices
-                agrees = subscript.bare is not None and side == stage.extents[index]
-                decided[index] = agrees and decided.get(index, True)
+    for name, dim, place in places(stage.body):
+        if len(indices := syntax.free_indices(place)) == 1 and not syntax.reads(place):
+            agrees = bool(bare(place)) and shapes[name][dim] == stage.extents[indices[0]]
+            decided[indices[0]] = agrees and decided.get(indices[0], True)
     return {index: slot for index, slot in stage.sizes.items() if not decided.get(index)}
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.operators import ALIASES
-from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Reduction, Ref, apply
+from rarefy.compiler.algebra.syntax import Apply, Literal, Node, Ref, apply
 from rarefy.compiler.notation.parser import parse
 
 _LN2, _LN10, _HALF_TURN = math.log(2), math.log(10), math.pi / 180
@@ -85,6 +86,8 @@ _STEPS = {
     *(name for name in dtypes.NAMES if name not in _PARTIALS),
 }
 
+FLAT_REDUCTIONS = "any", "all", "argmax", "argmin"
+
 # With complex numbers, the loss changes by real(h * dy). A function that is not holomorphic has
 # no partial derivative, so its formula gives the argument's h from the function's.
 _CONJUGATING = {
@@ -114,13 +117,12 @@ def conjugated(node: Apply, value: Node, weight: Node) -> Node | None:
     return _filled(_formula(text), {"a": node.args[0], "y": value, "h": weight}) if text else None
 
 
-def product_of_others(node: Reduction) -> Node:
-    """The derivative of a `prod` by one of its factors, which may be zero."""
-    is_zero = apply("equal", node.body, Literal(0))
-    nonzero = apply("where", is_zero, Literal(1), node.body)
-    alone = apply("equal", Reduction("sum", node.indices, is_zero), is_zero)
-    rest = apply("divide", Reduction("prod", node.indices, nonzero), nonzero)
-    return apply("where", alone, rest, Literal(0))
+def product_of_others(factor: Node, over: Callable[[str, Node], Node]) -> Node:
+    """The derivative of a `prod` by a factor, which may be zero. `over` reduces its points."""
+    is_zero = apply("equal", factor, Literal(0))
+    nonzero = apply("where", is_zero, Literal(1), factor)
+    alone = apply("equal", over("sum", is_zero), is_zero)
+    return apply("where", alone, apply("divide", over("prod", nonzero), nonzero), Literal(0))
 
 
 @cache

@@ -8,19 +8,19 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.syntax import Node, Reduction
-from rarefy.compiler.notation.stages import Stage, refs, unused
+from rarefy.compiler.algebra.syntax import Node, Reduction, Scatter, TopK
+from rarefy.compiler.notation.stages import Stage, unused
 from rarefy.torch._programs import Program, Step
 
 
-def with_exact_extremes(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
-    """Store the reductions that a `max` or `min` compares.
+def with_needed_parts(stages: tuple[Stage, ...], operands: Iterable[str]) -> tuple[Stage, ...]:
+    """Store each scatter and `topk`, whose gradients read them, and what an extreme compares.
 
-    Its gradient looks for the winner by equality, and a sum that is computed again by other
-    loops may round differently. It also reads its body several times, so the gradient of nested
-    extremes would be too large to plan.
+    The gradient of a `max` or `min` looks for the winner by equality, and a sum that is computed
+    again by other loops may round differently. It also reads its body several times, so the
+    gradient of nested extremes would be too large to plan.
     """
-    return tuple(_split(stages, operands, lambda stage: _compared_reductions(stage.body)))
+    return tuple(_split(stages, operands, _needed_parts))
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +36,7 @@ def with_stored_totals(program: Program, dense: tuple[str, ...]) -> Program:
         for node in _broadcast(stage.body, set(syntax.free_indices(stage.body))):
             own = set(syntax.free_indices(node.body))
             size = Counter(stage.extents[index] for index in syntax.free_indices(node))
-            in_one_pass = any(own <= set(syntax.free_indices(ref)) for ref in refs(node))
+            in_one_pass = any(own <= set(syntax.free_indices(ref)) for ref in syntax.reads(node))
             if in_one_pass and any(size <= room for room in rooms):
                 yield node
 
@@ -67,24 +67,30 @@ def _split(
 
 def _broadcast(node: Node, scope: set[str]) -> Iterator[Reduction]:
     """The reductions that do not use every index in whose scope they lie."""
-    if isinstance(node, Reduction):
-        if set(syntax.free_indices(node)) < scope:
-            yield node
-        scope = scope | set(node.indices)
+    if isinstance(node, Reduction) and set(syntax.free_indices(node)) < scope:
+        yield node
+    scope = scope | set(syntax.reduced(node))
     for child in syntax.children(node):
         yield from _broadcast(child, scope)
+
+
+def _needed_parts(stage: Stage) -> Iterator[Node]:
+    _, *parts = syntax.walk(stage.body)
+    yield from (part for part in parts if isinstance(part, Scatter | TopK))
+    yield from _compared_reductions(stage.body)
 
 
 def _compared_reductions(node: Node) -> Iterator[Node]:
     """Each comes with the rest of the body that holds it, unless it is smaller alone."""
     for extreme in _reductions(node, ("max", "min")):
         body = extreme.body
-        if _reductions(body, ("sum", "einsum", "prod")):
+        if _reductions(body, ("sum", "einsum", "prod", "mean")):
             yield body
         for inner in _reductions(body, ("max", "min")):
             if free := set(syntax.free_indices(inner)):
                 yield inner if free < set(syntax.free_indices(body)) else body
 
 
-def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction]:
-    return [n for n in syntax.walk(node) if isinstance(n, Reduction) and n.function in functions]
+def _reductions(node: Node, functions: tuple[str, ...]) -> list[Reduction | Scatter]:
+    found = (part for part in syntax.walk(node) if isinstance(part, Reduction | Scatter))
+    return [part for part in found if part.function in functions]

@@ -27,6 +27,10 @@ def is_watched() -> bool:
     )
 
 
+def in_compiled_code() -> bool:
+    return bool(_is_compiling() or _frame_hook())
+
+
 def past_transforms(operand: Any) -> Any:
     """torch.func.grad cannot wrap a compressed tensor, so a constant one becomes a `Tensor`."""
     if _is_compiling() or not _in_transform() or not isinstance(operand, torch.Tensor):

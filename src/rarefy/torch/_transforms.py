@@ -11,11 +11,11 @@ from functools import lru_cache, reduce
 
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.syntax import Literal, Node, Ref, Sampled, apply
+from rarefy.compiler.algebra.syntax import Gather, Literal, Node, Ref, Sampled, apply
 from rarefy.compiler.notation.stages import Stage, new_index, unused
 from rarefy.formats.format import at_rank, is_dense
-from rarefy.torch._gradients import Chain, Numbers, Target
-from rarefy.torch._programs import DENSE, Program, Slot, Step, with_batches
+from rarefy.torch._gradients import Chain, Numbers, Target, varies
+from rarefy.torch._programs import CSF, DENSE, Program, Slot, Step, rows_format, with_batches
 
 _TERMS = 8  # in one statement. The gradient of a tensor with more readers is summed in parts
 
@@ -40,15 +40,15 @@ class _Backward:
     def __init__(self, forward: Program, numbers: Numbers, long: frozenset[Slot]) -> None:
         self.forward, self.steps = forward, list(forward.steps)
         self.shapes, self.bounds = dict(forward.shapes), dict(forward.bounds)
-        self.chain = Chain(numbers, long, self.bounds, self._selection)
+        self.chain = Chain(numbers, long, self.bounds, self._stored)
         self.settings = forward.steps[0].settings.for_temporaries()._replace(order=None)
         self.gradients: dict[str, str] = {}  # by the name of the tensor
-        self.selections: dict[tuple[Node, tuple[str, ...], str], str] = {}
+        self.parts: dict[tuple[Node, tuple[str, ...], str], str] = {}
 
     def program(self, wanted: tuple[str, ...], sparse: tuple[bool, ...]) -> Program:
-        forward, active = self.forward, set(wanted)
+        forward, active, numbers = self.forward, set(wanted), self.chain.numbers
         for step in forward.steps:
-            if not step.selects and self.chain.varies(step.stage, active):
+            if not step.selects and varies(step.stage, active, numbers):
                 active.add(step.stage.name)
         incoming = [self._fresh(f"{name}.grad", forward.shapes[name]) for name in forward.outputs]
         for name, given, samples in zip(forward.outputs, incoming, sparse, strict=True):
@@ -57,7 +57,7 @@ class _Backward:
         live = [step.stage for step in forward.steps if step.stage.name in active]
         for name in (*(stage.name for stage in reversed(live)), *wanted):
             readers = [s for s in live if name in s.operands and s.name in self.gradients]
-            readers = [stage for stage in readers if self.chain.varies(stage, {name})]
+            readers = [stage for stage in readers if varies(stage, {name}, numbers)]
             if readers or name in wanted:
                 earlier = [self.gradients[name]] if name in self.gradients else []
                 self.gradients[name] = self._sum(name, earlier, readers)
@@ -84,24 +84,23 @@ class _Backward:
         total = reduce(lambda a, b: apply("add", a, b), terms) if terms else Literal(0)
         body = Sampled(target.pattern, total) if indices else total
         stage = Stage(self._fresh(f"{name}.grad", shape), indices, body, extents)
-        self.steps.append(Step(stage, self.settings, like=name))
+        settings = self.settings
+        if name in self.forward.sparse_grad and indices:
+            settings = settings._replace(format=rows_format(len(indices)))
+        self.steps.append(Step(stage, settings, like=name))
         return stage.name
 
-    def _selection(self, body: Node, indices: tuple[str, ...], reader: Stage) -> Ref:
-        if (key := (body, indices, reader.name)) not in self.selections:
-            shape = tuple(reader.extents[index] for index in indices)
-            name = self.selections[key] = self._fresh(f"{reader.name}.winners", shape)
-            stage = Stage(name, indices, body, reader.extents)
-            # Dense only where that is no larger than the reader's result.
-            if not indices:
-                step = Step(stage, self.settings._replace(format=DENSE), selects=True)
-            elif set(indices) <= set(reader.indices):
-                step = Step(stage, self.settings, like=reader.name, selects=True)
-            else:
-                csf = at_rank("csf", len(indices))
-                step = Step(stage, self.settings._replace(format=csf), selects=True)
+    def _stored(self, part: Stage, reader: Stage, selects: bool) -> Ref:
+        if (key := (part.body, part.indices, reader.name)) not in self.parts:
+            name = self.parts[key] = self._fresh(f"{reader.name}.part", part.shape)
+            step = Step(replace(part, name=name), self.settings, selects=selects)
+            # Winners are dense only where that is no larger than the reader's result.
+            if selects and part.indices and set(part.indices) <= set(reader.indices):
+                step = replace(step, like=reader.name)
+            elif selects and part.indices:
+                step = replace(step, settings=self.settings._replace(format=CSF))
             self.steps.append(step)
-        return syntax.ref(self.selections[key], *indices)
+        return syntax.ref(self.parts[key], *part.indices)
 
     def _fresh(self, name: str, shape: tuple[Slot, ...]) -> str:
         self.shapes[name := unused(name, self.shapes)] = shape
@@ -117,7 +116,10 @@ def batched(program: Program, inputs: frozenset[str]) -> Program:
     def visit(node: Node) -> Node:
         if isinstance(node, Ref) and node.name in mapped:
             return Ref(node.name, (Affine.of(index), *node.subscripts))
-        return syntax.map_children(node, visit)
+        node = syntax.map_children(node, visit)
+        if isinstance(node, Gather) and node.name in mapped:
+            return syntax.element(node.name, index, *node.subscripts)
+        return node
 
     for step in program.steps:
         stage, settings = step.stage, step.settings
