@@ -26,8 +26,15 @@ def members(prefix, owner, names):
 
 
 def methods(prefix, cls):
-    names = [name for name in dir(cls) if not name.startswith("_")]
-    return members(prefix, cls, names + ["__call__"] * ("__call__" in dir(cls)))
+    # What a layer inherits from PyTorch is PyTorch's to change.
+    own = {
+        name
+        for base in cls.__mro__
+        if not base.__module__.startswith("torch")
+        for name in vars(base)
+    }
+    names = sorted(name for name in own if not name.startswith("_"))
+    return members(prefix, cls, names + ["__call__"] * ("__call__" in own))
 
 
 def public(module):

@@ -12,7 +12,7 @@ from rarefy.core.construct import asarray
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, at_rank, from_levels, is_dense
-from rarefy.nn._windows import Numbers, each_side, spatial_rank, window_over
+from rarefy.nn._windows import Numbers, Window, each_side, spatial_rank, window_over
 
 
 class Convolution(NamedTuple):
@@ -62,26 +62,8 @@ def convolution(
     groups: int,
     submanifold: bool,
 ) -> Convolution:
-    rank = spatial_rank(x.shape)
-    if len(filter_shape) != rank + 2:
-        raise InvalidError(
-            f"w is (*window, in, out) with {rank} spatial dimensions, as x has, not {filter_shape}"
-        )
-    *taps, inputs, outputs = filter_shape
-    (groups,) = each_side(groups, 1, "groups", 1)
-    if inputs * groups != x.shape[-1] or outputs % groups:
-        raise InvalidError(
-            f"x has {x.shape[-1]} channels, but w takes {inputs} and gives {outputs}"
-            + f" in each of {groups} groups, which must divide what it gives" * (groups > 1)
-        )
-    if submanifold:
-        padding = _centring(
-            taps,
-            each_side(stride, rank, "stride", 1),
-            each_side(padding, rank, "padding", 0),
-            each_side(dilation, rank, "dilation", 1),
-        )
-    window = window_over(x.shape, taps, stride, padding, dilation)
+    window = checked_window(x.shape, filter_shape, stride, padding, dilation, groups, submanifold)
+    inputs, outputs = filter_shape[-2:]
     grouped, sizes = ("g",) * (groups > 1), window.sizes
     channel, feature = Affine.of("c"), Affine.of("f")
     if grouped:
@@ -99,6 +81,37 @@ def convolution(
     if submanifold:
         body = syntax.Sampled(stored_sites("x", x, window.sites), body)
     return Convolution((Statement("y", ("n", *window.sites, *grouped, "f"), body),), sizes)
+
+
+def checked_window(
+    shape: tuple[int, ...],
+    filter_shape: tuple[int, ...],
+    stride: Numbers,
+    padding: Numbers,
+    dilation: Numbers,
+    groups: int,
+    submanifold: bool,
+) -> Window:
+    rank = spatial_rank(shape)
+    if len(filter_shape) != rank + 2:
+        raise InvalidError(
+            f"w is (*window, in, out) with {rank} spatial dimensions, as x has, not {filter_shape}"
+        )
+    *taps, inputs, outputs = filter_shape
+    (groups,) = each_side(groups, 1, "groups", 1)
+    if inputs * groups != shape[-1] or outputs % groups:
+        raise InvalidError(
+            f"x has {shape[-1]} channels, but w takes {inputs} and gives {outputs}"
+            + f" in each of {groups} groups, which must divide what it gives" * (groups > 1)
+        )
+    if submanifold:
+        padding = _centring(
+            taps,
+            each_side(stride, rank, "stride", 1),
+            each_side(padding, rank, "padding", 0),
+            each_side(dilation, rank, "dilation", 1),
+        )
+    return window_over(shape, taps, stride, padding, dilation)
 
 
 def _centring(

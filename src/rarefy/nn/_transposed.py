@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from rarefy.base.errors import InvalidError
-from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import IndexValue, Node, Sampled, Scatter, Statement, apply, ref
 from rarefy.core.construct import asarray
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling
 from rarefy.nn._convolution import Convolution, stored_sites
-from rarefy.nn._windows import Numbers, each_side, spatial_rank
+from rarefy.nn._windows import Numbers, Side, Window, each_side, spatial_rank
 
 
 def conv_transpose(
@@ -45,7 +44,28 @@ def transposed(
     dilation: Numbers,
     sites: Tensor | None,
 ) -> Convolution:
-    """`y[n, stride*u + dilation*p - padding, f] = x[n,u,c] * w[p,c,f]`."""
+    """`y[n, stride*i + dilation*p - padding, f] = x[n,i,c] * w[p,c,f]`."""
+    onto = None if sites is None else sites.shape
+    window = transposed_window(shape, filter_shape, stride, padding, dilation, onto)
+    targets = tuple("uvw"[: len(window.sides)])
+    places = tuple(IndexValue(side.subscript) for side in window.sides)
+    product = apply("multiply", ref("x", "n", *window.sites, "c"), ref("w", *window.taps, "c", "f"))
+    body: Node = Scatter("einsum", (*window.sites, *window.taps, "c"), targets, places, product)
+    if sites is not None:
+        body = Sampled(stored_sites("sites", sites, targets), body)
+    sizes = {target: side.length for target, side in zip(targets, window.sides, strict=True)}
+    return Convolution((Statement("y", ("n", *targets, "f"), body),), sizes)
+
+
+def transposed_window(
+    shape: tuple[int, ...],
+    filter_shape: tuple[int, ...],
+    stride: Numbers,
+    padding: Numbers,
+    dilation: Numbers,
+    onto: tuple[int, ...] | None,
+) -> Window:
+    """The window of the convolution that leads back from the result, or from the shape `onto`."""
     rank = spatial_rank(shape)
     if len(filter_shape) != rank + 2:
         raise InvalidError(
@@ -56,14 +76,7 @@ def transposed(
     window = each_side(filter_shape[:rank], rank, "the window", 1)
     strides, steps = each_side(stride, rank, "stride", 1), each_side(dilation, rank, "dilation", 1)
     pads = each_side(padding, rank, "padding", 0)
-    sources, taps, targets = tuple("uvw"[:rank]), tuple("pqr"[:rank]), tuple("ijk"[:rank])
-    places = tuple(
-        IndexValue(Affine.sum([(sources[d], strides[d]), (taps[d], steps[d])], -pads[d]))
-        for d in range(rank)
-    )
-    product = apply("multiply", ref("x", "n", *sources, "c"), ref("w", *taps, "c", "f"))
-    body: Node = Scatter("einsum", (*sources, *taps, "c"), targets, places, product)
-    if sites is None:
+    if onto is None:
         sides = tuple(
             (shape[1 + d] - 1) * strides[d] + (window[d] - 1) * steps[d] + 1 - 2 * pads[d]
             for d in range(rank)
@@ -71,12 +84,10 @@ def transposed(
         if min(sides) < 1:
             raise InvalidError(f"the padding {pads} leaves a result of spatial shape {sides}")
     else:
-        if sites.ndim != len(shape) or sites.shape[0] != shape[0]:
+        if len(onto) != len(shape) or onto[0] != shape[0]:
             raise InvalidError(
                 f"sites is (batch, *spatial, channels) with the batch and the rank of x, "
-                f"which has shape {shape}, not {sites.shape}"
+                f"which has shape {shape}, not {onto}"
             )
-        sides, body = sites.shape[1:-1], Sampled(stored_sites("sites", sites, targets), body)
-    return Convolution(
-        (Statement("y", ("n", *targets, "f"), body),), dict(zip(targets, sides, strict=True))
-    )
+        sides = onto[1:-1]
+    return Window(tuple(map(Side, "ijk", "pqr", sides, window, strides, pads, steps)))

@@ -1,8 +1,27 @@
-"""Kernels that take and return PyTorch tensors, and take part in autograd."""
+"""Kernels and layers that take and return PyTorch tensors, and take part in autograd."""
 
+from rarefy.torch._convolution import conv, conv_transpose
 from rarefy.torch._kernels import compute, einsum, kernel
+from rarefy.torch._layers import Conv, ConvTranspose
+from rarefy.torch._points import Points
+from rarefy.torch._pooling import avg_pool, max_pool, min_pool, softmax, sum_pool
 
-__all__ = ["compute", "einsum", "kernel"]
+__all__ = [
+    "Conv",
+    "ConvTranspose",
+    "Points",
+    "avg_pool",
+    "compute",
+    "conv",
+    "conv_transpose",
+    "einsum",
+    "kernel",
+    "max_pool",
+    "min_pool",
+    "softmax",
+    "sum_pool",
+]
 
 # Pickles name these, and must open wherever a later release keeps them.
-kernel.__module__ = __name__
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -54,9 +54,9 @@ class Kernel:
         """A pickle from version 0.1 holds a plain kernel, and that holds a tree and no text."""
         plain = state["_plain"]
         source = "\n".join(map(_spelled, plain._program))
-        self._recipe = kernel(
-            source, **plain._request._asdict(), **plain._options._asdict()
-        )._recipe
+        options = plain._request._asdict() | plain._options._asdict()
+        known = {name: options[name] for name in Recipe._fields if name in options}
+        self._recipe = kernel(source, **known)._recipe
 
     def __repr__(self) -> str:
         return repr(self._definition.plain).replace("rarefy", "rarefy.torch", 1)

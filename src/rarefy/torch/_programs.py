@@ -86,7 +86,9 @@ class Step:
         if (launch := self._launches.get(key)) is None:
             stage, settings = self._following(*key) if key else (self.stage, self.settings)
             options = settings._replace(order=stage.loop_order(settings.order))._asdict()
-            kernel = build(stage.program, **options)
+            # `sizes` would take the index "y.0" for the first side of y, which is now the batch.
+            named = replace(stage, name=f"batch of {stage.name}") if self.batches else stage
+            kernel = build(named.program, **options)
             launch = self._launches[key] = Launch(kernel, stage.operands, _stated(stage, shapes))
         return launch
 

@@ -41,6 +41,14 @@ def past_transforms(operand: Any) -> Any:
         return asarray(operand)
 
 
+def elements(tensor: Any) -> Any:
+    """An integer tensor as an array, even where `torch.func.grad` has wrapped it."""
+    while torch._C._functorch.is_gradtrackingtensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    with torch._C._DisableFuncTorch():
+        return tensor.numpy()
+
+
 def untraced(function: Function) -> Function:
     """Whatever runs beside a compiled graph is traced too, unless it is marked like this."""
 
