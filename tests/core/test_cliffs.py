@@ -6,6 +6,7 @@ from numpy import inf, nan
 
 import rarefy as rf
 from core.support import close, same, sample, tensor
+from fuzzing.formulas import Formula, draw_formula, growth
 
 N = 300
 a = sample((N, N), density=0.02)
@@ -111,3 +112,49 @@ def test_sparse_columns_of_pandas_stay_sparse(fill):
     assert got.nnz <= np.count_nonzero(a[:, :5]) + N
     same(rf.asarray(frame[0]), frame[0].to_numpy())
     assert rf.asarray(frame[0]).nnz == np.count_nonzero(a[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("term", "labels"),
+    [("(label[i] == g) * X[i,j]", "int32"), ("where(g + 1 == label[i] + 1, X[i,j], 0)", "float64")],
+)
+def test_a_comparison_that_selects_is_walked(term, labels):
+    label = (np.arange(N) * 7 % (N + 9) - 4).astype(labels)  # some are out of range
+    groups = rf.kernel(f"M[g,j] = sum({term}, i)", format="csr")
+    got = groups({"g": N}, label=label, X=A)
+    same(got, (label == np.arange(N)[:, None]) @ a)
+    assert got.nnz <= A.nnz
+
+
+def test_a_false_comparison_times_infinity_is_still_nan():
+    b, label = a.copy(), np.arange(N) // 2
+    b[3, 3] = inf
+    marks, counts = label == np.arange(N)[:, None], np.bincount(label, minlength=N)
+    source, options = "M[g,j] = sum((label[i] == g) * X[i,j], i)", {"format": "csr", "label": label}
+    with np.errstate(all="ignore"):
+        same(rf.compute(source, X=tensor(b), sizes={"g": N}, **options), marks @ b)
+        close(rf.compute(source + " / n[g]", X=A, n=counts, **options), marks @ a / counts[:, None])
+
+
+@pytest.mark.parametrize(
+    ("term", "function"),
+    [("minimum(A[i,k], A[j,k])", np.minimum), ("abs(A[i,k] - A[j,k])", lambda a, b: abs(a - b))],
+)
+def test_a_hub_is_not_merged_with_each_of_its_neighbours(term, function):
+    # Merged, these rows would take 4e10 steps. Rows 1 and 2 all but cancel.
+    n = 200_000
+    rows, columns = [0] * n + [*range(1, n), 1, 2], [*range(n)] + [0] * (n - 1) + [2, 2]
+    values = np.concatenate([np.random.default_rng(0).normal(size=2 * n - 1), [1e9, 1e9]])
+    G = rf.from_coords([rows, columns], values, (n, n), "csr")
+    got, g = rf.compute(f"C[i,j] = stored(A[i,j]) * sum({term}, k)", A=G).to_scipy(), G.to_scipy()
+    assert got.nnz == G.nnz
+    for i, j in [(0, 0), (0, 1), (1, 2), (0, n - 1), (7, 0)]:
+        close(got[i, j], function(g[[i]].toarray(), g[[j]].toarray()).sum())
+
+
+def test_no_planned_cost_follows_the_shape_but_those_in_the_manual():
+    formulas = [formula for formula in map(draw_formula, range(60)) if not formula.listed]
+    # At 16 times the side, a pass over a vector costs 16 times as much, and every point 256.
+    assert [formula.source for formula in formulas if growth(formula) > 64] == []
+    assert len(formulas) > 45
+    assert growth(Formula("y[i] = max(A0[i,j] + x1[j], j)", ("A0", "x1"), True)) > 64

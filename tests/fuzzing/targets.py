@@ -9,7 +9,7 @@ from rarefy.runtime import host
 CHANGES = [
     (0.7, {"thread_work": 1, "chunk_work": 20, "copy_work": 0.1}),
     (0.7, {"step": 0, "compared_from": 0}),
-    (0.7, {"split_from": 0, "guarded_from": 0, "much_larger": 0}),
+    (0.7, {"split_from": 0, "guarded_from": 0, "much_larger": 0, "long_merges": 0}),
     (0.3, {"never_dense": 0}),
     (0.3, {"flags_per_scan": 0.5}),
     (0.3, {"flags_per_scan": 1 / 64}),

@@ -88,6 +88,7 @@ class Target:
     split_from: int = 1 << 22  # points from which a sum over a background is done in parts
     most_split: int = 1 << 28  # results, each of which that sum's guard visits
     guarded_from: int = 1 << 16  # points from which a guard costs less than rows of zeros
+    long_merges: float = 3e7  # steps from which a sum over two rows is split by their overlap
     much_larger: int = 8  # than its factors, for a dense product to be worth never forming
 
     @property

@@ -27,6 +27,7 @@ from rarefy.compiler.algebra.expr import (
     accesses,
     cast,
     constant,
+    has_operand_over,
     operands_of,
     outer_folds,
 )
@@ -85,7 +86,7 @@ def _split(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | N
     dense = (term.product for term in terms if not equals(fill(term.product), 0))
     if any(f.free >= body.free for product in dense for f in operands_of(product, MULTIPLY)):
         return None
-    total = _total(reduction(ADD, indices + own, product) for own, product in terms)
+    total = total_of(reduction(ADD, indices + own, product) for own, product in terms)
     if len(terms) > 1:
         require_finite(total, Guess.SPLIT, context)
     return total
@@ -99,11 +100,11 @@ def _corrected(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr
         return None
     term, background = _wide(body), _wide(pattern[1])
     change = partial(_change, indices, pattern[0])
-    total = _total([reduction(ADD, indices, background), change(term, background)])
+    total = total_of([reduction(ADD, indices, background), change(term, background)])
     if total.dtype.kind == "f":  # integers wrap, so nothing is lost
-        size = reduction(ADD, indices, _magnitude(background))
-        lost = change(_magnitude(background), _magnitude(term))
-        _require_at_most(lost, size, 1 - _LEAST_LEFT, context)
+        size = reduction(ADD, indices, magnitude(background))
+        lost = change(magnitude(background), magnitude(term))
+        require(_at_most(lost, size, 1 - _LEAST_LEFT), Guess.SPLIT, context)
     return cast(total, body.dtype)
 
 
@@ -111,10 +112,10 @@ def _factored(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr 
     """As the sum of a background that can be multiplied out and factored, plus corrections."""
 
     def is_background(node: Expr) -> bool:
-        return node.free <= body.free and is_spread(node) and not _has_operand_over(node, body.free)
+        return node.free <= body.free and is_spread(node) and not has_operand_over(node, body.free)
 
     def leaf(expr: Expr) -> list[Expr] | None:
-        return [expr] if _has_operand_over(expr, expr.free) or len(expr.free) < 2 else None
+        return [expr] if has_operand_over(expr, expr.free) or len(expr.free) < 2 else None
 
     pattern = pattern_among(is_background, body)
     if pattern is None and not (is_background(body) and holds_low_rank(body, context)):
@@ -132,26 +133,21 @@ def _factored(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr 
     if pattern:
         sums.append(_change(indices, pattern[0], _wide(body), background))
     sums = [part if part.free or is_uniform(part) else context.scalar(part) for part in sums]
-    total = _total(sums)
+    total = total_of(sums)
     if total.dtype.kind == "f":
-        size = _total(map(_magnitude, sums))
-        _require_at_most(size, _magnitude(total), 1 / _LEAST_LEFT, context)
+        require(cancels_little(total, total_of(map(magnitude, sums))), Guess.SPLIT, context)
     return cast(total, body.dtype)
-
-
-def _has_operand_over(expr: Expr, indices: frozenset[Index]) -> bool:
-    return any(access.free >= indices for access in accesses(expr))
 
 
 def _wide(expr: Expr) -> Expr:
     return cast(expr, FLOAT64) if expr.dtype.kind == "f" else expr
 
 
-def _magnitude(expr: Expr) -> Expr:
+def magnitude(expr: Expr) -> Expr:
     return call(expr.dtype, OPERATORS["absolute"], expr)
 
 
-def _total(parts: Iterable[Expr]) -> Expr:
+def total_of(parts: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: call(a.dtype, ADD, a, b), parts)
 
 
@@ -161,8 +157,12 @@ def _change(indices: tuple[Index, ...], there: Expr, new: Expr, old: Expr) -> Ex
     return fold(ADD, indices, Gate(new.dtype, there, difference, constant(new.dtype, 0)))
 
 
-def _require_at_most(small: Expr, large: Expr, factor: float, context: Context) -> None:
-    bound = call(FLOAT64, MULTIPLY, large, constant(FLOAT64, factor))
+def cancels_little(total: Expr, size: Expr) -> Expr:
+    """True if the total is finite, and not small next to the summed magnitudes of its parts."""
+    return _at_most(size, magnitude(total), 1 / _LEAST_LEFT)
+
+
+def _at_most(small: Expr, large: Expr, factor: float) -> Expr:
+    bound = call(large.dtype, MULTIPLY, large, constant(large.dtype, factor))
     finite = call(BOOL, OPERATORS["isfinite"], large)
-    within = call(BOOL, OPERATORS["less_equal"], small, bound)
-    require(call(BOOL, AND, finite, within), Guess.SPLIT, context)
+    return call(BOOL, AND, finite, call(BOOL, OPERATORS["less_equal"], small, bound))

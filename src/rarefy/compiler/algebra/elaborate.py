@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +45,13 @@ from rarefy.compiler.algebra.problem import (
 )
 from rarefy.compiler.algebra.promotion import Promoter, Typed
 from rarefy.compiler.algebra.reductions import pruned
+from rarefy.compiler.algebra.selections import with_selections
 from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.algebra.translate import Translator
 from rarefy.compiler.algebra.widening import widened
 from rarefy.compiler.target import Target
-from rarefy.formats.format import Format, at_rank, from_levels
+from rarefy.formats.format import Format, at_rank, from_levels, is_dense
 from rarefy.formats.levels import family
 
 # Extents up to these become constants in the code. Larger ones are never compiled in.
@@ -169,10 +171,10 @@ class _Elaboration:
             self.sources[name] = Inlined(indices, shape, typed)
             return
         gap = _result_fill(body)
-        if request.prune:
-            body = pruned(body, gap)
         format = self.formats[name] if updates else request.format
-        format = at_rank(format or from_levels(default_levels(body, indices)), len(indices))
+        kept = partial(pruned, gap=gap) if request.prune else lambda body: body
+        format = at_rank(format or from_levels(default_levels(kept(body), indices)), len(indices))
+        body = kept(with_selections(body, gap, not is_dense(format), self))
         levels = format.levels
         if later:
             levels = tuple(level._replace(kind=level.kind.assembled) for level in levels)
@@ -206,7 +208,8 @@ class _Elaboration:
         tensor = next((t.tensor for t, b in self.assignments if b == body and not t.axes), None)
         if tensor is None:
             target = Access(body.dtype, tensor := self.fresh("s"), (), constant(body.dtype, 0))
-            self.assignments.append(Assignment(target, body))
+            terms = body if guard else with_selections(body, target.gap, False, self)
+            self.assignments.append(Assignment(target, terms))
         if guard:
             self.guards[buffer_name(tensor, "values")] = guard
         return Scalar(body.dtype, buffer_name(tensor, "values"))

@@ -324,6 +324,10 @@ def accesses(expr: Expr) -> list[Access]:
     return [node for node in walk(expr) if isinstance(node, Access)]
 
 
+def has_operand_over(expr: Expr, indices: frozenset[Index]) -> bool:
+    return any(access.free >= indices for access in accesses(expr))
+
+
 def operands_of(expr: Expr, op: Operator) -> list[Expr]:
     """The operands of a chain of one operator, such as the factors of a product."""
     if isinstance(expr, Call) and expr.op is op:

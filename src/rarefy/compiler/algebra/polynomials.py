@@ -22,6 +22,7 @@ from rarefy.compiler.algebra.expr import (
     accesses,
     cast,
     constant,
+    has_operand_over,
     substitute,
     walk,
 )
@@ -44,7 +45,7 @@ def is_low_rank(expr: Expr, context: Context) -> bool:
     dense = [access for access in accesses(expr) if not access.sparse_depth]
     return (
         bool(dense)
-        and not any(access.free >= expr.free for access in accesses(expr))
+        and not has_operand_over(expr, expr.free)
         and all(
             context.exceeds(expr.free, context.target.much_larger, access.free) for access in dense
         )

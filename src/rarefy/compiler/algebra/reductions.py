@@ -109,7 +109,7 @@ def pattern_among(rests: Callable[[Expr], bool], body: Expr) -> tuple[Expr, Expr
     assert gap is not None
     elsewhere = replaced(gap, {scalar: part for part, scalar in stand_ins.items()})
     if any(
-        _divides_gaps(n) and replaced(n, stand_ins) != n for n in walk(body, rests) if not rests(n)
+        divides_gaps(n) and replaced(n, stand_ins) != n for n in walk(body, rests) if not rests(n)
     ):
         return None
     if fill(body) is not None:
@@ -120,7 +120,7 @@ def pattern_among(rests: Callable[[Expr], bool], body: Expr) -> tuple[Expr, Expr
     return presence(within), elsewhere
 
 
-def _divides_gaps(node: Expr) -> bool:
+def divides_gaps(node: Expr) -> bool:
     """A gap over a gap is nan, and a stand-in for either one would make it a strong zero."""
     return isinstance(node, Call) and node.op.left_only and all(map(has_gaps, node.args))
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rarefy.base.dtypes import INT32, INT64, DType
-from rarefy.compiler.algebra.expr import Assignment, accesses
+from rarefy.compiler.algebra.expr import Access, Assignment, accesses
 from rarefy.compiler.algebra.problem import buffer_name, buffer_names
+from rarefy.compiler.rewrite.unions import without_unions
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.planner import Planner
@@ -21,8 +22,14 @@ from rarefy.formats.storage import index_type
 def search(assignments: Iterable[Assignment], estimates: Estimates, options: Options) -> list[Step]:
     """The temporaries, the copies and the loop orders. A copy that two steps need is made once."""
     planner, steps = Planner(estimates, options), dict[str, Step]()
+
+    def merges_long(rows: Access) -> bool:
+        work = estimates.entries(rows) * estimates.reached_length(rows, rows.sparse_depth - 1)
+        return options.reassociate and work > options.target.long_merges
+
     for assignment in assignments:
-        for found in planner.plan(assignment).steps:
+        parts = without_unions(assignment, merges_long)
+        for found in (step for part in parts for step in planner.plan(part).steps):
             steps.setdefault(found.nest.target.tensor, Step(found.nest, found.reason))
     return list(steps.values())
 
