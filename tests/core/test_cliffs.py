@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from fuzzing.formulas import Formula, draw_formula, growth
 from numpy import inf, nan
 
 import rarefy as rf
 from core.support import close, same, sample, tensor
-from fuzzing.formulas import Formula, draw_formula, growth
 
 N = 300
 a = sample((N, N), density=0.02)
