@@ -42,7 +42,7 @@ def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
     serial = estimates.walking(array) + (0 if gathers else rows * width)
     require_gain("dense product", scipy=scipy, kernel=kernel, serial=serial)
     require(type(dense) in (np.ndarray, np.matrix) and (array.format, rows) != ("coo", 1))
-    x = np.asarray(dense).astype(buffers.upcast(array.dtype, dense.dtype), copy=False)
+    x = np.asarray(dense, buffers.upcast(array.dtype, dense.dtype), order="C")
     A = buffers.walked(array, x.dtype)
     A = A.T if transposed else A
     if width == 1:
