@@ -20,6 +20,7 @@ OPERATIONS = [
     *("A + B", "A + U", "A + A.T", "A * B", "A * x", "2 * A", "abs(A)", "A.power(2)"),
     *("A > 0.5", "A != B", "A.maximum(B)", "U @ x"),
     *("A.sum()", "A.sum(0)", "A.sum(1)", "A.mean(0)", "A.max(0)", "A.max(1)", "A.argmax(1)"),
+    *("A.diagonal()", "A.log1p()"),
     *("A[1, 2]", "A[1]", "A[half]", "A[:, half]", "A[:, order]", "A[1:]", "A[:, 1:]"),
     *("A.T", "A.tocsc()", "A.tocoo()", "C.tocsr()", "L.tocsr()", "A[:2].toarray()"),
     *("U.sorted_indices()", "C.copy().sum_duplicates()", "sp.vstack([A, B])", "sp.hstack([A, B])"),

@@ -12,7 +12,7 @@ from rarefy.array.tracing import Traced, direct, is_sparse, to_numpy
 from rarefy.base import limits
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, KindError
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import asarray, from_buffers
 from rarefy.core.tensor import Tensor
 
 
@@ -50,7 +50,7 @@ def unique(
             raise InvalidError(f"cannot count {tensor.size} elements, which is more than 2**62")
         counts[of_gaps] += gaps - 1
     if return_index:
-        first = _first_places(reshape(inverse, -1), len(values))
+        first = _first_places(asarray(reshape(inverse, -1)), len(values))
     results = values, first, inverse, counts
     return tuple(result for result, asked in zip(results, wanted, strict=True) if asked)
 

@@ -66,6 +66,7 @@ _UNARY: dict[str, Method] = {
     **{name: partial(reductions.place_of, name) for name in ("argmax", "argmin")},
     "__abs__": partial(elementwise.apply, "absolute"),
     "__neg__": partial(elementwise.apply, "negative"),
+    "diagonal": reductions.diagonal,
     "mean": reductions.mean,
     "power": elementwise.power,
     "sum": reductions.total,

@@ -16,9 +16,12 @@ from rarefy.scipy import _buffers as buffers
 from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import policy, require, require_gain
 
-# Those that are exact. NumPy's vector code for the others is as fast as a kernel's or faster, and
-# only it rounds as SciPy does.
-FUNCTIONS = ("ceil", "floor", "rint", "sign", "sqrt", "trunc")
+# Each with the nanoseconds that it adds to the copying of an entry. NumPy has vector code for the
+# trigonometric and hyperbolic functions, which no kernel beats.
+FUNCTIONS = {
+    **dict.fromkeys(("ceil", "deg2rad", "floor", "rad2deg", "rint", "sign", "sqrt", "trunc"), 0),
+    **dict.fromkeys(("expm1", "log1p"), 1),
+}
 _MERGES = {
     "add": "A[i,j] + B[i,j]",
     "subtract": "A[i,j] - B[i,j]",
@@ -38,8 +41,8 @@ _PRODUCT_WITH_WEAK_ZEROS = (
 
 def _require_gain_of_map(array: Any, job: str) -> None:
     # Either side copies the indices, which is most of the work.
-    size = array.data.nbytes
-    require_gain(job, scipy=0.075 * size, kernel=0.045 * size, serial=0.04 * size)
+    size, work = array.data.nbytes, FUNCTIONS.get(job, 0) * array.data.size
+    require_gain(job, scipy=0.075 * size + work, kernel=0.045 * size + work, serial=0.04 * size)
 
 
 def _with_values(array: Any, data: Array) -> Any:

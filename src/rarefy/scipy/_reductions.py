@@ -1,4 +1,4 @@
-"""Sums, means and extremes."""
+"""Sums, means, extremes and diagonals."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from rarefy.array.tracing import to_numpy
 from rarefy.base import dtypes
 from rarefy.base.dtypes import Array, DType
 from rarefy.core.kernels import compute
@@ -108,6 +109,13 @@ def extreme(
     if not isinstance(array, sp.sparray):
         best = best[:, None] if dim else best[None]
     return buffers.scipy_class("coo", array)(best)
+
+
+def diagonal(array: Any, k: Any = 0) -> Any:
+    size, lines = array.data.size, buffers.lines(array)
+    kernel = min(0.8 * size, 100 * lines)  # a long line is searched, where SciPy scans it
+    require_gain("diagonal", scipy=0.7 * size, kernel=kernel, serial=estimates.checking(array))
+    return to_numpy(buffers.canonical(array).diagonal(k))
 
 
 def place_of(
