@@ -66,7 +66,6 @@ _UNARY: dict[str, Method] = {
     **{name: partial(reductions.place_of, name) for name in ("argmax", "argmin")},
     "__abs__": partial(elementwise.apply, "absolute"),
     "__neg__": partial(elementwise.apply, "negative"),
-    "diagonal": reductions.diagonal,
     "mean": reductions.mean,
     "power": elementwise.power,
     "sum": reductions.total,
@@ -115,7 +114,8 @@ def _overrides(base: Any, format: str) -> dict[str, Method]:
     found |= {n: methods.unary(inherited(n), unary[n]) for n in unary if hasattr(base, n)}
     found |= {n: methods.binary(inherited(n), binary[n]) for n in binary}
     if unary:
-        found["toarray"] = methods.densifying(base.toarray)
+        found["toarray"] = methods.toarray(base.toarray)
+        found["diagonal"] = methods.diagonal(base.diagonal)
         found["sum_duplicates"] = methods.ordering(
             base.sum_duplicates, conversions.sum_duplicates, "has_canonical_format"
         )

@@ -9,8 +9,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias
 
+from numpy import ndarray
+
 from rarefy.scipy import _conversions as conversions
 from rarefy.scipy import _indexing as indexing
+from rarefy.scipy import _reductions as reductions
 from rarefy.scipy._choice import DECLINED, attempt, policy
 
 Method: TypeAlias = Callable[..., Any]
@@ -29,6 +32,12 @@ def _as(cls: Any, array: Any) -> Any:
     view = cls.__new__(cls)
     view.__dict__ = array.__dict__
     return view
+
+
+def _plain(value: Any) -> Any:
+    """SciPy compares an operand's class with dozens of others, which is slow for one of ours."""
+    cls = _SUPERCLASSES.get(id(type(value)))
+    return value if cls is None else _as(cls, value)
 
 
 def adopted(value: Any, like: Any = None) -> Any:
@@ -86,17 +95,17 @@ def picking(inherited: Method) -> Method:
 def binary(inherited: Method, operation: Method) -> Method:
     @wraps(inherited)
     def method(self: Any, other: Any) -> Any:
-        size = getattr(other, "size", 0)
-        if type(size) is int and self.data.size + size >= policy.least_size:
+        dense = type(other) is ndarray
+        size = other.size if dense else getattr(other, "nnz", 0)
+        if self.data.size + size >= policy.least_size:
             result = attempt(operation, self, other)
             if result is not DECLINED:
                 return adopted(result, self)
-        elif theirs := _SUPERCLASSES.get(id(type(other))):
-            # SciPy compares the operand's class with some sixty others, which is slow for ours.
-            other = _as(theirs, other)
+        elif not dense:
+            other = _plain(other)
         policy.scipy += 1
         result = inherited(self, other)
-        return adopted(result) if id(type(result)) in _SUBCLASSES else result
+        return result if type(result) is ndarray else adopted(result)
 
     return method
 
@@ -127,18 +136,28 @@ def ordering(inherited: Method, operation: Method, flag: str) -> Method:
     return method
 
 
-def densifying(inherited: Method) -> Method:
-    """`toarray`, which SciPy finishes too soon for `unary`."""
-
+# SciPy finishes these two so soon that passing on `*args` and `**options` would show.
+def toarray(inherited: Method) -> Method:
     @wraps(inherited)
     def method(self: Any, order: Any = None, out: Any = None) -> Any:
         if len(self.data) >= policy.least_size:
-            result = attempt(conversions.toarray, self, order, out)
-            if result is not DECLINED:
-                return result
+            return general(self, order, out)
         policy.scipy += 1
         return inherited(self, order, out)
 
+    general = unary(inherited, conversions.toarray)
+    return method
+
+
+def diagonal(inherited: Method) -> Method:
+    @wraps(inherited)
+    def method(self: Any, k: Any = 0) -> Any:
+        if len(self.data) >= policy.least_size:
+            return general(self, k)
+        policy.scipy += 1
+        return inherited(self, k)
+
+    general = unary(inherited, reductions.diagonal)
     return method
 
 
