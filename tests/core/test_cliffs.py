@@ -87,6 +87,13 @@ def test_sums_over_a_low_rank_matrix_never_form_it(layout):
     )
 
 
+def test_a_residual_that_is_read_twice_is_not_stored():
+    n = 200_000
+    B, u = rf.eye(n), np.ones((n, 2))
+    source = f"R[i,j] = A[i,j] - {LOW_RANK}; s = sum(R[i,j] * R[i,j], i, j)"
+    assert rf.compute(source, A=B, X=u, U=u) == 4 * n * n - 3 * n
+
+
 def test_a_perfect_fit_has_no_loss():
     u = np.where(np.arange(2100) % 70 == 0, 1 + np.arange(2100) / 7, 0)
     loss = rf.kernel("s = sum((A[i,j] - u[i] * u[j])**2, i, j)")

@@ -28,6 +28,7 @@ from rarefy.compiler.algebra.expr import (
     cast,
     constant,
     has_operand_over,
+    is_narrow,
     operands_of,
     outer_folds,
 )
@@ -46,16 +47,17 @@ def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Ex
     if Guess.SPLIT in context.refuted or len(body.free) < 2 or not _is_crowded(indices, body):
         return None
     # The guard visits every result, which a mask around a huge one would not.
-    results = body.free.difference(indices)
-    if not context.exceeds(body.free, context.target.split_from - 1) or context.exceeds(
-        results, context.target.most_split
-    ):
+    results, target = body.free.difference(indices), context.target
+    if context.exceeds(results, target.most_split):
         return None
-    return (
-        _split(indices, body, context)
-        or _corrected(indices, body, context)
-        or _factored(indices, body, context)
-    )
+    if not context.exceeds(body.free, target.split_from - 1):
+        return None
+    ways = [_split, _corrected, _factored]
+    if fill(body) is not None and not holds_low_rank(body, context):
+        # Such gaps come from row sums. Splitting goes last: it alone does not test its accuracy.
+        exact = pattern_within(indices, body) or not is_spread(body)
+        ways = [_corrected, _factored] + ([] if exact else [_split])
+    return next(filter(None, (way(indices, body, context) for way in ways)), None)
 
 
 def _is_crowded(indices: tuple[Index, ...], body: Expr) -> bool:
@@ -70,7 +72,8 @@ def _split(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | N
 
     def leaf(expr: Expr) -> list[Expr] | None:
         gap = fill(expr)
-        if is_spread(expr) and holds_low_rank(expr, context):
+        mixed = gap is not None and len(expr.free) > 1 and not isinstance(expr, Fold)
+        if is_spread(expr) and (mixed or holds_low_rank(expr, context)):
             return None
         varies = any(a.sparse_depth and not a.free.isdisjoint(indices) for a in accesses(expr))
         if not varies or equals(gap, 0) or (isinstance(gap, Const) and not np.isfinite(gap.value)):
@@ -84,7 +87,8 @@ def _split(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | N
     if len(terms) > MOST_TERMS or not (len(terms) > 1 or terms[0].indices):
         return None
     dense = (term.product for term in terms if not equals(fill(term.product), 0))
-    if any(f.free >= body.free for product in dense for f in operands_of(product, MULTIPLY)):
+    factors = (factor for product in dense for factor in operands_of(product, MULTIPLY))
+    if any(factor.free >= body.free or not is_narrow(factor) for factor in factors):
         return None
     total = total_of(reduction(ADD, indices + own, product) for own, product in terms)
     if len(terms) > 1:
@@ -115,7 +119,7 @@ def _factored(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr 
         return node.free <= body.free and is_spread(node) and not has_operand_over(node, body.free)
 
     def leaf(expr: Expr) -> list[Expr] | None:
-        return [expr] if has_operand_over(expr, expr.free) or len(expr.free) < 2 else None
+        return [expr] if is_narrow(expr) else None
 
     pattern = pattern_among(is_background, body)
     if pattern is None and not (is_background(body) and holds_low_rank(body, context)):

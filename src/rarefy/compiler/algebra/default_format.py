@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, accesses, outer_folds
-from rarefy.compiler.algebra.problem import DIAGONAL, LINK
+from rarefy.compiler.algebra.problem import LINK, is_pattern
 from rarefy.compiler.algebra.support import (
     EVERYWHERE,
     Formula,
@@ -104,10 +104,7 @@ def _thinned(expr: Expr) -> Formula:
     def leaf(node: Expr) -> Formula:
         if isinstance(node, Fold):
             return EVERYWHERE if _fills_in(node) else node
-        sparse = isinstance(node, Access) and (
-            node.sparse_depth or node.tensor.startswith(DIAGONAL)
-        )
-        return node if sparse else EVERYWHERE
+        return node if is_pattern(node) else EVERYWHERE
 
     return interpret(support(expr, folds), leaf, all_of, any_of)
 

@@ -34,6 +34,7 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.extents import infer_extents
 from rarefy.compiler.algebra.operators import CAST
+from rarefy.compiler.algebra.polynomials import is_huge
 from rarefy.compiler.algebra.problem import (
     Guess,
     Output,
@@ -167,7 +168,7 @@ class _Elaboration:
         else:
             self.formats.pop(name, None)
         body = cast(typed.expr, request.dtype or typed.expr.dtype)
-        if later and not updates and _worth_inlining(name, body, later):
+        if later and not updates and (_worth_inlining(name, body, later) or is_huge(body, self)):
             self.sources[name] = Inlined(indices, shape, typed)
             return
         gap = _result_fill(body)

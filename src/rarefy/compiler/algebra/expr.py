@@ -328,6 +328,11 @@ def has_operand_over(expr: Expr, indices: frozenset[Index]) -> bool:
     return any(access.free >= indices for access in accesses(expr))
 
 
+def is_narrow(expr: Expr) -> bool:
+    """True for a vector, or what has no more points than an operand, unlike `u[i] * v[j]`."""
+    return len(expr.free) < 2 or has_operand_over(expr, expr.free)
+
+
 def operands_of(expr: Expr, op: Operator) -> list[Expr]:
     """The operands of a chain of one operator, such as the factors of a product."""
     if isinstance(expr, Call) and expr.op is op:

@@ -7,6 +7,7 @@ and `j`. Written as one sum over `j` and `l`, it is `X @ (U.T @ U)`.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 from rarefy.base import dtypes
@@ -22,13 +23,17 @@ from rarefy.compiler.algebra.expr import (
     accesses,
     cast,
     constant,
-    has_operand_over,
+    is_narrow,
+    operands_of,
+    outer_folds,
     substitute,
     walk,
 )
 from rarefy.compiler.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS
+from rarefy.compiler.algebra.support import has_gaps
 
 MOST_TERMS = 10
+_SHORT = 24  # nodes
 
 
 class Term(NamedTuple):
@@ -40,20 +45,26 @@ class Term(NamedTuple):
 
 def is_low_rank(expr: Expr, context: Context) -> bool:
     """True for a sum that has far more points than any dense operand of it, as `X @ U.T` has."""
-    if not isinstance(expr, Fold) or expr.op is not ADD or len(expr.free) < 2:
+    if not isinstance(expr, Fold) or expr.op is not ADD or is_narrow(expr):
         return False
     dense = [access for access in accesses(expr) if not access.sparse_depth]
-    return (
-        bool(dense)
-        and not has_operand_over(expr, expr.free)
-        and all(
-            context.exceeds(expr.free, context.target.much_larger, access.free) for access in dense
-        )
-    )
+    larger = (context.exceeds(expr.free, context.target.much_larger, a.free) for a in dense)
+    return bool(dense) and all(larger)
 
 
 def holds_low_rank(expr: Expr, context: Context) -> bool:
     return any(is_low_rank(node, context) for node in walk(expr))
+
+
+def is_huge(expr: Expr, context: Context) -> bool:
+    """True for a dense value that each reader should compute afresh, such as `A - X @ U.T`."""
+    stored = any(not a.sparse_depth and a.free >= expr.free for a in accesses(expr))
+    return (
+        not (has_gaps(expr) or stored)
+        and len(tuple(walk(expr))) < _SHORT
+        and any(is_low_rank(fold, context) and fold.free == expr.free for fold in outer_folds(expr))
+        and context.exceeds(expr.free, context.target.split_from)
+    )
 
 
 class Expansion(NamedTuple):
@@ -89,6 +100,8 @@ class Expansion(NamedTuple):
                 right = self.terms(last)
                 return [self._times(a, b) for a in self.terms(first) for b in right]
             case "square" if self.squares:
+                if isinstance(first, Call) and first.op.name == "absolute":  # as in a norm
+                    first = first.args[0] if first.args[0].dtype == first.dtype else first
                 left, right = self.terms(first), self.terms(first)
                 return [
                     term
@@ -98,9 +111,11 @@ class Expansion(NamedTuple):
                         *self._scaled([self._times(a, b) for b in right[:n]], 2),
                     )
                 ]
-            case "divide" if not last.free:
-                inverse = call(self.dtype, OPERATORS["reciprocal"], cast(last, self.dtype))
-                return [self._times(term, Term((), inverse)) for term in self.terms(first)]
+            case "divide" if not has_gaps(last):
+                factors = (cast(factor, self.dtype) for factor in operands_of(last, MULTIPLY))
+                inverses = (call(self.dtype, OPERATORS["reciprocal"], f) for f in factors)
+                inverse = reduce(self._times, (Term((), each) for each in inverses))
+                return [self._times(term, inverse) for term in self.terms(first)]
         widens = dtypes.kind(first.dtype) == "f" and first.dtype.itemsize < expr.dtype.itemsize
         return self.terms(first) if expr.op is CAST and widens and expr.dtype.kind == "f" else None
 

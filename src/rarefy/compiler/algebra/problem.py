@@ -60,6 +60,11 @@ class Problem(NamedTuple):
     narrowed: tuple[tuple[Expr, DType], ...]
 
 
+def is_pattern(expr: Expr) -> bool:
+    """True for a sparse operand or a diagonal. A padded dense operand has too few gaps to count."""
+    return isinstance(expr, Access) and bool(expr.sparse_depth or expr.tensor.startswith(DIAGONAL))
+
+
 def buffer_name(tensor: str, part: str, level: int | None = None) -> str:
     """`part` is pos or crd with a level, or values or fill with none."""
     return f"{tensor}_{part}{'' if level is None else level}"

@@ -35,6 +35,7 @@ from rarefy.compiler.algebra.operators import (
     WHERE,
     Operator,
 )
+from rarefy.compiler.algebra.problem import is_pattern
 from rarefy.compiler.algebra.support import (
     NOWHERE,
     all_of,
@@ -101,9 +102,7 @@ def pattern_among(rests: Callable[[Expr], bool], body: Expr) -> tuple[Expr, Expr
     stand_ins = {part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)}
     within = replaced(body, stand_ins)
     patterns = leaves(support(within))
-    if not has_gaps(within) or not all(
-        isinstance(p, Access) and p.sparse_depth and p.free <= body.free for p in patterns
-    ):
+    if not has_gaps(within) or not all(is_pattern(p) and p.free <= body.free for p in patterns):
         return None
     gap = fill(within)
     assert gap is not None

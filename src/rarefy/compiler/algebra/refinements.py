@@ -19,19 +19,22 @@ from rarefy.compiler.algebra.expr import (
     Index,
     Present,
     accesses,
+    constant,
     loops_of,
     rewrite,
     walk,
 )
 from rarefy.compiler.algebra.guards import negated, require
 from rarefy.compiler.algebra.indexing import zero_at
-from rarefy.compiler.algebra.operators import ABSORBING_ADD, OPERATORS, WHERE
+from rarefy.compiler.algebra.operators import ABSORBING_ADD, CAST, OPERATORS, WHERE
 from rarefy.compiler.algebra.problem import DIAGONAL, Guess
 from rarefy.compiler.algebra.promotion import Typed, literal
 from rarefy.compiler.algebra.quotients import quotient
 from rarefy.compiler.algebra.reductions import presence
 from rarefy.compiler.algebra.scalar_fills import with_known_fills
 from rarefy.compiler.algebra.support import equals, fill, has_gaps
+
+_UNEQUAL = OPERATORS["not_equal"]
 
 
 def refined(expr: Expr, context: Context) -> Expr:
@@ -85,20 +88,25 @@ def _diagonal(test: Call, context: Context) -> Expr:
 
 
 def _off_diagonal(expr: Call, context: Context) -> Call:
-    """`i != j` as `not (i == j)`, where that gives gaps to a call with a sparse argument."""
-    if fill(expr) is not None or not any(map(has_gaps, expr.args)):
+    """`i != j` as `not (i == j)`, where that makes a choice or a sum with it sparse."""
+    if fill(expr) is not None:
         return expr
 
     def change(node: Expr) -> Expr:
-        if isinstance(node, Call) and node.op.name == "not_equal" and _difference(node):
-            return negated(_diagonal(node, context))
-        return node
+        if isinstance(node, Call) and node.op is CAST and node.dtype == BOOL:  # `where(i - j, ...)`
+            test = Call(BOOL, _UNEQUAL, (node.args[0], constant(INT64, 0)))
+        elif isinstance(node, Call) and node.op is _UNEQUAL:
+            test = node
+        else:
+            return node
+        return negated(_diagonal(test, context)) if _difference(test) else node
 
     def on_indices(arg: Expr) -> Expr:
         return rewrite(arg, change) if fill(arg) is None and not accesses(arg) else arg
 
     other = Call(expr.dtype, expr.op, tuple(map(on_indices, expr.args)))
-    return expr if fill(other) is None else other
+    wanted = expr.op is WHERE or any(map(has_gaps, expr.args)) or equals(fill(other), 0)
+    return other if wanted and fill(other) is not None else expr
 
 
 def _difference(test: Call) -> Affine[Index] | None:

@@ -8,6 +8,7 @@ the zeros met is finite. This runs once the result's format is chosen, which it 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,11 +26,11 @@ from rarefy.compiler.algebra.expr import (
     cast,
     constant,
     extent,
-    has_operand_over,
+    is_narrow,
     outer_folds,
     walk,
 )
-from rarefy.compiler.algebra.guards import require
+from rarefy.compiler.algebra.guards import negated, require
 from rarefy.compiler.algebra.indexing import as_subscript, lands_on
 from rarefy.compiler.algebra.operators import AND, CAST, MULTIPLY, OPERATORS, WHERE
 from rarefy.compiler.algebra.problem import Guess
@@ -78,12 +79,14 @@ class _Selector:
         if not isinstance(node, Call):
             return node
         if (chosen := _selected(node)) and scope is not None and self._pays(node, chosen[0], scope):
-            return call(BOOL, AND, lands_on(chosen[0], _place(*chosen), self.context), node)
+            there = lands_on(chosen[0], _place(*chosen), self.context)
+            picked = call(BOOL, AND, there, replace(node, op=OPERATORS["equal"]))
+            return picked if node.op.name == "equal" else negated(picked)
         inexact = node.dtype.kind not in "biu" and (node.op is MULTIPLY or node.op.left_only)
         args = list(node.args)
         for n, arg in enumerate(node.args):
             needs = list(_harmless(node, args[1 - n])) if inexact else []
-            allowed = all(map(_is_cheap, needs)) and not (node.op.left_only and n)
+            allowed = all(map(is_narrow, needs)) and not (node.op.left_only and n)
             args[n] = self._narrowed(arg, scope if allowed else None)
             if has_gaps(args[n]) and support(args[n]) != support(arg):
                 self.conditions += needs
@@ -105,7 +108,7 @@ class _Selector:
 
 def _selected(node: Expr) -> tuple[Index, Expr] | None:
     """For `value == index`, the index and the only value of it for which that can hold."""
-    if not isinstance(node, Call) or node.op.name != "equal":
+    if not isinstance(node, Call) or node.op.name not in ("equal", "not_equal"):
         return None
     for side, value in (node.args, node.args[::-1]):
         plain = side.args[0] if isinstance(side, Call) and side.op is CAST else side
@@ -130,7 +133,7 @@ def _harmless(node: Call, other: Expr) -> Iterator[Expr]:
         yield call(
             BOOL, OPERATORS["isfinite"], node.with_children((constant(node.dtype, 0), other))
         )
-    elif isinstance(other, Call) and other.op.name in _KEEP_FINITE and not _is_cheap(other):
+    elif isinstance(other, Call) and other.op.name in _KEEP_FINITE and not is_narrow(other):
         for arg in other.args:
             yield from _harmless(node, arg)
     elif _may_be_infinite(other):
@@ -140,7 +143,3 @@ def _harmless(node: Call, other: Expr) -> Iterator[Expr]:
 def _may_be_infinite(expr: Expr) -> bool:
     source = expr.args[0] if isinstance(expr, Call) and expr.op is CAST else expr
     return source.dtype.kind not in "biu"
-
-
-def _is_cheap(expr: Expr) -> bool:
-    return len(expr.free) < 2 or has_operand_over(expr, expr.free)
