@@ -2,6 +2,7 @@
 
 Loading parses a program, checks its types and translates its kernels. With --run, a program that
 loads is run too. Anything but a RarefyError is a failure, and its program is saved.
+If mlir-opt is on the PATH, the programs are also taken as it rewrites them.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import contextlib
 import io
 import random
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -19,7 +21,12 @@ from pathlib import Path
 
 import rarefy as rf
 
-PROGRAMS = Path(__file__).parents[1] / "tests" / "mlir" / "programs"
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.insert(0, str(TESTS))
+
+from mlir.regenerate import PROGRAMS  # noqa: E402
+from mlir.rewritings import REWRITINGS, rewritten  # noqa: E402
+
 TOKEN = re.compile(r'"[^"\n]*"|[%#@!^]?[\w.]+|\s+|.')
 SHAPED = re.compile(r"(?:tensor|memref|vector)<[^<>]*>")
 NUMBERS = ["0", "1", "-1", "2", "3", "64", "1.5", "1.0e999", "0x7F", "?", str(2**62), "9" * 30]
@@ -117,7 +124,10 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--run", action="store_true")
     options = parser.parse_args()
-    texts = [path.read_text() for path in sorted(PROGRAMS.glob("*.mlir"))]
+    texts = [path.read_text() for path in (*PROGRAMS, TESTS / "mlir/data/graph_network.mlir")]
+    if shutil.which("mlir-opt"):
+        variants = (rewritten(path, flags) for path in PROGRAMS for flags in REWRITINGS.values())
+        texts += filter(None, variants)
     mutator = Mutator(texts, random.Random(options.seed))
     signal.signal(signal.SIGALRM, too_slow)
     counts, places = collections.Counter(), set()

@@ -82,6 +82,8 @@ AT_LOAD = [
         "a COO tensor",
     ),
     ("^next:", "may have only one"),
+    ("%r = affine.load %v[%i + 1] : memref<2xf64>", "arithmetic in a subscript or a bound is not"),
+    ("%r = arith.truncf %f downward : f64 to f32", "found 'downward'"),
     ("; comment", "unexpected ';'"),
     (
         "%r = linalg.matvec ins(%m, %v : tensor<2x3xf64, #CSR>, tensor<2xf64>) "

@@ -66,6 +66,8 @@ def match(statement: Statement, forms: Sequence[str]) -> Match:
         return found
     place = items[min(matcher.furthest, len(items) - 1)].place if items else statement.place
     after = " after this" if matcher.furthest >= len(items) else ""
+    if not after and items[matcher.furthest].kind == "word":
+        after = f", found '{items[matcher.furthest].content}'"
     raise place.error(f"{statement.name}: expected {' or '.join(matcher.expected)}{after}")
 
 

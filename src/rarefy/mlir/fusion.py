@@ -70,6 +70,25 @@ class Draft:
             return absent(kind) if has_gaps(value) else Term(Literal(uniform), kind)
         return self.operand(value, subscripts)
 
+    def fits_index_array(self, subscript: Node) -> bool:
+        """Whether a dense array of a subscript's values is no larger than the kernel's work."""
+        sparse = {name for value, name in self.operands.items() if has_gaps(value)}
+        dense = set(self.operands.values()) - sparse
+        loops = set(self._loops_of(subscript))
+        covered = any(r.name in dense and loops <= set(free_indices(r)) for r in reads(subscript))
+        return covered or len(loops) <= 1 or not sparse
+
+    def index_array(self, subscript: Node) -> Node:
+        """A subscript as one that reads an array, which any expression may fill."""
+        if reads(subscript):
+            return subscript
+        name, loops = f"t{len(self.statements)}", self._loops_of(subscript)
+        self.statements.append(Statement(name, loops, subscript))
+        return element(name, *loops)
+
+    def _loops_of(self, node: Node) -> tuple[str, ...]:
+        return tuple(index for index in free_indices(node) if index in self.sizes)
+
     @property
     def program(self) -> Program:
         """The statements that the last one needs."""
@@ -130,7 +149,7 @@ class Draft:
             if any(reductions.depends(fails, found) for found in running.values()):
                 raise InexpressibleError("with a sparse operand, cf.assert cannot read a reduction")
             first = apply("where", fails.node, literal(number, INDEX), first)
-        if indices := tuple(index for index in free_indices(first) if index in self.sizes):
+        if indices := self._loops_of(first):
             first = Reduction("minimum", indices, first)
         self.statements.append(Statement("failure", (), Term(first, INDEX).node))
         return [(assertion, message) for _, assertion, message in body.failures]

@@ -95,7 +95,7 @@ class _Builder:
         return first
 
     module_header = visibility = function_attributes = variable_header = _ignored
-    module_properties = module_trailer = _ignored
+    module_properties = module_trailer = seed = _ignored
     parameters = outcomes = axes = uses = regions = types = _listed
     outcome = plain = _first
 

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.syntax import IndexValue, Node, Subscript, apply
+from rarefy.compiler.algebra.syntax import IndexValue, Node, Reduction, Subscript, apply
 from rarefy.mlir.ir import Block, Extent, Operation, Value
 from rarefy.mlir.source import InexpressibleError, require
 from rarefy.mlir.terms import Term, compute, zero
@@ -48,8 +48,8 @@ class Body:
         """A branch. It is computed everywhere, but its assertions hold only where it is taken."""
         before, results = len(self.failures), self.run(block)
         self.failures[before:] = [
-            (compute("arith.andi", condition, fails), *rest)
-            for fails, *rest in self.failures[before:]
+            (compute("arith.andi", condition, fails), assertion, message)
+            for fails, assertion, message in self.failures[before:]
         ]
         return results
 
@@ -64,24 +64,31 @@ class Body:
     def element(self, source: Value, subscripts: Sequence[Extent]) -> Term:
         """`source[subscripts]`, where the subscripts may be computed inside the kernel."""
         self._require_outside([source])
-        places: list[Node] = []
+        places: list[Subscript | Node] = []
         tests: list[Node] = []
+        searched: list[str] = []
         for subscript, side in zip(subscripts, source.extents, strict=True):
             wanted = self[subscript.indices[0].value] if subscript.terms else None
             found = Affine((), subscript.constant) if wanted is None else _affine(wanted)
             if found is not None or wanted is None:
-                places.append(IndexValue(found or Affine()))
-                continue
-            # Out of range, an index array raises. Here the read may be in a branch not taken.
-            tests.append(compute("arith.cmpi ult", wanted, self.extent(side), result=I1).node)
-            places.append(apply("where", tests[-1], wanted.node, zero(INDEX).node))
+                places.append(found or Affine())
+            elif self.draft.fits_index_array(wanted.node):
+                # Out of range an index array raises, but this may be in a branch not taken.
+                tests.append(compute("arith.cmpi ult", wanted, self.extent(side), result=I1).node)
+                clamped = apply("where", tests[-1], wanted.node, zero(INDEX).node)
+                places.append(self.draft.index_array(clamped))
+            else:
+                searched.append(index := self.draft.index(side))
+                places.append(Affine.of(index))
+                tests.append(apply("equal", IndexValue(Affine.of(index)), wanted.node))
         term = self.draft.operand(source, places)
         if not tests:
             return term
         if 0 in ranked(source.type, "tensor", "memref").shape:
             return zero(term.type)
         inside = reduce(partial(apply, "logical_and"), tests)
-        return Term(apply("where", inside, term.node, zero(term.type).node), term.type)
+        node = apply("where", inside, term.node, zero(term.type).node)
+        return Term(Reduction("add", tuple(searched), node) if searched else node, term.type)
 
     def _require_outside(self, values: Iterable[Value]) -> None:
         for value in values:

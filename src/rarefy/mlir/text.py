@@ -96,6 +96,10 @@ def syntax_error(source: Source, text: str, at: int, known: Container[str]) -> R
         return place.error(f"unexpected block {word}: a region may have only one")
     if word == "[" and re.search(r"vector<[\dx]*$", before):
         return place.error("scalable vectors are not supported")
+    if word == "(" and before.rstrip().endswith(":"):
+        return place.error("a function type is not supported here")
+    if word in ("+", "-", "*") and last and last[1].startswith("affine."):
+        return place.error(f"{last[1]}: arithmetic in a subscript or a bound is not supported")
     if word == "<" and (name := re.search(r"(?<![\w.!#%])[!#]?[\w.]+$", before[-80:])):
         return place.error(f"{name[0]}<...> is not supported here")
     if last and last.end() > at:

@@ -21,7 +21,7 @@ from rarefy.mlir.types import I1, INDEX, Scalar, Shaped, Type, element_of, is_a,
 DIALECT = Dialect()
 
 
-@DIALECT.operation(" ".join(scalars.UNIFORM), "%operands* : type(common)")
+@DIALECT.operation(" ".join(scalars.UNIFORM), "%operands* << exact >> : type(common)")
 def same_type(op: Reading) -> Meaning:
     return _elementwise(op.name, op.operands("operands", op.type("common")), op.type("common"))
 

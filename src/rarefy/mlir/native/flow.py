@@ -58,7 +58,7 @@ def counted(
 @contextmanager
 def nested(e: Emitter, bounds: Sequence[Sequence[v.Value]]) -> Iterator[list[v.Value]]:
     with ExitStack() as loops:
-        yield [loops.enter_context(counted(e, *found)) for found in bounds]
+        yield [loops.enter_context(counted(e, low, high, step)) for low, high, step in bounds]
 
 
 def first_of(
