@@ -21,8 +21,7 @@ REWRITINGS = {
     "locations": "--mlir-print-debuginfo",
     "sparsification": "--sparsification",
     # Alone, that pass rewrites few kernels. It needs these before it.
-    "loops": "--linalg-generalize-named-ops --pre-sparsification-rewrite "
-    "--sparse-reinterpret-map --sparsification",
+    "loops": "--linalg-generalize-named-ops --sparse-reinterpret-map --sparsification",
 }
 
 
