@@ -146,6 +146,15 @@ def test_a_large_array_may_be_rewritten_between_calls(always):
         A.indices[:] = rng.integers(2000, size=2000)[A.indices]
 
 
+@pytest.mark.parametrize("place", [6, 7, 8, 9, 15, 16])
+def test_disorder_is_found_at_the_edge_of_a_chunk(always, monkeypatch, place):
+    monkeypatch.setattr("rarefy.scipy._buffers._CHUNK", 8)
+    A = rarefy.scipy.csr_array(np.arange(1.0, 21).reshape(2, 10))
+    A.indices[place] = A.indices[place - 1]
+    np.testing.assert_array_equal((A + A).toarray(), 2 * A.toarray())
+    assert (A + A).nnz == 19
+
+
 def test_wide_indices_stay_wide_in_an_array(always):
     ours, theirs = (
         sp.csr_array(([1.0, 2.0], np.array([[0, 1], [1, 0]], np.int64)))

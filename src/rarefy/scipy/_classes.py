@@ -23,6 +23,7 @@ from rarefy.scipy._methods import Method
 
 # Pickles name the classes by this module, and must open wherever a later release keeps them.
 _MODULE = "rarefy.scipy"
+_FORMATS = ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
 
 
 class StandIn(ABCMeta):
@@ -87,45 +88,47 @@ _REFLECTED: dict[str, Method] = {
     "__rsub__": operator.sub,
 }
 # These too may return an array of SciPy's. The rest return `type(self)`, or call one of these.
-_CONVERTING = (
-    "__abs__ __mul__ __neg__ __pow__ __rmul__ __round__ getcol getrow nanmax nanmin power "
-    "tensordot tobsr tocoo tocsc tocsr todia todok tolil transpose"
+_ADOPTING = (
+    *_BINARY,
+    *("__abs__", "__mul__", "__neg__", "__pow__", "__rmul__", "__round__", "power", "transpose"),
+    *("getcol", "getrow", "nanmax", "nanmin"),
+    *(f"to{format}" for format in _FORMATS),
 )
+_ADOPTING_OF_COO = ("__getitem__", "dot", "tensordot")
 
 
 def _overrides(base: Any, format: str) -> dict[str, Method]:
-    inherited = partial(getattr, base)
-    names = {
-        *_CONVERTING.split(),
-        *_BINARY,
-        *(["dot", "__getitem__"] if format == "coo" else []),
-    } - {f"to{format}"}
+    names = {*_ADOPTING, *_ADOPTING_OF_COO * (format == "coo")} - {f"to{format}"}
+    found = {name: methods.adopting(getattr(base, name)) for name in names if hasattr(base, name)}
     binary = _BINARY | (_BINARY_OF_MATRICES if issubclass(base, sp.spmatrix) else {})
-    unary = dict(_UNARY)
-    if format == "dia":
-        unary, binary = {}, {n: binary[n] for n in binary.keys() & {"__matmul__", "__mul__"}}
-    elif format not in (*COMPRESSED, "coo"):
-        unary, binary = {}, {}
-    else:
-        unary |= {f"to{to}": partial(conversions.compress, to) for to in COMPRESSED if to != format}
-    if format in COMPRESSED:
-        unary["tocoo"] = conversions.tocoo
-    found = {name: methods.adopting(inherited(name)) for name in names if hasattr(base, name)}
-    found |= {n: methods.unary(inherited(n), unary[n]) for n in unary if hasattr(base, n)}
-    found |= {n: methods.binary(inherited(n), binary[n]) for n in binary}
-    if unary:
-        found["toarray"] = methods.toarray(base.toarray)
-        found["diagonal"] = methods.diagonal(base.diagonal)
-        found["sum_duplicates"] = methods.ordering(
+    if format in (*COMPRESSED, "coo"):
+        found |= _with_kernels(base, format, binary)
+    elif format == "dia":  # which `diags` gives, often to scale another array
+        for name in binary.keys() & {"__matmul__", "__mul__"}:
+            found[name] = methods.binary(getattr(base, name), binary[name])
+    for name, function in _REFLECTED.items():
+        found[name] = methods.reflected(found.get(name) or getattr(base, name), function)
+    return found
+
+
+def _with_kernels(base: Any, format: str, binary: dict[str, Method]) -> dict[str, Method]:
+    others = set(COMPRESSED) - {format}
+    unary = _UNARY | {f"to{other}": partial(conversions.compress, other) for other in others}
+    found = {
+        **{name: methods.unary(getattr(base, name), unary[name]) for name in unary},
+        **{name: methods.binary(getattr(base, name), binary[name]) for name in binary},
+        "diagonal": methods.diagonal(base.diagonal),
+        "toarray": methods.toarray(base.toarray),
+        "sum_duplicates": methods.ordering(
             base.sum_duplicates, conversions.sum_duplicates, "has_canonical_format"
-        )
+        ),
+    }
     if format in COMPRESSED:
         found["__getitem__"] = methods.picking(base.__getitem__)
+        found["tocoo"] = methods.unary(base.tocoo, conversions.tocoo)
         found["sort_indices"] = methods.ordering(
             base.sort_indices, conversions.sort_indices, "has_sorted_indices"
         )
-    for name, function in _REFLECTED.items():
-        found[name] = methods.reflected(found.get(name) or inherited(name), function)
     return found
 
 
@@ -138,7 +141,5 @@ def _subclass(name: str) -> Any:
 
 
 CLASSES = {
-    name: _subclass(name)
-    for format in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
-    for name in (f"{format}_array", f"{format}_matrix")
+    name: _subclass(name) for format in _FORMATS for name in (f"{format}_array", f"{format}_matrix")
 }

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from rarefy.array.elementwise import pointwise
-from rarefy.base.dtypes import Array
+from rarefy.base.dtypes import BOOL, Array
 from rarefy.core.kernels import compute
 from rarefy.core.tensor import Tensor
 from rarefy.scipy import _buffers as buffers
@@ -164,7 +165,9 @@ def compare(function: str, test: Callable[..., Any], array: Any, other: Any) -> 
     size = array.data.size
     kernel = 1.2 * size + 4 * buffers.lines(array)
     require_gain(function, scipy=1.6 * size, kernel=kernel, serial=estimates.checking(array))
-    dtype = test(array.data[:0], other).dtype
+    dtype = BOOL
+    if function in ("maximum", "minimum"):  # whose types differ between SciPy's releases
+        dtype = getattr(csr_array((1, 1), dtype=array.dtype), function)(other).dtype
     A = buffers.canonical(array)
     if array.format != "coo" and not buffers.is_in_place(A, array):
         array.sum_duplicates()  # which SciPy does to its operand
