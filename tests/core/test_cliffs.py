@@ -27,6 +27,13 @@ def test_dividing_by_a_sparse_vector(gaps):
     assert got.nnz <= A.nnz + 2 * N * min(gaps, N - gaps)
 
 
+def test_a_result_has_one_format_at_any_size():
+    shares = rf.kernel("y[i] = sum(abs(A[i,j] / d[i]), j)")
+    small, large = (shares(A=A[:n, :n], d=tensor(x[:n], "csf")) for n in (5, N))
+    assert small.format == large.format
+    close(large, abs(a / x[:, None]).sum(1))
+
+
 def test_dividing_by_the_sums_of_fibres():
     t = abs(sample((8, 9, 2000), density=0.01))
     T = tensor(t, "csf")
@@ -118,7 +125,7 @@ def test_sparse_columns_of_pandas_stay_sparse(fill):
     same(got, frame.to_numpy(float))
     assert got.nnz <= np.count_nonzero(a[:, :5]) + N
     same(rf.asarray(frame[0]), frame[0].to_numpy())
-    assert rf.asarray(frame[0]).nnz == np.count_nonzero(a[:, 0])
+    assert rf.asarray(frame[0].array).nnz == np.count_nonzero(a[:, 0])
 
 
 @pytest.mark.parametrize(

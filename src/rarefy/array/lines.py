@@ -25,7 +25,7 @@ from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import direct, is_sparse, to_numpy
 from rarefy.base import dtypes
 from rarefy.base.dtypes import Array
-from rarefy.core.construct import from_buffers, from_coords
+from rarefy.core.construct import adopted, from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, from_levels
 from rarefy.formats.kinds import COMPRESSED, DENSE
@@ -171,7 +171,7 @@ def _running_sums(a: Any, dim: int) -> Any:
     whole = from_coords([rows, lines.places], lines.values, shape, "dense", fill_value=fill)
     sums = np.cumsum(whole.to_numpy(), 1, a.dtype, out=whole.to_numpy())
     *buffers, _ = from_coords(lines.heads, True, lines.shape, "csf")._storage.arrays()
-    return from_buffers(_whole_lines(a.ndim, dim), a.shape, buffers, sums, fill_value=fill)
+    return adopted(_whole_lines(a.ndim, dim), a.shape, buffers, sums, fill_value=fill)
 
 
 def _whole_lines(rank: int, dim: int) -> Format:

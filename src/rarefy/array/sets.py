@@ -12,7 +12,7 @@ from rarefy.array.tracing import Traced, direct, is_sparse, to_numpy
 from rarefy.base import limits
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, KindError
-from rarefy.core.construct import asarray, from_buffers
+from rarefy.core.construct import adopted, asarray
 from rarefy.core.tensor import Tensor
 
 
@@ -86,4 +86,4 @@ def _members(element: Any, candidates: Any, invert: bool) -> Any:
 
 def _with_values(tensor: Tensor, values: Array, fill: Any) -> Tensor:
     *buffers, _ = tensor._storage.arrays()
-    return from_buffers(tensor.format, tensor.shape, buffers, values, fill_value=fill)
+    return adopted(tensor.format, tensor.shape, buffers, values, fill_value=fill)

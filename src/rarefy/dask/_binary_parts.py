@@ -13,7 +13,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError
-from rarefy.core.construct import from_buffers
+from rarefy.core.construct import adopted
 from rarefy.dask._parts import Contents, part_count
 from rarefy.io.binsparse import read_array, read_descriptor
 from rarefy.io.descriptor import Descriptor
@@ -56,9 +56,7 @@ class _Range:
         shape, dim = list(descriptor.shape), descriptor.layout.order[0]
         if dense := _starts_dense(descriptor):
             shape[dim] = stop - start
-        coords, values = from_buffers(
-            descriptor.layout.format(), shape, buffers, values
-        ).to_coords()
+        coords, values = adopted(descriptor.layout.format(), shape, buffers, values).to_coords()
         coords[dim] += start if dense else 0
         return Entries(tuple(coords), values)
 

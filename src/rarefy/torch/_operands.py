@@ -9,7 +9,7 @@ import numpy as np
 
 from rarefy.base.errors import InvalidError, KindError, RarefyError, import_extra
 from rarefy.compiler.notation.stages import Shape
-from rarefy.core.construct import asarray, from_buffers
+from rarefy.core.construct import adopted, asarray
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import at_rank
 from rarefy.formats.kinds import Buffers
@@ -86,7 +86,7 @@ def pattern_of(entries: Entries) -> Pattern:
     if pattern and seen == state and (state[2] or pattern.holds(indices)):
         return pattern
     copies, nothing = [b.numpy().copy() for b in indices], np.zeros(values.shape[-1], bool)
-    pattern = Pattern(from_buffers(at_rank(format, len(shape)), shape, copies, nothing)._storage)
+    pattern = Pattern(adopted(at_rank(format, len(shape)), shape, copies, nothing)._storage)
     if not pattern.holds(indices):
         raise InvalidError("the stored coordinates are not sorted and unique")
     forget = _patterns.pop

@@ -80,11 +80,21 @@ def elaborate(
     refuted: frozenset[Guess] = frozenset(),
     target: Target | None = None,
 ) -> Problem:
-    state = _Elaboration(operands, sizes, offsets, refuted, target or Target())
-    for number, statement in enumerate(program):
-        later = program[number + 1 :]
-        state.add(statement, later, Request() if later else request)
-    return state.problem()
+
+    def run(request: Request, refuted: frozenset[Guess]) -> Problem:
+        state = _Elaboration(operands, sizes, offsets, refuted, target or Target())
+        for number, statement in enumerate(program):
+            later = program[number + 1 :]
+            state.add(statement, later, Request() if later else request)
+        return state.problem()
+
+    problem = run(request, refuted)
+    if request.format is None and Guess.MOSTLY_FILLED in problem.guards.values():
+        # That guess moves gaps, and is made only for large shapes. No format may rest on it.
+        format = run(request, refuted | {Guess.MOSTLY_FILLED}).outputs[-1].format
+        if format != problem.outputs[-1].format:
+            return run(request._replace(format=format), refuted)
+    return problem
 
 
 class _Elaboration:

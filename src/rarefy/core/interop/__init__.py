@@ -24,6 +24,12 @@ def _is_scipy(obj: Any) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(obj))
 
 
+def _is_pandas(obj: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    kinds = (pandas.DataFrame, pandas.Series, pandas.arrays.SparseArray) if pandas else ()
+    return isinstance(obj, kinds)
+
+
 def is_foreign(obj: Any) -> bool:
     return _library(obj) is not None
 
@@ -52,7 +58,7 @@ def _module(library: str) -> Any:
 
 def from_foreign(obj: Any, dtype: DType | None) -> Storage | None:
     """Another library's array over its own buffers, or None. Duplicates add up after the cast."""
-    library = _library(obj) or ("pandas" if _is_a(obj, "pandas.core.generic", "NDFrame") else None)
+    library = _library(obj) or ("pandas" if _is_pandas(obj) else None)
     return getattr(_module(library), f"from_{library}")(obj, dtype) if library else None
 
 

@@ -18,13 +18,12 @@ def from_pandas(obj: Any, dtype: DType | None) -> Storage | None:
     kinds = list(obj.dtypes) if frame else [obj.dtype]
     first = next((kind for kind in kinds if isinstance(kind, pd.SparseDtype)), None)
     types = {kind.subtype if isinstance(kind, pd.SparseDtype) else kind for kind in kinds}
-    if first is None or not all(isinstance(t, np.dtype) and t.kind in "biufc" for t in types):
-        return None
-    if first.fill_value is pd.NA:
+    numeric = all(isinstance(each, np.dtype) and each.kind in "biufc" for each in types)
+    if first is None or first.fill_value is pd.NA or not numeric:
         return None
     fill = first.fill_value
     common = np.result_type(*types, *[fill] * bool(fill != fill))
-    columns = [column.array for _, column in obj.items()] if frame else [obj.array]
+    columns = [column.array for _, column in obj.items()] if frame else [getattr(obj, "array", obj)]
     rows, values = zip(*(_entries(column, fill) for column in columns), strict=True)
     ends = np.cumsum([0, *map(len, rows)])
     buffers = [ends.astype(index_type(ends[-1] + 1)), np.concatenate(rows)]
