@@ -15,6 +15,7 @@ from rarefy.formats.format import at_rank
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage
 from rarefy.torch._programs import with_batches
+from rarefy.torch._recall import read, recall
 
 torch = import_extra("torch", "torch")
 NUMBERS = int, float, complex
@@ -102,17 +103,18 @@ def taken(name: str, value: Any) -> Any:
                 return (value.detach() if value.requires_grad else value).numpy()
             except (TypeError, RuntimeError):  # bfloat16, a lazy conjugate, another device
                 pass
+        elif (seen := recall(value)) is not None:
+            return seen
         if not value.is_cpu:
             raise KindError(
                 f"operand {name} is on {value.device}, but kernels run on the CPU; call cpu()"
             )
-        value = value.detach()
     elif type(value) is Tensor or type(value) in NUMBERS:
         return value
     elif type(value) is Entries:
         return pattern_of(value).over(value.values)
     try:
-        return asarray(value)
+        return read(value)
     except RarefyError as error:
         raise type(error)(f"operand {name}: {error}") from None
 
