@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -170,6 +171,44 @@ def test_changing_a_sparse_operand_is_noticed(layout, learned):
 def test_refusals(source, options, message):
     with pytest.raises(rf.RarefyError, match=message):
         rf.torch.compute(source, A=MATRIX.to_sparse_csr(), **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "form"),
+    [
+        (lambda x: rf.nn.conv(np.ones((1, 4, 4)), x), "conv"),
+        (lambda x: rf.nn.conv_transpose(x, np.ones((1, 4, 4))), "conv_transpose"),
+        (lambda x: rf.nn.max_pool(x, 2), "max_pool"),
+        (rf.nn.softmax, "softmax"),
+        (rf.jit(np.negative), "compute"),
+        (lambda x: rf.eye(4) @ x[0], "compute"),
+        (lambda x: x[0] * rf.eye(4), "compute"),
+    ],
+)
+def test_a_gradient_is_not_lost_in_silence(function, form):
+    x = torch.ones(1, 4, 4, requires_grad=True)
+    with pytest.warns(UserWarning, match=rf"use rf.torch.{form}\b") as caught:
+        function(x)
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"), torch.no_grad():
+        function(x)
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_a_change_to_a_sparse_operand_between_calls_is_seen(layout):
+    A, X, spmm = MATRIX.to_sparse(layout=layout), torch.rand(4, 2), rf.torch.kernel(SPMM)
+    name = {torch.sparse_coo: "indices", torch.sparse_csr: "col_indices"}.get(layout, "row_indices")
+    changes = (
+        lambda: None,
+        lambda: A.values().mul_(2),
+        lambda: getattr(A, name)().numpy().ravel().put(-1, 3),
+        lambda: A.copy_(MATRIX.T.to_sparse(layout=layout)),
+        A.zero_,
+    )
+    for change in changes:
+        change()
+        for _ in range(2):
+            torch.testing.assert_close(spmm(A=A, X=X), A.to_dense() @ X)
 
 
 def test_the_attention_example_learns_and_agrees_with_torch_sparse():

@@ -21,6 +21,7 @@ from rarefy.compiler.algebra import syntax
 from rarefy.compiler.describe import describe
 from rarefy.core import interop, operands
 from rarefy.core.construct import asarray, momentary
+from rarefy.core.interop.gradients import warn_if_learned
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, is_dense
 
@@ -108,6 +109,7 @@ def as_operand(value: Any) -> Any:
     """A `Tensor`, a traced or a NumPy array, or a number."""
     if type(value) in _NATIVE or isinstance(value, np.number | np.bool_):
         return value
+    warn_if_learned("compute or rf.torch.einsum", value)
     tensor = momentary(value)
     return tensor.to_numpy()[()] if is_dense(tensor.format) else tensor
 

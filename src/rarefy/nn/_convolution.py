@@ -9,6 +9,7 @@ from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.syntax import Node, Reduction, Statement, apply, ref
 from rarefy.core.construct import asarray
+from rarefy.core.interop.gradients import warn_if_learned
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, at_rank, from_levels, is_dense
@@ -38,6 +39,7 @@ def conv(
     With `submanifold`, the window is centred and outputs are computed only at the sites where
     `x` has entries.
     """
+    warn_if_learned("conv", x, w)
     x, w = asarray(x), asarray(w)
     program, sizes = convolution(x, w.shape, stride, padding, dilation, groups, submanifold)
     if groups == 1:

@@ -16,6 +16,7 @@ from rarefy.compiler.algebra.syntax import (
     ref,
 )
 from rarefy.core.construct import asarray
+from rarefy.core.interop.gradients import warn_if_learned
 from rarefy.core.kernels import Kernel, build
 from rarefy.formats.format import Spelling, is_dense
 from rarefy.nn._windows import Numbers, Window, window_over
@@ -91,6 +92,7 @@ def _pool(
     stored_only: bool,
     format: Spelling | None,
 ) -> Any:
+    warn_if_learned(f"{kind}_pool", x)
     tensor = asarray(x)
     window = window_over(
         tensor.shape, extent, extent if stride is None else stride, padding, dilation

@@ -13,6 +13,7 @@ from rarefy.array.tracing import as_array, perform
 from rarefy.base import dtypes
 from rarefy.base.errors import KindError
 from rarefy.compiler.algebra.syntax import Literal, Node, Reduction, Sampled, Stored, apply
+from rarefy.core.interop.gradients import warn_if_learned
 
 
 def softmax(x: Any, axis: Axes = -1) -> Any:
@@ -20,7 +21,7 @@ def softmax(x: Any, axis: Axes = -1) -> Any:
 
     The result has the pattern of `x`. A dense array stores every element.
     """
-    array = as_array(x)
+    array = as_array(x.detach() if warn_if_learned("softmax", x) else x)
     if array.dtype.kind == "c":
         raise KindError(f"softmax is not defined for {array.dtype}")
     formula = _formula(array.ndim, some_axes(axis, array.ndim), inexact_type(array.dtype))

@@ -7,6 +7,7 @@ from typing import Any
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.syntax import IndexValue, Node, Sampled, Scatter, Statement, apply, ref
 from rarefy.core.construct import asarray
+from rarefy.core.interop.gradients import warn_if_learned
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling
@@ -28,6 +29,7 @@ def conv_transpose(
 
     With `sites`, the result has that tensor's spatial shape, and entries only at its stored sites.
     """
+    warn_if_learned("conv_transpose", x, w)
     operands = {"x": asarray(x), "w": asarray(w)}
     if sites is not None:
         operands["sites"] = asarray(sites)
