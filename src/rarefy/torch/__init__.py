@@ -5,11 +5,16 @@ from rarefy.torch._kernels import compute, einsum, kernel
 from rarefy.torch._layers import Conv, ConvTranspose
 from rarefy.torch._points import Points
 from rarefy.torch._pooling import avg_pool, max_pool, min_pool, softmax, sum_pool
+from rarefy.torch._pruned import Linear
+from rarefy.torch._pruned_conv import PrunedConv
+from rarefy.torch._sparsify import sparsify
 
 __all__ = [
     "Conv",
     "ConvTranspose",
+    "Linear",
     "Points",
+    "PrunedConv",
     "avg_pool",
     "compute",
     "conv",
@@ -19,6 +24,7 @@ __all__ = [
     "max_pool",
     "min_pool",
     "softmax",
+    "sparsify",
     "sum_pool",
 ]
 

@@ -1,0 +1,170 @@
+"""Layers whose weights are sparse and whose activations are dense."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+from rarefy.base.errors import InvalidError
+from rarefy.nn._windows import each_side
+from rarefy.torch._kernels import kernel
+from rarefy.torch._operands import Entries, torch
+from rarefy.torch._points import as_tensor
+
+_LINEAR = kernel("y[t,o] = w[o,i] * x[t,i]", format="dense")
+_AFFINE = kernel("y[t,o] = w[o,i] * x[t,i] + b[o]", format="dense")
+# The blocks that are worth a format, best first. Their elements share one coordinate.
+_BLOCKS = (16, 16), (4, 4), (1, 16), (1, 4)
+_BUFFERS = "positions", "coordinates"
+
+
+class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
+    """A weight as a matrix with a row for each output, in block sparse rows.
+
+    The shape of `values` is (entries, *block), so a state dict says which format it is in.
+    """
+
+    shape: tuple[int, ...]  # of the dense weight
+
+    def _take(self, weight: Any, mask: Any, bias: Any) -> None:
+        self.shape = tuple(weight.shape)
+        entries = _entries(weight.detach(), mask)
+        self.values = torch.nn.Parameter(entries.pop("values"), weight.requires_grad)
+        for name, buffer in entries.items():
+            self.register_buffer(name, buffer)
+        is_plain = bias is not None and not isinstance(bias, torch.nn.Parameter)
+        self.register_parameter("bias", torch.nn.Parameter(bias.detach()) if is_plain else bias)
+
+    def _matrix(self) -> Entries:
+        values, columns = self.values, math.prod(self.shape[1:])
+        rows, width = values.shape[1:]
+        format = (
+            f"(i, j) -> (i floordiv {rows}: dense, j floordiv {width}: compressed, "
+            f"i mod {rows}: dense, j mod {width}: dense)"
+            if rows * width > 1
+            else "csr"
+        )
+        indices = self.positions, self.coordinates
+        return Entries(values.flatten(), format, (self.shape[0], columns), indices)
+
+    @property
+    def weight(self) -> Any:
+        """A dense copy, for code that reads it. Its gradient reaches `values`."""
+        block, count = self.values.shape[1:], len(self.positions) - 1
+        rows = torch.arange(count).repeat_interleave(
+            self.positions.diff(), output_size=len(self.values)
+        )
+        zeros = self.values.new_zeros(count, math.prod(self.shape[1:]) // block[1], *block)
+        blocks = zeros.index_put((rows, self.coordinates.long()), self.values)
+        return blocks.transpose(1, 2).reshape(self.shape)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """The state may have another pattern, or be that of a dense layer with zeros."""
+        if (weight := state.get(f"{prefix}weight")) is not None and weight.shape == self.shape:
+            del state[f"{prefix}weight"]
+            state.update({prefix + name: v for name, v in _entries(weight, weight != 0).items()})
+        given = [state.get(prefix + name) for name in ("values", *_BUFFERS)]
+        if all(isinstance(tensor, torch.Tensor) for tensor in given):
+            _check_fit(self.shape, *given)
+            if self.values.shape != given[0].shape:
+                self.values.data, self.values.grad = self.values.new_empty(given[0].shape), None
+            for name, buffer in zip(_BUFFERS, given[1:], strict=True):
+                setattr(self, name, torch.empty_like(buffer))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def extra_repr(self) -> str:
+        """The weight's shape, density and blocks, as `print` shows them."""
+        density = self.values.numel() / math.prod(self.shape)
+        block = "x".join(map(str, self.values.shape[1:]))
+        return f"{self.shape}, density={density:.3g}, block={block}, bias={self.bias is not None}"
+
+
+def _entries(weight: Any, mask: Any) -> dict[str, Any]:
+    """In the largest blocks that the mask fills, so that no pruned weight can grow again."""
+
+    def tiled(tensor: Any, rows: int, width: int) -> Any:
+        return tensor.reshape(len(tensor) // rows, rows, -1, width).transpose(1, 2)
+
+    mask = mask.flatten(1).bool()
+    for block in (*_BLOCKS, (1, 1)):
+        if mask.shape[0] % block[0] == mask.shape[1] % block[1] == 0:
+            corners = mask[:: block[0], :: block[1]]
+            if corners.count_nonzero() * math.prod(block) == mask.count_nonzero() and (
+                tiled(mask, *block)[corners].all()
+            ):
+                break
+    positions = torch.nn.functional.pad(corners.sum(1).cumsum(0), (1, 0))
+    width = torch.int32 if mask.numel() < 2**31 else torch.int64
+    return {
+        "values": tiled(weight, *block)[corners],
+        "positions": positions.to(width),
+        "coordinates": corners.nonzero()[:, 1].to(width).contiguous(),
+    }
+
+
+def _check_fit(shape: tuple[int, ...], values: Any, positions: Any, coordinates: Any) -> None:
+    """Before anything is overwritten. The order of the coordinates is checked at the first call."""
+    fits = (
+        values.ndim == 3
+        and (len(positions) - 1) * values.shape[1] == shape[0]
+        and coordinates.shape == values.shape[:1]
+        and bool((coordinates * values.shape[2] < math.prod(shape[1:])).all())
+    )
+    if not fits:
+        raise InvalidError(
+            f"this state is not that of a sparse layer with weights of shape {shape}"
+        )
+
+
+class Linear(Pruned):
+    """`torch.nn.Linear` with a fixed, sparse pattern of weights, on which it trains.
+
+    The pattern is drawn at random. `from_dense` and `sparsify` take it from a pruned weight.
+    """
+
+    def __init__(
+        self, in_features: int, out_features: int, bias: bool = True, *, density: float = 0.1
+    ) -> None:
+        super().__init__()
+        shape = each_side((out_features, in_features), 2, "(out_features, in_features)", 1)
+        if not isinstance(density, int | float) or not 0 < density <= 1:
+            raise InvalidError(f"a density is above 0 and at most 1, unlike {density!r}")
+        bound = max(density * in_features, 1) ** -0.5
+        weight = torch.empty(shape).uniform_(-bound, bound).requires_grad_()
+        drawn = torch.empty(out_features).uniform_(-bound, bound) if bias else None
+        self._take(weight, torch.rand(shape) < density, drawn)
+
+    @classmethod
+    def from_dense(cls, weight: Any, bias: Any = None, mask: Any = None) -> Self:
+        """The layer with the elements of `weight`, (out, in), that are in `mask` or are not 0."""
+        weight = as_tensor(weight, "weight").to_dense()
+        mask = weight != 0 if mask is None else as_tensor(mask, "mask")
+        bias = None if bias is None else as_tensor(bias, "bias")
+        if weight.ndim != 2 or not weight.numel() or mask.shape != weight.shape:
+            shapes = f"{tuple(weight.shape)} and {tuple(mask.shape)}"
+            raise InvalidError(f"weight and mask are both (out, in), not {shapes}")
+        if bias is not None and bias.shape != weight.shape[:1]:
+            raise InvalidError(f"bias has shape {tuple(bias.shape)} for {len(weight)} outputs")
+        layer = cls.__new__(cls)
+        Pruned.__init__(layer)
+        layer._take(weight, mask, bias)
+        return layer
+
+    @property
+    def in_features(self) -> int:
+        """The length of the input's last dimension."""
+        return self.shape[1]
+
+    @property
+    def out_features(self) -> int:
+        """The length of the result's last dimension."""
+        return self.shape[0]
+
+    def forward(self, input: Any) -> Any:
+        """`input` is (..., in_features)."""
+        (outputs, inputs), bias = self.shape, self.bias
+        if input.shape[-1:] != (inputs,):
+            raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(input.shape)}")
+        x, w = input.reshape(-1, inputs), self._matrix()
+        y = _LINEAR(w=w, x=x) if bias is None else _AFFINE(w=w, x=x, b=bias)
+        return y.view(*input.shape[:-1], outputs)
