@@ -105,6 +105,8 @@ class _Writer:
             match node:
                 case syntax.Ref(name, subscripts):
                     return self._read(args[name], tuple(map(moved, subscripts)))
+                case syntax.Gather(name, places):
+                    return syntax.element(self._name(args[name]), *map(renamed, places))
                 case syntax.IndexValue(subscript):
                     return syntax.IndexValue(moved(subscript))
                 case syntax.Reduction():
@@ -118,13 +120,15 @@ class _Writer:
         return self.statements[-1].name
 
     def _read(self, value: Value, subscripts: tuple[syntax.Subscript, ...]) -> syntax.Ref:
-        if value in self.stored:
-            label = value.source.name if isinstance(value.source, Argument) else "value"
-            name = f"{label}.{len(self.operands)}" if label in ("value", "sizes") else label
-            return syntax.Ref(self.operands.setdefault(value, name), subscripts)
-        if _is_transpose(value):
+        if value not in self.stored and _is_transpose(value):
             formula = _formula(value)
             places = (formula.indices.index(str(s)) for s in syntax.subscripts(formula.body))
             return self._read(value.args[0], tuple(subscripts[place] for place in places))
-        name = self.temporaries.get(value) or self.define(value, _as_if_stored(value))
-        return syntax.Ref(name, subscripts)
+        return syntax.Ref(self._name(value), subscripts)
+
+    def _name(self, value: Value) -> str:
+        if value not in self.stored:
+            return self.temporaries.get(value) or self.define(value, _as_if_stored(value))
+        label = value.source.name if isinstance(value.source, Argument) else "value"
+        name = f"{label}.{len(self.operands)}" if label in ("value", "sizes") else label
+        return self.operands.setdefault(value, name)

@@ -9,8 +9,8 @@ from rarefy.array import spans
 from rarefy.array.formula import Formula, read
 from rarefy.array.keys import ALL, parts_of, range_of, split
 from rarefy.array.layouts import compressed, storage_order
-from rarefy.array.selection import select
-from rarefy.array.tracing import direct, perform
+from rarefy.array.selection import fused_select, select
+from rarefy.array.tracing import Traced, direct, is_sparse, perform
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format
@@ -22,6 +22,9 @@ def getitem(array: Any, key: Any) -> Any:
         return _sliced(array, plain)
     if any(part != ALL for part in plain):
         array = _sliced(array, plain)
+    traced = Traced in map(type, (array, *picks.values()))
+    if traced and not is_sparse(array) and all(pick.size for pick in picks.values()):
+        return fused_select(array, picks, place)
     return direct(partial(select, dims=tuple(picks), place=place), array, *picks.values())
 
 

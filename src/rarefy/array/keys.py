@@ -8,7 +8,7 @@ import numpy as np
 
 from rarefy.array.axes import Shape, broadcast_shape, integer
 from rarefy.array.tracing import Traced, as_array, is_array_like, to_numpy
-from rarefy.base.dtypes import Array
+from rarefy.base.dtypes import INT32, INT64, Array
 from rarefy.base.errors import InvalidError, RangeError, RarefyError
 from rarefy.formats.storage import index_type
 
@@ -116,22 +116,28 @@ def range_of(part: slice, side: int) -> range:
     return range(chosen.start, chosen.start + 1) if chosen else range(0)
 
 
-def picked(picks: dict[int, Any], sides: Shape) -> tuple[list[Array], Shape]:
-    """The coordinates that each pick stands for, and the shape to which they broadcast."""
+def common_shape(picks: dict[int, Any]) -> Shape:
     try:
-        shape = broadcast_shape([pick.shape for pick in picks.values()])
+        return broadcast_shape([pick.shape for pick in picks.values()])
     except InvalidError as error:
         raise RangeError(f"among the index arrays, {error}") from None
+
+
+def picked(picks: dict[int, Any], sides: Shape) -> tuple[list[Array], Shape]:
+    """The coordinates that each pick stands for, and the shape to which they broadcast."""
+    shape = common_shape(picks)
     if 0 in shape:  # as in NumPy, an index that picks nothing is not checked
         return [np.zeros(shape, index_type(sides[dim])) for dim in picks], shape
-    return [coordinates(np.asarray(to_numpy(p)), d, sides[d]) for d, p in picks.items()], shape
+    return [coordinates(pick, dim, sides[dim]) for dim, pick in picks.items()], shape
 
 
-def coordinates(pick: Array, dim: int, side: int) -> Array:
+def coordinates(indices: Any, dim: int, side: int) -> Array:
+    """Checked, and counted from the start."""
+    pick = np.asarray(to_numpy(indices))
     extremes = (int(pick.min()), int(pick.max())) if pick.size else ()
     for extreme in extremes:
         if not -side <= extreme < side:
             raise RangeError(f"index {extreme} is out of range for axis {dim} of length {side}")
     if extremes and extremes[0] < 0:
         pick = np.where(pick < 0, pick + np.int64(side), pick)
-    return pick.astype(index_type(side))
+    return pick if pick.dtype in (INT32, INT64) else pick.astype(index_type(side))

@@ -1,29 +1,27 @@
-"""Indexing by arrays, as a product with a tensor that has one entry for each pick."""
+"""Indexing by arrays, as a gather: `A[rows]` is `B[k,j] = A[rows[k], j]`."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import Shape, integer, integers, one_axis, with_side
-from rarefy.array.formula import Formula, names, read
-from rarefy.array.keys import coordinates, picked
+from rarefy.array.axes import Shape, broadcast_shape, integer, integers, one_axis, with_side
+from rarefy.array.formula import Formula, names, operand_name, read, read_broadcast
+from rarefy.array.keys import common_shape, coordinates, picked
 from rarefy.array.layouts import compressed, pays_for, same_number, storage_order
 from rarefy.array.rearranging import along, broadcast_to, expand_dims, moveaxis
 from rarefy.array.reshaping import reshape
-from rarefy.array.tracing import Traced, as_array, direct, is_sparse, to_numpy
-from rarefy.base import limits
+from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
 from rarefy.base.dtypes import BOOL, Array
 from rarefy.base.errors import InvalidError, KindError, RangeError
-from rarefy.compiler.algebra.syntax import Keep, Literal, Reduction, Sampled, Stored
+from rarefy.compiler.algebra.syntax import Keep, Literal, Sampled, element
 from rarefy.core.tensor import Tensor
-from rarefy.formats.format import Format, at_rank
+from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, entries, index_type
-from rarefy.runtime.convert import copied
+from rarefy.runtime.convert import copied, reformat
 
 
 def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
@@ -34,21 +32,50 @@ def select(array: Any, *picks: Any, dims: tuple[int, ...], place: int) -> Any:
         return np.moveaxis(chosen, range(len(shape)), range(place, place + len(shape)))
     if not shape and len(dims) == array.ndim:
         return array[tuple(map(int, columns))]
-    formula = _product(array.format, array.ndim, dims, len(shape), place)
+    formula = _gather(array.format, dims, _unit_axes(columns), place)
     if axes := _own_axes(columns, shape):
         # As from np.ix_. One dimension at a time, the picks need not be paired with one another.
         for dim in filter(dims.__contains__, storage_order(array.format)):
             array = select(array, columns[dims.index(dim)].ravel(), dims=(dim,), place=dim)
         return moveaxis(array, dims, [place + axis for axis in axes]).asformat(formula.format)
-    in_order = (len(dims), len(shape), place) == (1, 1, dims[0]) and _rises(columns[0])
-    if in_order and (storage := thinned(array, dims[0], columns[0])) is not None:
-        return Tensor._wrap(storage)
-    selector = _selector(columns, shape, tuple(array.shape[dim] for dim in dims))
-    # Entries move in the same way whatever the fill value, and only zeros leave a sum alone.
-    plain = not any(array.fill_value.tobytes())
-    source = array if plain else array.with_fill_value(0)
-    entries = _entries(formula, source, selector, dims)
-    return entries if plain else entries.with_fill_value(array.fill_value)
+    one_vector = (len(dims), len(shape), place) == (1, 1, dims[0])
+    if one_vector and (storage := thinned(array, dims[0], columns[0])) is not None:
+        return Tensor._wrap(reformat(storage, storage.format))
+    return formula(array, *columns)
+
+
+def fused_select(array: Any, picks: dict[int, Any], place: int) -> Any:
+    """Under `jit`, picks from a dense array are read where they are used, and never stored."""
+    common_shape(picks)
+    columns = [
+        direct(partial(coordinates, dim=dim, side=array.shape[dim]), pick)
+        for dim, pick in picks.items()
+    ]
+    formula = _gather(at_rank("dense", array.ndim), tuple(picks), _unit_axes(columns), place)
+    return perform(formula, array, *columns)
+
+
+def _unit_axes(columns: list[Any]) -> tuple[Shape, ...]:
+    """All that broadcasting depends on, so that one formula serves picks of any length."""
+    return tuple(tuple(min(side, 2) or 2 for side in column.shape) for column in columns)
+
+
+@lru_cache(maxsize=256)
+def _gather(
+    format: Format, dims: tuple[int, ...], shapes: tuple[Shape, ...], place: int
+) -> Formula:
+    shape = broadcast_shape(shapes)
+    indices, new = names(len(storage_order(format))), names(len(shape), "k")
+    picks = {dim: read_broadcast(n + 1, shapes[n], new, shape) for n, dim in enumerate(dims)}
+    rest = [index for dim, index in enumerate(indices) if dim not in picks]
+    result = (*rest[:place], *new, *rest[place:])
+    body = element(operand_name(0), *(picks.get(dim, index) for dim, index in enumerate(indices)))
+    if is_dense(format):
+        return Formula(result, body)
+    # The result is laid out as the operand is, so that picking columns of CSC gives CSC.
+    order = [i for d in storage_order(format) for i in (new if d in dims else [indices[d]])]
+    layout = compressed([result.index(i) for i in dict.fromkeys(order)], format.levels[0].kind.full)
+    return Formula(result, body, format=layout)
 
 
 def _rises(column: Array) -> bool:
@@ -56,7 +83,7 @@ def _rises(column: Array) -> bool:
 
 
 def thinned(tensor: Tensor, dim: int, picks: Array) -> Storage | None:
-    """Distinct picks along the innermost level, or None where a product would serve better.
+    """Distinct picks along the innermost level, or None where a gather would serve better.
 
     One pass keeps the picked entries and a second renumbers them, so neither has to sort.
     The result is raw unless the picks rise.
@@ -104,72 +131,6 @@ def _own_axes(columns: list[Array], shape: Shape) -> list[int]:
         return []
     axes = [len(shape) - column.ndim + column.shape.index(column.size) for column in columns]
     return axes if len(set(axes)) == len(axes) else []
-
-
-@lru_cache(maxsize=256)
-def _product(format: Format, rank: int, dims: tuple[int, ...], added: int, place: int) -> Formula:
-    indices, new = names(rank), names(added, "k")
-    summed = tuple(indices[dim] for dim in dims)
-    rest = [index for index in indices if index not in summed]
-    result = (*rest[:place], *new, *rest[place:])
-    chosen = Keep(Stored(read(1, *new, *summed)), read(0, *indices), Literal(0))
-    # The result is laid out as the operand is, so that picking columns of CSC gives CSC.
-    order = [i for d in storage_order(format) for i in (new if d in dims else [indices[d]])]
-    layout = compressed([result.index(i) for i in dict.fromkeys(order)], format.levels[0].kind.full)
-    return Formula(result, Reduction("add", summed, chosen), format=layout)
-
-
-def _entries(product: Formula, source: Tensor, selector: Tensor, dims: tuple[int, ...]) -> Any:
-    """Whole rows are copied in order, if the picked dimensions stay as levels and are not summed.
-
-    Each pick has at most one child there, so those levels are dropped by composing positions.
-    """
-    added, rank = selector.ndim - len(dims), len(product.indices)
-    leads = set(storage_order(source.format)[: len(dims)]) == set(dims)
-    if not (leads and 0 < added < rank <= limits.RANK - len(dims)):
-        return product(source, selector)
-    wide = _unsummed(product, added)(source, selector)._storage
-    *picked, below = wide.levels[added : added + len(dims) + 1]
-    positions = picked[0].positions
-    for level in (*picked[1:], below):
-        positions = level.positions.take(positions)
-    levels = (
-        *wide.levels[:added],
-        Buffers(positions, below.coordinates),
-        *wide.levels[added + len(dims) + 1 :],
-    )
-    return Tensor._wrap(
-        wide._replace(format=product.format, shape=wide.shape[:rank], levels=levels)
-    )
-
-
-@lru_cache(maxsize=256)
-def _unsummed(product: Formula, added: int) -> Formula:
-    assert isinstance(product.body, Reduction) and product.format
-    indices = product.indices + product.body.indices
-    order = storage_order(product.format)
-    order[added:added] = range(len(order), len(indices))
-    layout = compressed(order, product.format.levels[0].kind.full)
-    return replace(product, indices=indices, body=product.body.body, format=layout)
-
-
-def _selector(columns: list[Array], shape: Shape, sides: Shape) -> Tensor:
-    first, *rest = (
-        (column if column.shape == shape else np.broadcast_to(column, shape)).ravel()
-        for column in columns
-    )
-    levels = (
-        *[Buffers()] * len(shape),
-        Buffers(np.arange(len(first) + 1, dtype=index_type(len(first) + 1)), first),
-        *(Buffers(None, column) for column in rest),
-    )
-    format, ones = _listing(len(shape), len(rest)), np.ones(len(first), bool)
-    return Tensor._wrap(Storage(format, shape + sides, levels, ones, np.False_))
-
-
-@lru_cache(maxsize=256)
-def _listing(dense: int, singletons: int) -> Format:
-    return Format(["dense"] * dense + ["compressed"] + ["singleton"] * singletons)
 
 
 def nonzero(a: Any) -> tuple[Array, ...]:

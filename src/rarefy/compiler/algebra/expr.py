@@ -77,6 +77,11 @@ class Axis(NamedTuple):
     side: Size  # of the whole dimension, which differs from `size` in a block's levels
 
     @property
+    def searched(self) -> bool:
+        """True for a sparse level at a computed subscript, which no loop can walk."""
+        return not self.level.kind.full and any(i.value for i in self.subscript.indices)
+
+    @property
     def partial(self) -> bool:
         return self.checked or not self.level.kind.full
 

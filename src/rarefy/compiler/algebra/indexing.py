@@ -1,7 +1,8 @@
 """Subscripts that are computed, such as `p[i]` or `i // 2`, in terms of what loops can do.
 
-A dense level takes any position, so there the subscript is simply evaluated. A sparse level must
-be walked, and a result must be written by an index of its own. There the subscript gives way to
+A dense level takes any position, so there the subscript is simply evaluated. A sparse level is
+searched for it, if it is a first level or is asked for one coordinate. Any other must be walked,
+and a result must be written by an index of its own. There the subscript gives way to
 a new index `v`, and the expression is limited to the points at which `v` equals it:
 
     A[i, q[j]]   is   sum(stored(Q[j,v]) * A[i,v], v)       Q[j,v] has an entry where v == q[j]

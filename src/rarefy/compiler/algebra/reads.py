@@ -25,6 +25,7 @@ from rarefy.compiler.algebra.expr import (
     Size,
     cast,
     constant,
+    loops_of,
     substitute,
 )
 from rarefy.compiler.algebra.extents import span
@@ -79,7 +80,7 @@ class Reads(ABC):
         by_dim: dict[int, Axis] = {}  # a block's two levels share a subscript
         for level in source.levels:
             if level.dim not in by_dim:
-                by_dim[level.dim] = self._axis(node, source, level, ties)
+                by_dim[level.dim] = self._axis(node, source, level, ties, axes)
             axis = by_dim[level.dim]
             axes.append(axis._replace(level=level, size=level_size(level, axis.side)))
         access = Access(source.gap.dtype, source.tensor, tuple(axes), source.gap, source.raw)
@@ -109,17 +110,25 @@ class Reads(ABC):
         self.context.labels[tensor] = name
         return Stored(tensor, levels, source.shape, gap, source.typed.weak)
 
-    def _axis(self, node: Ref | Gather, source: Stored, level: Level, ties: Ties) -> Axis:
+    def _axis(
+        self, node: Ref | Gather, source: Stored, level: Level, ties: Ties, above: list[Axis]
+    ) -> Axis:
         place, length = syntax.places(node)[level.dim], source.shape[level.dim]
         side = self._side(source, level.dim, syntax.affine(node)[level.dim])
-        evaluated = level.kind.full and not any(each.block for each in source.levels)
+        unblocked = not any(each.block for each in source.levels)
+        evaluated = level.kind.full and unblocked
         outside = False
         if isinstance(place, IndexValue):
             subscript, outside = self.subscript(place.subscript), self._outside(place, length)
         elif syntax.reads(place):
             position = self._position(place, side, f"dimension {level.dim} of {node.name}")
             subscript = indexing.as_subscript(position)
-            if not evaluated:
+            # A search serves where it multiplies no loops: for the rows of `A[p[k], j]`, and for
+            # the one coordinate that `A[r[k], c[k]]` asks of a row.
+            settled = frozenset().union(*(loops_of(axis.subscript) for axis in above))
+            leads = not above and len(source.levels) > 1
+            searched = unblocked and not source.raw and (leads or loops_of(subscript) <= settled)
+            if not (evaluated or searched):
                 subscript = Affine.of(index := self._new_index(side, ties))
                 ties.conditions.append(indexing.lands_on(index, position, self.context))
         elif evaluated and not self._outside(place, length):

@@ -19,9 +19,21 @@ from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Scope
 from rarefy.compiler.lower.workspaces import DenseWorkspace, ListWorkspace
 from rarefy.compiler.schedule.tree import Assemble, Workspace
-from rarefy.loops.numbers import memory_type
-from rarefy.loops.types import I64
-from rarefy.loops.values import FALSE, TRUE, ZERO, Value, any_lane, cast, index
+from rarefy.loops.numbers import Number, memory_type
+from rarefy.loops.types import I64, U32
+from rarefy.loops.values import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Value,
+    any_lane,
+    cast,
+    index,
+    intrinsic,
+    is_const,
+    packed,
+    ramp,
+)
 
 
 class Assembler:
@@ -80,6 +92,8 @@ class Assembler:
         code, appender, writer = self.code, self.appender, self.writer
         item, coords = writer.evaluate(scope, self.nest.body), target_coords(self.phase, scope)
         lanewise = item.present.type.lanes > 1
+        if self.direct and scope.vector is not None:
+            return self._append_lanes(scope, item.entry, coords[-1])
         if self.direct and not scope.reserve:
             # There is room for every trip, and writing a spare entry is cheaper than a branch.
             put(writer, scope, appender.values, appender.entries.count, item.entry, TRUE)
@@ -106,6 +120,16 @@ class Assembler:
             put(writer, scope, values, at, value, FALSE if self.blocked else fresh, lost)
             if self.workspace is None and not self.blocked:
                 appender.push(coords)
+
+    def _append_lanes(self, scope: Scope, value: Number, coordinate: Value) -> None:
+        """A whole vector is written. The next segment replaces the lanes past this one's end."""
+        code, entries, lanes = self.code, self.appender.entries, coordinate.type.lanes
+        at = ramp(code.let("at", entries.count), 1, lanes)
+        put(self.writer, scope._replace(tail=TRUE), self.appender.values, at, value, TRUE)
+        code.store(entries.pointers[0], at, coordinate)
+        whole = is_const(scope.tail, True)
+        count = lanes if whole else index(intrinsic("popcount", cast(packed(scope.tail), U32)))
+        code.set(entries.count, entries.count + count)
 
     def _after(self, loops: int, scope: Scope) -> None:
         """Finish the levels whose coordinates are the indices of the outer `loops` loops."""

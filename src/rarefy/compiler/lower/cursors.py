@@ -7,6 +7,7 @@ backward and negates the coordinates, so that `i` always rises.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Index
@@ -81,7 +82,10 @@ def locate(
     if axis.size.constant == 1 and not axis.checked:
         stop = span.stop if access.repeats(place.depth) else span.start + 1
         return place.below(Span(span.start, stop), code.let("found", span.start < span.stop))
-    at = code.let("at", (gallop if place.window else bisect)(coordinates, *span, wanted))
+    # Only CPUs with vectors of 32 bytes or more can mask a load.
+    lanes = phase.nest.vector_bytes // 4 if phase.nest.vector_bytes >= 32 else 1
+    search = gallop if place.window else partial(bisect, lanes=lanes)
+    at = code.let("at", search(coordinates, *span, wanted))
     found = code.let(
         "found", (at < span.stop) & index(load(coordinates, at, at < span.stop)).eq(wanted)
     )

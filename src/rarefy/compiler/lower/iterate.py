@@ -55,5 +55,6 @@ def _reserve(loop: LoopWriter, reserve: Callable[[Value], None]) -> None:
         return reduce(Value.__add__, known) if known and len(known) == len(parts) else None
 
     if (most := interpret(loop.formula, length, every, some)) is not None:
-        reserve(loop.code.let("most", most))
+        spare = loop.lanes if loop.lanes > 1 else 0  # the last vector is written whole
+        reserve(loop.code.let("most", most + spare))
         loop.scope = loop.scope._replace(reserve=None)

@@ -81,7 +81,7 @@ def unblocked_order(access: Access) -> Permutation:
 
 def arrangements(target: Access, body: Expr) -> Iterator[dict[Access, Permutation]]:
     """Sets of sparse operands to transpose, each of which suits some loop order."""
-    # A computed subscript needs its level to stay dense.
+    # A computed subscript needs its level to stay where it is.
     movable = (a for a in accesses(body) if not a.raw and not a.children)
     sparse = [a for a in movable if a.sparse_depth and len(a.free) > 1]
     seen: list[dict[Access, Permutation]] = [{}]

@@ -167,9 +167,9 @@ class CostModel:
 
     def _driver(self, access: Access, bound: frozenset[Index], index: Index) -> Driver | None:
         estimates, depth = self.estimates, depth_at(access, bound)
-        if index not in access.loops[depth] or not access.axes[depth].partial:
-            return None
         axis = access.axes[depth]
+        if index not in access.loops[depth] or not axis.partial or axis.searched:
+            return None
         side = estimates.size(axis.size)
         length = side if axis.level.kind.full else estimates.fanout(access, depth)
         if depth and not axis.level.kind.full and self._reached_indirectly(access, bound):

@@ -113,7 +113,7 @@ class _Grower:
         for access in walk(expr, known.__contains__):
             if isinstance(access, Access) and index in access.free:
                 axis = access.axes[depth := depth_at(access, bound)]
-                if index not in access.loops[depth]:
+                if index not in access.loops[depth] or axis.searched:
                     continue
                 if not axis.level.kind.full:
                     sparse.append(access)

@@ -239,7 +239,8 @@ class Nest:
     def overruns(self) -> bool:
         """True if vectors of results may run past a segment's end, within their chunk."""
         levels = self.target.loops[: self.target.sparse_depth]
-        return any(loop.lanes > 1 and loop.index in own for loop in self.inner for own in levels)
+        vectors = (loop.index for loop in self.inner if loop.lanes > 1)
+        return isinstance(self.sink, Place) and any(i in own for i in vectors for own in levels)
 
     def all_branches(self) -> list[Branch]:
         return list(_below(self.branches, self.loops))

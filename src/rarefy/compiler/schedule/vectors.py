@@ -20,8 +20,10 @@ from rarefy.compiler.algebra.expr import (
     replaced,
     walk,
 )
+from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule.loop_costs import Driver
 from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.schedule.tree import Assemble, Nest, Walk, Workspace
 
 
 def register_lanes(expr: Expr, options: Options) -> int:
@@ -145,6 +147,24 @@ def entry_lanes(expr: Expr, loops: tuple[Index, ...], pattern: Access, options: 
     gathered = any(isinstance(node, Access) and loops[-1] in node.free for node in walk(rest))
     target = options.target
     return options.vector_width or (target.gathered_lanes if gathered else target.entry_lanes)
+
+
+def appended_lanes(nest: Nest, options: Options) -> int:
+    """Lanes for a last loop that appends one result for each entry of the segment that it walks."""
+    last, target = nest.inner[-1], nest.target
+    if nest.sink != Assemble(len(target.axes), Workspace.NONE) or not isinstance(last.find, Walk):
+        return 1
+    (walked,) = last.find.levels
+    own = [access.axes[-1] for access in (target, walked)]
+    if walked.raw or any(a.subscript.bare != last.index or a.level.kind.continues for a in own):
+        return 1
+    rest = replaced(nest.body, {walked: Coordinate(walked.dtype, Affine.of(last.index))})
+    plain = not (own[1].level.kind.full or last.branches or nest.combine)
+    if not plain or support(nest.body) != walked or not can_vectorize(rest, last.index):
+        return 1
+    if register_lanes(nest.body, options) == 1 or gathers(rest, last.index):
+        return 1
+    return options.vector_width or options.target.entry_lanes
 
 
 def instructions(expr: Expr, vector: Index | None, lanes: int, options: Options) -> float:

@@ -34,6 +34,7 @@ SHAPING = (
     Rule(orders.flat_list),
     Rule(loops.tiles, exact=True),
     Rule(loops.peel),
+    Rule(loops.whole_segments, exact=True),
     Rule(loops.accumulators),
     Rule(accuracy.blocks),
     Rule(loops.unroll, exact=True),

@@ -46,6 +46,12 @@ def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         yield grown(nest, target, replace(last, run=Unrolled(target.peeled_trips)))
 
 
+def whole_segments(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Appends a walk's results in vectors, so that a short segment is one step with no branch."""
+    if nest.inner and (lanes := vectors.appended_lanes(nest, setting.options)) > 1:
+        yield grown(nest, setting.target, replace(nest.inner[-1], run=Vector(lanes)))
+
+
 def accumulators(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """A narrow tile would wait on its own additions, so several totals take turns."""
     wishes = [
