@@ -1,7 +1,7 @@
 """Run every program in `programs/` as mlir-opt rewrites it: python -m mlir.rewritings
 
-Run this from tests/, with mlir-opt and mlir-runner on the PATH. Where a rewriting changes what a
-program prints, it must be MLIR that changed it, so MLIR is asked what the new text prints.
+Run this from tests/, with mlir-opt and mlir-runner on the PATH. Some programs have an oracle
+because MLIR's loops for them are wrong. Those loops must then print here what they print in MLIR.
 """
 
 import collections
@@ -47,13 +47,13 @@ def verdict(program, flags):
     try:
         found = printed(program, text)
     except rf.RarefyError as error:
-        print(error)
+        print(f"{program.name} after {flags}: {error}")
         return "wrong"
     if found == program.with_suffix(".out").read_text():
         return "the same"
     with contextlib.suppress(RuntimeError):
-        if found == run_with_mlir(text):
-            return "changed as in MLIR"
+        if found == run_with_mlir(program.read_text().replace("// oracle:", "//")):
+            return "as in MLIR"
     print(f"{program.name} differs after {flags}")
     return "wrong"
 

@@ -21,8 +21,8 @@ CHOSEN = {
         expand_and_compress foreach_order generic_gather index_switch iterate_levels map_and_reduce
         memref_driver memref_views pad print_scalars push_back_and_sort slice_dynamic vector_driver
     """,
-    "locations": "control_flow generic_gather",
-    "loops": "binary_union generic_in_place matmul_sparse print_coo",
+    "locations": "control_flow generic_gather power_by_integer",
+    "loops": "binary_union generic_in_place matmul_sparse print_coo slice_static",
 }
 CASES = [
     (HERE / "programs" / f"{name}.mlir", how) for how in CHOSEN for name in CHOSEN[how].split()

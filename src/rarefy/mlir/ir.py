@@ -124,7 +124,6 @@ class Meaning:
     extents: tuple[Extent, ...] | None = None  # its shape; for an index, what it measures
     entries: Entries | None = None
     reshape: Reshape | None = None
-    window: tuple[Sequence[Extent], Sequence[Extent]] | None = None  # offsets and strides
 
 
 _UNKNOWN = Meaning()

@@ -10,7 +10,8 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
-from rarefy.mlir.storage import Field, fields, stored_values
+from rarefy.mlir.provenance import backing, stored_values
+from rarefy.mlir.storage import Field, fields
 from rarefy.mlir.types import INDEX, Scalar
 
 
@@ -48,8 +49,9 @@ def sparse_tensor(tensor: Tensor, element: Scalar, encoding: Encoding) -> str:
     batch = tuple(
         n for n, level in zip(sizes, encoding.levels, strict=True) if level.kind == "batch"
     )
-    arrays = [(field, _as_printed(field, tensor, encoding)) for field in fields(encoding)]
-    values = stored_values(tensor)
+    whole = backing(tensor, encoding)
+    arrays = [(field, _as_printed(field, whole, encoding)) for field in fields(encoding)]
+    values = stored_values(whole)
     batched = _split_batches(arrays, values, batch)
     buffers = [*(array for _, array in arrays), values] if batched is None else batched
     labels = [(f"{field.name}[{field.levels.start}]", field.element) for field, _ in arrays]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -14,13 +13,11 @@ from rarefy.base.errors import InvalidError, NoMemoryError, RangeError
 from rarefy.core.construct import adopted, asarray, from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.mlir.encodings import Encoding
+from rarefy.mlir.provenance import note_assembled, unpadded
 from rarefy.mlir.source import require
 from rarefy.mlir.types import INDEX, Scalar, Shaped
 
 READ_ONLY = "this memref is read-only"
-
-# The structured tensors that were assembled from buffers, by identity. Their zeros are entries.
-_assembled: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
 
 def as_type(value: Any, target: Shaped) -> Any:
@@ -98,21 +95,7 @@ class Field:
             found = self.read(tensor)
         else:
             found = getattr(stored[level], "positions" if self.name == "pos" else "coordinates")
-        return (
-            _unpadded(tensor, found) if self.name == "crd" and level == len(stored) - 1 else found
-        )
-
-
-def stored_values(tensor: Tensor) -> Array:
-    return _unpadded(tensor, tensor.values)
-
-
-def _unpadded(tensor: Tensor, array: Array) -> Array:
-    """rarefy fills a structured group up with zeros, where MLIR stores just its entries."""
-    if tensor.format.levels[-1].kind.name != "structured" or id(tensor) in _assembled:
-        return array
-    entries = tensor.values != 0
-    return array if entries.all() else array[entries]
+        return unpadded(tensor, found) if self.name == "crd" and level == len(stored) - 1 else found
 
 
 def overhead(width: int) -> Scalar:
@@ -158,7 +141,7 @@ def assemble(target: Shaped, encoding: Encoding, arrays: Sequence[Array], values
     values = _leading(values, batches, count, "values").flatten()
     tensor = adopted(encoding.format, shape, buffers, values)
     if encoding.levels[-1].group:
-        _assembled[id(tensor)] = tensor
+        note_assembled(tensor)
     return tensor
 
 

@@ -1,4 +1,4 @@
-// A strided window of a matrix, multiplied.
+// A strided window of a matrix, multiplied. Its buffers are those of the whole matrix.
 // options: enable-runtime-library=false
 
 #CSR = #sparse_tensor.encoding<{ map = (i, j) -> (i : dense, j : compressed) }>
@@ -20,6 +20,7 @@ func.func @main() {
   ]> : tensor<4x6xf64>
   %b = sparse_tensor.convert %b_dense : tensor<4x6xf64> to tensor<4x6xf64, #CSR>
   %w = tensor.extract_slice %a[1, 0] [2, 4] [2, 1] : tensor<4x6xf64, #CSR> to tensor<2x4xf64, #Window>
+  sparse_tensor.print %w : tensor<2x4xf64, #Window>
   %c_out = tensor.empty() : tensor<2x6xf64, #CSR>
   %c = linalg.matmul
     ins(%w, %b : tensor<2x4xf64, #Window>, tensor<4x6xf64, #CSR>)

@@ -8,17 +8,16 @@ from typing import Any
 
 from rarefy.base.dtypes import convert
 from rarefy.base.errors import InvalidError
+from rarefy.mlir import tree
 from rarefy.mlir.ir import Frame, Meaning, Value, measure_all, measured
 from rarefy.mlir.maps import AffineMap
 from rarefy.mlir.native.emitter import Emitter
 from rarefy.mlir.native.items import Item
 from rarefy.mlir.nests import Input, Output, Step, Subscripts, kernel, loops
 from rarefy.mlir.reading import Dialect, Reading
-from rarefy.mlir.regions import Body
-from rarefy.mlir.scalars import UNIFORM
+from rarefy.mlir.scalars import FORMULAS
 from rarefy.mlir.source import require
 from rarefy.mlir.storage import uniform, writable
-from rarefy.mlir.terms import Term, compute
 from rarefy.mlir.types import INDEX, element_of, expect, expect_all, is_a, ranked, scalar
 
 DIALECT = Dialect()
@@ -76,10 +75,15 @@ def generic(op: Reading) -> Meaning:
     return structured(op, count, maps, _region(op, op.operands("inputs") + op.operands("outputs")))
 
 
-def _region(op: Reading, operands: Sequence[Value], names: Sequence[str] | None = None) -> Step:
+def _region(
+    op: Reading,
+    operands: Sequence[Value],
+    names: Sequence[str] | None = None,
+    region: str | tree.Region = "body",
+) -> Step:
     arguments = [element_of(value.type) for value in operands]
     results = [element_of(value.type) for value in op.operands("outputs")]
-    block = op.block("body", arguments, results, names)
+    block = op.block(region, arguments, results, names)
     return lambda body, elements: body.run(block, elements[: len(operands)])
 
 
@@ -88,19 +92,22 @@ def _named_body(op: Reading, operands: Sequence[Value]) -> Step:
     if op.has("body"):
         expect_all(op.types("arguments"), [element_of(v.type) for v in operands], "arguments")
         return _region(op, operands, op.get("arguments"))
-    name = next((name for name in UNIFORM if op.has(name)), None)
+    name = next((name for name in FORMULAS if op.has(name)), None)
     if name is None:
         raise InvalidError("expected a region, or one arithmetic operation in braces")
-    element = element_of(op.operand("outputs").type)
-    fits = all(element_of(value.type) == element for value in operands)
-    fits &= (UNIFORM[name].arity, UNIFORM[name].family) == (len(operands), element.family)
-    require(fits and len(op.operands("outputs")) == 1, f"{name} does not fit these operands")
-
-    def step(body: Body, elements: Sequence[Term]) -> list[Term]:
-        taken = elements[: len(operands)]
-        return [compute(name, *(taken[::-1] if op.name == "linalg.reduce" else taken))]
-
-    return step
+    require(len(op.operands("outputs")) == 1, "expected one output")
+    # The region that the braces stand for. A reduction's operation takes the output first.
+    place, result = op.operation.place, element_of(op.operand("outputs").type)
+    given = [tree.Parameter(f"%{n}", element_of(v.type), {}) for n, v in enumerate(operands)]
+    taken = given[::-1] if op.name == "linalg.reduce" else given
+    uses = tuple(tree.Item("value", found.name, place) for found in taken)
+    types = tree.Signature(tuple(found.type for found in taken), (result,))
+    applied = tree.Generic((("%r", 1),), name, uses, {}, (), types, place)
+    outcome = (tree.Item("value", "%r", place),)
+    yielded = tree.Generic(
+        (), "linalg.yield", outcome, {}, (), tree.Signature((result,), ()), place
+    )
+    return _region(op, operands, region=tree.Region(tuple(given), (applied, yielded)))
 
 
 _BODY = "<< ( typed(arguments) ) {body} >>"

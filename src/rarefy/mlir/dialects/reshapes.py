@@ -17,9 +17,11 @@ from rarefy.core.construct import from_coords
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.mlir import limits
+from rarefy.mlir.dialects.constants import known
 from rarefy.mlir.dialects.tensor import checked_extents
-from rarefy.mlir.ir import Extent, Frame, Meaning, Value, measure, measure_all, measured
+from rarefy.mlir.ir import Extent, Frame, Meaning, Value, measure_all
 from rarefy.mlir.nests import Reshape
+from rarefy.mlir.provenance import Window, note_window, window_of
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
 from rarefy.mlir.storage import as_type, check_shape, window
@@ -184,9 +186,12 @@ def extract_slice(op: Reading) -> Meaning:
                 subscripts[axis] += index * strides[axis]
             return ref("x", *subscripts)
 
-        return _compute(element, shape, result, x=value, **starts)
+        piece = _compute(element, shape, result, x=value, **starts)
+        if result.encoding and result.encoding.slices and result.rank == given.rank:
+            note_window(piece, Window(value, offsets, strides))
+        return piece
 
-    return Meaning([result], run, pure=True, window=(extents[0], extents[2]))
+    return Meaning([result], run, pure=True)
 
 
 @DIALECT.operation(
@@ -198,15 +203,18 @@ def slice_part(op: Reading) -> Meaning:
     require(encoding.slices, "expected a slice")
     axis = op.number(encoding.rank, "axis")
     if (stated := encoding.slices[axis][2 * is_stride]) is not None:
-        extent: Extent = Affine((), stated)
-    else:
-        made = source.meaning.window
-        require(
-            made and len(made[0]) == encoding.rank, "a dynamic slice must be made in this function"
-        )
-        extent = (made or ())[is_stride][axis]
-    read = measure(extent)
-    return Meaning([INDEX], lambda f: np.int64(read(f)), reads=measured([extent]), pure=True)
+        return known(np.int64(stated), INDEX)
+
+    def read(piece: Tensor) -> Any:
+        made = window_of(piece)
+        return np.int64((made.strides if is_stride else made.offsets)[axis])
+
+    return Meaning(
+        [INDEX],
+        run=lambda frame: read(frame[source]),
+        emit=lambda e: [e.boundary.scalar(e.derived(e[source], read), INDEX.dtype)],
+        pure=True,
+    )
 
 
 @DIALECT.operation(

@@ -21,9 +21,10 @@ from rarefy.mlir.ir import Frame, Meaning, measure_all
 from rarefy.mlir.native import memory
 from rarefy.mlir.native.emitter import Emitter
 from rarefy.mlir.native.items import Item
+from rarefy.mlir.provenance import backing, stored_values
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
-from rarefy.mlir.storage import as_type, stored_values
+from rarefy.mlir.storage import as_type
 from rarefy.mlir.types import INDEX, Pointer, Shaped, expect_all, ranked, sparse
 
 DIALECT = Dialect()
@@ -104,10 +105,10 @@ def load(op: Reading) -> Meaning:
 @DIALECT.operation("sparse_tensor.number_of_entries", "%source : type(source)")
 def number_of_entries(op: Reading) -> Meaning:
     source = op.operand("source")
-    sparse(source.type)
+    _, encoding = sparse(source.type)
 
     def count(tensor: Tensor) -> Any:
-        return np.int64(len(stored_values(tensor)))
+        return np.int64(len(stored_values(backing(tensor, encoding))))
 
     def emit(e: Emitter) -> list[Item]:
         return [e.boundary.scalar(e.derived(e[source], count), INDEX.dtype)]

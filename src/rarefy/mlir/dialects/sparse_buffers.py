@@ -17,9 +17,10 @@ from rarefy.mlir import storage
 from rarefy.mlir.encodings import Encoding
 from rarefy.mlir.ir import Frame, Meaning, Value
 from rarefy.mlir.maps import AffineMap
+from rarefy.mlir.provenance import backing, stored_values
 from rarefy.mlir.reading import Dialect, Reading
 from rarefy.mlir.source import require
-from rarefy.mlir.storage import Field, fields, overhead, stored_values, writable
+from rarefy.mlir.storage import Field, fields, overhead, writable
 from rarefy.mlir.types import (
     INDEX,
     Scalar,
@@ -43,11 +44,16 @@ def _getter(op: Reading, element: Scalar, read: Callable[[Tensor, bool], Array])
     """`read` is told whether the program could change the array or see its width."""
     source, result = op.operand("source"), ranked(op.type(), "memref")
     expect(result, Shaped("memref", (None,), element))
+    _, encoding = sparse(source.type)
     exposed = cache(lambda: not op.operation.results[0].is_only_loaded)
+
+    def shown(tensor: Tensor) -> Array:
+        return read(backing(tensor, encoding), exposed())
+
     return Meaning(
         [result],
-        run=lambda frame: read(frame[source], exposed()),
-        emit=lambda e: [e.boundary.array(e.derived(e[source], lambda t: read(t, exposed())))],
+        run=lambda frame: shown(frame[source]),
+        emit=lambda e: [e.boundary.array(e.derived(e[source], shown))],
         pure=True,
     )
 
