@@ -145,6 +145,16 @@ def test_gaps_stay_strong_zeros_inside_a_divisor(body):
     assert np.isfinite(array.compute(scheduler="sync")).all()
 
 
+def test_a_dense_tensor_keeps_its_fill_value_for_reads_out_of_range():
+    d = rf.asarray(np.arange(6.0), fill_value=9)
+    check(
+        "y[i] = d[i] + d[i-1] + d[i+3]",
+        {"d": (d, 2)},
+        expected=[12, 5, 8, 14, 16, 18],
+        sizes={"i": 6},
+    )
+
+
 def test_a_wider_type_reaches_every_stage():
     B = rf.asarray(np.full((2, 64), 100, "int8"), "csr")
     check("y[i] = B[i,j] * B[i,j]", {"B": (B, (-1, 16))}, expected=[640_000] * 2, dtype="int32")

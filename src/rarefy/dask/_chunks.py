@@ -51,15 +51,14 @@ def from_tensor(tensor: Any, chunks: Any) -> Any:
     dims = list(dict.fromkeys(level.dim for level in whole.format.levels))
     parts = _parts(whole, dims, [cuts_of(side) for side in lengths], {})
     layer = {(name, *block): part for block, part in parts}
-    return as_array(name, layer, lengths, blank((0,) * whole.ndim, *kind_of(whole)))
+    return as_array(name, layer, lengths, meta_of(whole))
 
 
 def _parts(
     tensor: Any, dims: list[int], cuts: list[Cuts], block: dict[int, int]
 ) -> Iterator[tuple[Block, Any]]:
     if not dims:
-        chunk = asarray(tensor).to_numpy() if is_dense(asarray(tensor).format) else tensor
-        yield tuple(block[dim] for dim in sorted(block)), chunk
+        yield tuple(block[dim] for dim in sorted(block)), as_chunk(asarray(tensor))
         return
     for number, (start, stop) in enumerate(itertools.pairwise(cuts[dims[0]])):
         part = sliced(tensor, (*[slice(None)] * dims[0], slice(start, stop)))
@@ -72,6 +71,16 @@ def sliced(chunk: Any, window: tuple[slice, ...]) -> Any:
         return chunk[window]
     tensor = asarray(chunk)
     return asarray(tensor[window], tensor.format, fill_value=tensor.fill_value)
+
+
+def as_chunk(tensor: Tensor) -> Any:
+    """A NumPy array if it is dense, unless that would lose what a read out of range gives."""
+    return tensor.to_numpy() if is_dense(tensor.format) and tensor.fill_value == 0 else tensor
+
+
+def meta_of(chunk: Any) -> Any:
+    format, dtype, fill = kind_of(chunk)
+    return as_chunk(asarray(blank((0,) * chunk.ndim, format, dtype, fill), fill_value=fill))
 
 
 def kind_of(chunk: Any) -> tuple[Format, DType, Any]:

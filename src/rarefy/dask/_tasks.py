@@ -56,7 +56,8 @@ class Join:
             if count > 1:
                 runs = range(0, len(joined), count)
                 joined = [np.concatenate(joined[n : n + count], axis) for n in runs]
-        return joined[0]
+        padded = isinstance(parts[0], Tensor) and isinstance(joined[0], np.ndarray)
+        return asarray(joined[0], fill_value=parts[0].fill_value) if padded else joined[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from rarefy.core.operands import take
 from rarefy.core.tensor import Tensor
 from rarefy.dask import _grid
 from rarefy.dask._blockwise import blockwise
-from rarefy.dask._chunks import as_array, blank, dask_array, key_name, kind_of
+from rarefy.dask._chunks import as_array, dask_array, key_name, kind_of, meta_of
 from rarefy.dask._outcome import Outcome, outcome
 from rarefy.formats.format import is_dense
 from rarefy.runtime.dispatch import Settings
@@ -131,6 +131,6 @@ def _checked(name: str, array: Any) -> Any:
 def _one_chunk(value: Any) -> Any:
     value = value.copy()  # as `from_array` does: the caller may change it before the graph runs
     name = key_name("operand", value)
-    meta = blank((0,) * value.ndim, *kind_of(value))
+    meta = meta_of(value)
     chunks = tuple((side,) for side in value.shape)
     return as_array(name, {(name, *[0] * value.ndim): value}, chunks, meta)
