@@ -101,7 +101,7 @@ def test_picks_from_ix_are_not_paired():
 def test_elements_are_found_with_no_plan(format, monkeypatch):
     dense = np.array([[0, 2, 0, 1, 0], [3, 0, 4, 0, 5], [0, 0, 0, 0, 0]], float)
     tensor = rf.asarray(dense, format)
-    monkeypatch.setattr("rarefy.runtime.dispatch.plan_program", None)
+    monkeypatch.setattr("rarefy.runtime.dispatch.Binding", None)
     assert [[tensor[i, j - 5] for j in range(5)] for i in range(3)] == dense.tolist()
 
 
@@ -112,7 +112,7 @@ def test_rows_are_cut_and_joined_as_kernels_would(format, oracle, monkeypatch):
     for key in (2, slice(1, 3)):
         assert tensor[key].format == rf.jit(lambda a, key=key: a[key])(tensor).format
     with monkeypatch.context() as patch:
-        patch.setattr("rarefy.runtime.dispatch.plan_program", None)
+        patch.setattr("rarefy.runtime.dispatch.Binding", None)
         rows, parts = list(tensor), [tensor[:1], tensor[1:1], tensor[1:2], tensor[2:]]
     oracle.same(rows, list(dense))
     oracle.same(np.vstack(parts[::-1]), dense[[2, 3, 1, 0]])

@@ -1,6 +1,6 @@
 """Runs one drawn case and compares it with NumPy's answer."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -41,6 +41,9 @@ def check(case):
         del before[case.updated]
     assert all(_contents(case.operands[name]) == contents for name, contents in before.items())
     compare(case, result)
+    if not case.target.specialise_from and not case.updated:
+        unspecialised = run(replace(case, target=replace(case.target, specialise_from=np.inf)))
+        assert _bits(unspecialised) == _bits(result), "compiling the widths in changed the result"
 
 
 def compare(case, result):
@@ -69,6 +72,13 @@ def compare(case, result):
             np.testing.assert_array_equal(stored, case.answer.pattern, "the pattern differs")
         if "prune" in case.options and not result.format.levels[-1].block:
             assert not (result.values == result.fill_value).any()
+
+
+def _bits(result):
+    values = rf.asarray(result).values
+    return np.where(
+        values != values, np.ones_like(values), values
+    ).tobytes()  # any nan is any other
 
 
 def _contents(operand):

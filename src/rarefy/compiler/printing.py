@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import (
     Access,
+    Assignment,
     Beside,
     Call,
     Const,
@@ -25,6 +26,10 @@ from rarefy.compiler.schedule import tree
 from rarefy.compiler.schedule.tree import Branch, Loop, Nest
 
 _REDUCTION_NAMES = {op: name for name, op in REDUCTIONS.items()}
+
+
+def spell_assignment(assignment: Assignment) -> str:
+    return f"{spell(assignment.target)} = {spell(assignment.body, True)}"
 
 
 def spell_statement(nest: Nest) -> str:

@@ -84,6 +84,13 @@ class Target:
     longest_sum: int = 128  # terms that are added one after another, with nothing to stop drift
 
     # What is worth knowing of the data
+    trifling_job: float = 3e5  # any plan will do that takes no longer
+    small_job: float = 3e7  # about what planning takes, so up to here a nominal plan may do ...
+    work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes
+    small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried
+    specialise_from: float = 1e8  # work done with one set of widths that repays compiling them in
+    widest: int = 256  # of those
+    amortised: float = 0.01  # the share of a call in a step that bound operands decide
     compared_from: int = 1 << 12  # entries from which operands are compared for one pattern
     split_from: int = 1 << 22  # points from which a sum over a background is done in parts
     most_split: int = 1 << 28  # results, each of which that sum's guard visits

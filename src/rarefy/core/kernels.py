@@ -19,13 +19,14 @@ from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.notation.parser import parse
 from rarefy.core import operands
+from rarefy.core.operands import Taken, snapshot
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, as_format, is_dense
 from rarefy.formats.storage import dense_view
 from rarefy.runtime import host
-from rarefy.runtime.dispatch import Binding, Dispatcher, Settings, dispatcher
+from rarefy.runtime.binding import Binding, Planned
+from rarefy.runtime.dispatch import Dispatcher, Settings, dispatcher
 from rarefy.runtime.operand import Operand
-from rarefy.runtime.program import Planned
 
 Sizes = Mapping[str, int] | None
 
@@ -63,13 +64,27 @@ class Kernel:
         if sizes is not None or self._offsets:
             key += *map(operands.get, self._offsets), *self._sizes(sizes).items()
         binding = self._dispatcher.bindings.get(known := tuple(key))
-        if binding is not None and binding.shortcut:
-            return binding.shortcut(arrays)
-        taken, extents, offsets = self._arguments(sizes, operands)
         if binding is None:
-            binding = self._dispatcher.bind(taken, extents, offsets)
-            self._dispatcher.remember(known, binding)
-        return _run(binding, taken, operands)
+            binding = self._dispatcher.add(known, *self._arguments(sizes, operands))
+        elif binding.shortcut:
+            return binding.shortcut(arrays)
+        return _run(binding, arrays, Taken(self._operands, operands), operands)
+
+    def bind(self, /, sizes: Sizes = None, **operands: Any) -> Kernel:
+        """A kernel that takes the remaining operands. What follows from these alone is done once.
+
+        It keeps a snapshot of them, so later changes to them are not seen.
+        """
+        self._sizes(sizes)
+        self._check_names(dict.fromkeys((*self._operands, *self._offsets)) | operands)
+        updated = {statement.name for statement in self._program if statement.update}
+        if changing := [name for name in operands if name in updated]:
+            raise InvalidError(f"{changing[0]} is updated in place, so it cannot be bound")
+        fixed = {
+            name: operator.index(value) if name in self._offsets else snapshot(name, value)
+            for name, value in operands.items()
+        }
+        return _BoundKernel(self, dict(sizes or {}), fixed)
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
         """The plan for these operands, the reasons for it, and its loops as pseudo-code."""
@@ -90,12 +105,11 @@ class Kernel:
         if language == "c":
             # The file is for any operands of these formats and shapes, twins or not, and has no
             # second plan to fall back on.
-            refuted = frozenset(Guess) - {Guess.TAME, Guess.SPLIT}
-            scalar = job.options._replace(
-                target=replace(job.options.target, threads=1), vector_width=1
-            )
-            job = job._replace(options=scalar, refuted=refuted, compares=False)
-        return emit(job.plan(taken), language)
+            alone = replace(job.options.target, threads=1)
+            scalar = job.options._replace(target=alone, vector_width=1, bound=())
+            job = job._replace(options=scalar, refuted=frozenset(Guess) - {Guess.TAME, Guess.SPLIT})
+        binding = Binding(self._dispatcher, job, taken)
+        return emit(binding.planned(taken, exact=language == "c"), language)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A user's pickle must open in every later release, so it names only what is public.
@@ -107,7 +121,7 @@ class Kernel:
         return partial(kernel, **options), (self._source,)
 
     def __repr__(self) -> str:
-        return f"<rarefy kernel: {self._program[-1].name}({', '.join(self._operands)})>"
+        return f"<rarefy kernel: {self._dispatcher.title}>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
         if any(type(value).__module__.startswith("dask.") for value in given.values()):
@@ -116,7 +130,8 @@ class Kernel:
             self._check_names(given)
             return lazy_call(self, self._sizes(sizes), given)
         taken, extents, offsets = self._arguments(sizes, given)
-        return _run(self._dispatcher.bind(taken, extents, offsets), taken, given)
+        arrays = [array for operand in taken for array in operand.arrays]
+        return _run(self._dispatcher.bind(taken, extents, offsets), arrays, taken, given)
 
     def _arguments(
         self, sizes: Sizes, given: dict[str, Any]
@@ -128,7 +143,7 @@ class Kernel:
 
     def _planned(self, sizes: Sizes, given: dict[str, Any]) -> Planned:
         taken, extents, offsets = self._arguments(sizes, given)
-        return self._dispatcher.job(extents, offsets).plan(taken)
+        return self._dispatcher.bind(taken, extents, offsets).planned(taken)
 
     def _check_names(self, given: dict[str, Any]) -> None:
         wanted = (*self._operands, *self._offsets)
@@ -169,12 +184,57 @@ class Kernel:
         return extents
 
 
-def _run(binding: Binding, taken: list[Operand], given: dict[str, Any]) -> Any:
-    result = binding.outputs[-1]
+class _BoundKernel(Kernel):
+    """A kernel with some of its operands given. Call it with the others by name."""
+
+    def __init__(self, free: Kernel, sizes: dict[str, Any], fixed: dict[str, Any]) -> None:
+        settings = free._options._replace(bound=tuple(fixed))
+        # A dispatcher of its own keeps what follows from these operands.
+        super().__init__(dispatcher(free._program, free._request, settings).sibling())
+        self._free, self._fixed_sizes, self._fixed = free, sizes, fixed
+
+    def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
+        return super().__call__(self._with_sizes(sizes), **self._with_operands(operands))
+
+    def bind(self, /, sizes: Sizes = None, **operands: Any) -> Kernel:
+        return self._free.bind(self._with_sizes(sizes), **self._with_operands(operands))
+
+    def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
+        return super().explain(self._with_sizes(sizes), **self._with_operands(operands))
+
+    def emit(self, /, language: str, sizes: Sizes = None, **operands: Any) -> str:
+        return super().emit(language, self._with_sizes(sizes), **self._with_operands(operands))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("bind", self._fixed_sizes, **self._fixed), (self._free,)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, bound to {', '.join(self._fixed) or 'nothing'}>"
+
+    def _with_sizes(self, sizes: Sizes) -> Sizes:
+        if sizes is None:
+            return self._fixed_sizes or None
+        self._sizes(sizes)
+        return {**self._fixed_sizes, **sizes}
+
+    def _with_operands(self, operands: dict[str, Any]) -> dict[str, Any]:
+        if not self._fixed.keys().isdisjoint(operands):
+            name = next(name for name in operands if name in self._fixed)
+            raise KindError(f"the operand {name} is already bound")
+        return self._fixed | operands
+
+
+def _run(
+    binding: Binding, arrays: list[Array], taken: Sequence[Operand], given: dict[str, Any]
+) -> Any:
+    if binding.is_plain:
+        return binding.array(arrays, taken)
+    outputs = binding.problem.outputs
+    result = outputs[-1]
     # Another library's array may yet refuse an update, and must then be as it was.
     in_place = result.updates and isinstance(given[result.name], np.ndarray | Tensor)
-    storages = binding.run(taken, in_place)
-    for output, storage in zip(binding.outputs, storages, strict=True):
+    storages = binding.run(arrays, taken, in_place)
+    for output, storage in zip(outputs, storages, strict=True):
         if output.updates:
             operands.update(given[output.name], storage)
     if result.updates:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, RarefyError
 from rarefy.core.construct import momentary
+from rarefy.core.intake import over_elements
 from rarefy.core.interop import replace_contents
 from rarefy.core.tensor import Tensor
 from rarefy.formats.storage import Storage, dense_storage, dense_view, same_gaps
@@ -17,6 +19,8 @@ from rarefy.runtime.operand import Operand
 
 def take(name: str, value: Any) -> Operand:
     try:
+        if type(value) is np.ndarray:
+            return Operand(over_elements(value))
         if type(value) in (int, float, complex):
             # An integer past 64 bits can still meet a float.
             huge = type(value) is int and not -(2**63) <= value < 2**64
@@ -27,6 +31,28 @@ def take(name: str, value: Any) -> Operand:
         raise InvalidError(f"operand {name} is too large for any element type") from None
     except RarefyError as error:
         raise type(error)(f"operand {name}: {error}") from None
+
+
+def snapshot(name: str, value: Any) -> Any:
+    """The operand as it is now. Patterns never change, so only the values are copied."""
+    operand = take(name, value)
+    if operand.weak:
+        return value
+    return Tensor._wrap(operand.storage._replace(values=operand.storage.values.copy()))
+
+
+class Taken(Sequence[Operand]):
+    """Each is taken only when asked for, as a repeated call needs no more than their buffers."""
+
+    def __init__(self, names: Sequence[str], given: Mapping[str, Any]) -> None:
+        self._names, self._given = names, given
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, position: Any) -> Any:
+        name = self._names[position]
+        return take(name, self._given[name])
 
 
 def update(target: Any, new: Storage) -> None:

@@ -61,6 +61,10 @@ class Format:
         return {k: w for k, w in (("pos", self.pos_width), ("crd", self.crd_width)) if w}
 
     @cached_property
+    def _spelling(self) -> str:
+        return str(self)
+
+    @cached_property
     def _families(self) -> set[str]:
         if self._family:
             return {self._family}

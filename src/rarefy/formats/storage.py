@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +80,9 @@ def readable(array: Array) -> Array:
 
 def dense_storage(array: Array, fill: Any) -> Storage:
     """A view of the array if its elements are adjacent in some order of the axes, else a copy."""
+    if array.flags.carray and type(array) is np.ndarray:
+        format, levels = _row_major(array.ndim)
+        return Storage(format, array.shape, levels, array.reshape(-1), fill)
     order = list(range(array.ndim))
     if not array.flags.c_contiguous:
         by_stride = sorted(order, key=lambda dim: -array.strides[dim])
@@ -86,6 +90,11 @@ def dense_storage(array: Array, fill: Any) -> Storage:
     values = readable(array.transpose(order)).reshape(-1)
     format = from_levels(family("dense", order))
     return Storage(format, array.shape, (Buffers(),) * array.ndim, values, fill)
+
+
+@cache
+def _row_major(rank: int) -> tuple[Format, tuple[Buffers, ...]]:
+    return from_levels(family("dense", range(rank))), (Buffers(),) * rank
 
 
 def dense_view(storage: Storage) -> Array:

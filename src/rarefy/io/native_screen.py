@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
 from functools import cache, reduce
+from typing import Any
 
 from rarefy.io.entries import Body, Field
 from rarefy.io.grammar import CLASSES, strays
@@ -21,9 +21,12 @@ def is_plain(data: bytes, body: Body) -> bool:
 
 
 @cache
-def _compiled(rank: int, field: Field) -> Callable[[bytes, int], int]:
+def _compiled(rank: int, field: Field) -> Any:
     signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
-    return signature(jit.support(_screen(rank, field)))
+    code = jit.load(_screen(rank, field))
+    call: Any = signature(code.address)
+    call.code = code  # which keeps it mapped
+    return call
 
 
 def _screen(rank: int, field: Field) -> Function:

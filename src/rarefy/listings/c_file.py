@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra.problem import buffer_name, buffer_names
 from rarefy.compiler.backends.c import PRELUDE, print_c
+from rarefy.compiler.lower.interface import Lowered
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.compiler.lower.routines.memory import HUGE_PAGE_ADVICE, LEFT
-from rarefy.compiler.lower.step import Lowered, lower
+from rarefy.compiler.lower.step import lower
 from rarefy.compiler.schedule.steps import Step
-from rarefy.runtime.program import Planned
+from rarefy.runtime.binding import Planned
 
 _GUARD_FAILED = 4
 _INTRODUCTION = f"""\
@@ -47,7 +48,7 @@ static inline bool duplicate(rarefy_buffer *copy, rarefy_buffer source, int64_t 
 
 
 def c_file(planned: Planned) -> str:
-    problem, steps, inputs, _ = planned
+    problem, steps, inputs = planned
     lowered = [lower(step.nest) for step in steps]
     types: dict[str, DType] = dict(inputs)
     for each in lowered:
@@ -58,7 +59,7 @@ def c_file(planned: Planned) -> str:
         step.nest.target.tensor: [axis.level for axis in step.nest.result.axes] for step in steps
     }
     outputs = [name for o in problem.outputs for name in buffer_names(o.tensor, levels[o.tensor])]
-    listed = [("inputs", [name for name, _ in inputs]), ("outputs", outputs)]
+    listed = [("inputs", list(inputs)), ("outputs", outputs)]
     comments = [
         f"// {side}[{n}]: {name}, {types[name]}\n"
         for side, names in listed
@@ -73,9 +74,7 @@ def c_file(planned: Planned) -> str:
     ]
     functions = []
     for number, (step, each) in enumerate(zip(steps, lowered, strict=True), 1):
-        named = [
-            f._replace(name=f"step{number}_phase{n}") for n, (f, _) in enumerate(each.phases, 1)
-        ]
+        named = [f._replace(name=f"step{number}_phase{n}") for n, f in enumerate(each.phases, 1)]
         functions += named
         lines = _run(step, each, [function.name for function in named], planned, types)
         driver += ["  {", *(f"    {line}" for line in lines), "  }"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rarefy.compiler.lower.step import lower
 from rarefy.listings.c_file import c_file
 from rarefy.runtime import jit
-from rarefy.runtime.program import Planned
+from rarefy.runtime.binding import Planned
 
 LANGUAGES = ("llvm", "asm", "c")
 
@@ -16,6 +16,6 @@ def emit(planned: Planned, language: str) -> str:
     functions = [
         function._replace(name=f"step{number}_phase{phase}")
         for number, step in enumerate(planned.steps, 1)
-        for phase, (function, _) in enumerate(lower(step.nest).phases, 1)
+        for phase, function in enumerate(lower(step.nest).phases, 1)
     ]
     return jit.listing(functions, assembly=language == "asm")

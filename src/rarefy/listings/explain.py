@@ -19,7 +19,7 @@ from rarefy.compiler.schedule.steps import Step
 from rarefy.compiler.schedule.tree import Assemble, Bucket, Memory, Nest, Place, Reused, Workspace
 from rarefy.loops import statements as s
 from rarefy.loops.dead_code import without_dead_code
-from rarefy.runtime.program import Planned
+from rarefy.runtime.binding import Planned
 
 _GENERATED = re.compile(r"\b([tirs]\d+)(?=[hlcp]?(?:_\w+)?\b)([hlcp]?)")
 
@@ -36,7 +36,7 @@ def explain(planned: Planned) -> str:
             )
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
         lines += ["  tree:", *(f"    {line}" for line in spell_tree(nest))] * bool(nest.all_loops())
-        functions = [function for function, _ in lower(nest).phases]
+        functions = lower(nest).phases
         lines += [
             "",
             *(

@@ -1,29 +1,29 @@
-"""Finds a program's machine code for the operands of each call. It takes and gives `Storage`."""
+"""Finds a program's template for the operands of each call. It takes and gives `Storage`."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from rarefy.base.dtypes import Array
+from rarefy.base.caching import cached_property
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.elaborate import Request
-from rarefy.compiler.algebra.expr import Const
-from rarefy.compiler.algebra.problem import Guess
-from rarefy.compiler.rewrite.twins import Pair
+from rarefy.compiler.algebra.elaborate import Request, operand_tensor
+from rarefy.compiler.algebra.problem import Guess, Problem, buffer_name, buffer_names
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.target import Target
-from rarefy.formats.format import identity, is_dense
-from rarefy.formats.storage import Storage, same_gaps
-from rarefy.runtime import host
+from rarefy.compiler.templates import Template, template
+from rarefy.formats.format import identity
+from rarefy.formats.storage import Storage
+from rarefy.runtime import host, store
+from rarefy.runtime.binding import Binding, Job
 from rarefy.runtime.operand import Operand
-from rarefy.runtime.program import Executable, GuardFailed, Planned, plan_program
-from rarefy.runtime.steps import TooManyEntries
+from rarefy.runtime.plans import Plans
+from rarefy.runtime.steps import Buffers
 
-_BINDINGS = 64  # that one program remembers
+_BINDINGS = 512  # that one program remembers
+_TEMPLATES = 32  # for one set of operand types; they differ in their conditions on the shapes
 
 
 class Settings(NamedTuple):
@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     order: tuple[str, ...] | None = None
     vector_width: int | None = None
     reassociate: bool = True
+    bound: tuple[str, ...] = ()  # the operands that are the same at every call
     # For tests: a machine other than this one, and rules to apply whatever their price.
     target: Target | None = None
     forced: frozenset[str] = frozenset()
@@ -45,32 +46,128 @@ class Dispatcher:
         self.program, self.request, self.settings = program, request, settings
         self.names = syntax.names(program)
         self.bindings: dict[tuple[Any, ...], Binding] = {}
+        self.kept: dict[Any, Buffers] = {}  # what follows from the bound operands alone
+        self._families: dict[tuple[Any, ...], _Family] = {}
 
     def __call__(
         self, operands: Sequence[Operand], sizes: dict[str, int], offsets: Sequence[int] = ()
     ) -> list[Storage]:
         """The new contents of each updated operand, and last the result."""
-        return self.bind(operands, sizes, offsets).run(operands)
+        arrays = [array for operand in operands for array in operand.arrays]
+        return self.bind(operands, sizes, offsets).run(arrays, operands)
+
+    @cached_property
+    def options(self) -> Options:
+        threads, order, width, reassociate, bound, target, forced = self.settings
+        tensors = (operand_tensor(n) for n, name in enumerate(self.names.operands) if name in bound)
+        machine = target or host.target(threads)
+        return Options(machine, width, order, reassociate, forced=forced, bound=tuple(tensors))
+
+    @cached_property
+    def title(self) -> str:
+        return f"{self.program[-1].name}({', '.join(self.names.operands)})"
+
+    def sibling(self) -> Dispatcher:
+        """One that shares the plans, but keeps results for bound operands of its own."""
+        other = copy.copy(self)
+        other.bindings, other.kept = {}, {}
+        return other
+
+    def job(self, sizes: dict[str, int], offsets: Sequence[int]) -> Job:
+        return Job(sizes, offsets, self.request, self.options)
 
     def bind(
         self, operands: Sequence[Operand], sizes: dict[str, int], offsets: Sequence[int]
     ) -> Binding:
         key = (*[operand.signature for operand in operands], *offsets, *sizes.items())
-        if (binding := self.bindings.get(key)) is None:
-            binding = self.remember(key, Binding(self.job(sizes, offsets), operands))
-        return binding
+        return self.bindings.get(key) or self.add(key, operands, sizes, offsets)
 
-    def remember(self, key: tuple[Any, ...], binding: Binding) -> Binding:
+    def add(
+        self,
+        key: tuple[Any, ...],
+        operands: Sequence[Operand],
+        sizes: dict[str, int],
+        offsets: Sequence[int],
+    ) -> Binding:
+        """A binding for all calls with this key, which must tell their signatures."""
         if len(self.bindings) >= _BINDINGS:
             self.bindings.clear()
-        self.bindings[key] = binding
+        binding = self.bindings[key] = Binding(self, self.job(sizes, offsets), operands)
         return binding
 
-    def job(self, sizes: dict[str, int], offsets: Sequence[int]) -> Job:
-        threads, order, width, reassociate, target, forced = self.settings
-        options = Options(target or host.target(threads), width, order, reassociate, False, forced)
-        named = dict(zip(self.names.offsets, offsets, strict=True))
-        return Job(self.program, self.names.operands, sizes, named, self.request, options)
+    def instantiate(self, job: Job, operands: Sequence[Operand]) -> tuple[Plans, Problem]:
+        kinds = tuple([operand.kind for operand in operands])
+        usual = job.request is self.request and job.options is self.options and not job.refuted
+        key = kinds, tuple(job.sizes), None if usual else _spelled(job)
+        if (family := self._families.get(key)) is None:
+            stored = store.key_of(self.program, *key[:2], _spelled(job))
+            family = self._families[key] = _Family(self, stored)
+        return family.instantiate(job, operands)
+
+
+def _spelled(job: Job) -> str:
+    format, *rest = job.request
+    return repr(
+        (format and identity(format), rest, job.options, sorted(g.name for g in job.refuted))
+    )
+
+
+class _Family:
+    """The templates for operands of one set of types. On disk they are numbered from 0."""
+
+    def __init__(self, owner: Dispatcher, key: str) -> None:
+        self._owner, self._key = owner, key
+        self._members: list[Plans] = []
+        self._read = 0
+
+    def instantiate(self, job: Job, operands: Sequence[Operand]) -> tuple[Plans, Problem]:
+        inputs = [side for operand in operands for side in operand.storage.shape]
+        inputs += (*job.sizes.values(), *job.offsets)
+        for plans in self._members:
+            if problem := plans.problem_for(inputs, operands):
+                return plans, problem
+        what = f"types and extents of {self._owner.title}"
+        while stored := store.load(key := store.key_of(self._key, self._read), what):
+            self._read += 1
+            if problem := (plans := self._add(stored, job, operands)).problem_for(inputs, operands):
+                return plans, problem
+        why = ", as the shapes break a condition" if self._members else ", as the types are new"
+        with store.timed(what, why):
+            made = self._elaborate(job, operands)
+        if self._read < _TEMPLATES:
+            store.save(key, made)
+            self._read += 1
+        problem = (plans := self._add(made, job, operands)).problem_for(inputs, operands)
+        assert problem is not None
+        return plans, problem
+
+    def _elaborate(self, job: Job, operands: Sequence[Operand]) -> Template:
+        names, options = self._owner.names, job.options
+        return template(
+            self._owner.program,
+            {name: operand.type for name, operand in zip(names.operands, operands, strict=True)},
+            job.sizes,
+            dict(zip(names.offsets, job.offsets, strict=True)),
+            job.request,
+            job.refuted if options.reassociate else job.refuted | {Guess.SPLIT},
+            options.target,
+        )
+
+    def _add(self, member: Template, job: Job, operands: Sequence[Operand]) -> Plans:
+        inputs: dict[str, Any] = {}
+        for position, operand in enumerate(operands):
+            tensor = operand_tensor(position)
+            names = (
+                *buffer_names(tensor, operand.storage.format.levels),
+                buffer_name(tensor, "fill"),
+            )
+            inputs |= {
+                name: array.dtype for name, array in zip(names, operand.arrays, strict=False)
+            }
+        key = store.key_of(self._key, member.formulas, member.problem.conditions)
+        plans = Plans(self._owner.title, member, key, inputs, job.options)
+        self._members = [*self._members[1 - _TEMPLATES :], plans]
+        return plans
 
 
 def dispatcher(program: syntax.Program, request: Request, settings: Settings) -> Dispatcher:
@@ -83,98 +180,3 @@ def _dispatcher(
     program: syntax.Program, request: Request, format_key: object, settings: Settings
 ) -> Dispatcher:
     return Dispatcher(program, request, settings)
-
-
-class Job(NamedTuple):
-    """All that a plan needs, besides the operands."""
-
-    program: syntax.Program
-    operands: tuple[str, ...]
-    sizes: dict[str, int]
-    offsets: dict[str, int]
-    request: Request
-    options: Options
-    refuted: frozenset[Guess] = frozenset()
-    compares: bool = True
-
-    def plan(self, operands: Sequence[Operand]) -> Planned:
-        return plan_program(
-            self.program,
-            dict(zip(self.operands, operands, strict=True)),
-            self.sizes,
-            self.offsets,
-            self.request,
-            self.options,
-            self.refuted,
-            self.compares,
-        )
-
-
-class Binding:
-    """The machine code for operands of one signature."""
-
-    def __init__(self, job: Job, operands: Sequence[Operand]) -> None:
-        self._job, self._executable = job, Executable(job.plan(operands))
-        self.outputs = self._executable.problem.outputs
-        self._result = result = self.outputs[-1]
-        in_order = [level.dim for level in result.format.levels] == list(range(len(result.shape)))
-        plain = is_dense(result.format) and in_order and len(self.outputs) == 1
-        plain = plain and bool(result.shape) and not result.updates
-        self.shortcut = self._executable.shortcut(result.shape) if plain else None
-        self._fallbacks: dict[Guess | None, Binding] = {}
-        self._by_answers: dict[tuple[bool, ...], Binding] = {}
-        self._by_twins: dict[tuple[Pair, ...], Binding] = {}
-
-    def run(self, operands: Sequence[Operand], in_place: bool = False) -> list[Storage]:
-        """Only `in_place` may an update write into its target's own values."""
-        arrays = [array for operand in operands for array in operand.arrays]
-        expected = self._executable.expected
-        if expected and (answers := self._executable.answers(arrays)) != expected:
-            if answers not in self._by_answers:
-                self._by_answers[answers] = Binding(self._job, operands)
-            return self._by_answers[answers].run(operands, in_place)
-        twins = self._executable.twins
-        if not twins.pairs or (found := twins.among(arrays)) == twins.found:
-            return self._run(arrays, operands, in_place)
-        if found not in self._by_twins:
-            self._by_twins[found] = Binding(self._job, operands)
-        return self._by_twins[found]._run(arrays, operands, in_place)
-
-    def _run(
-        self, arrays: list[Array], operands: Sequence[Operand], in_place: bool
-    ) -> list[Storage]:
-        old = self._executable.overwritten
-        if old is not None and not (
-            in_place and _is_unshared(arrays, old) and self._keeps_fill(operands)
-        ):
-            arrays[old] = arrays[old].copy()
-        try:
-            return self._executable.outputs(self._executable.run(arrays))
-        except GuardFailed as failure:
-            return self._fallback(failure.guess, operands).run(operands, in_place)
-        except TooManyEntries:
-            return self._fallback(None, operands).run(operands, in_place)
-
-    def _keeps_fill(self, operands: Sequence[Operand]) -> bool:
-        """Views of a tensor share its values, and would see new entries beside the old fill."""
-        gap, target = self._result.fill, operands[self._job.operands.index(self._result.name)]
-        return isinstance(gap, Const) and same_gaps(target.storage, gap.value)
-
-    def _fallback(self, refuted: Guess | None, operands: Sequence[Operand]) -> Binding:
-        """The plan without that guess, or if none was wrong, with wider positions."""
-        if refuted not in self._fallbacks:
-            # The format must not depend on the data, so it stays as first chosen.
-            job = self._job._replace(request=self._job.request._replace(format=self._result.format))
-            if refuted:
-                job = job._replace(refuted=job.refuted | {refuted})
-            else:
-                job = job._replace(options=job.options._replace(wide=True))
-            self._fallbacks[refuted] = Binding(job, operands)
-        return self._fallbacks[refuted]
-
-
-def _is_unshared(arrays: list[Array], own: int) -> bool:
-    values = arrays[own]
-    return values.flags.writeable and not any(
-        np.may_share_memory(values, other) for n, other in enumerate(arrays) if n != own
-    )

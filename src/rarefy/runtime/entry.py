@@ -66,7 +66,7 @@ class _Method(ctypes.Structure):
 
 @cache
 def native_call() -> Callable[..., int]:
-    method = _Method(b"call", jit.support(_entry()), _METH_FASTCALL, None)
+    method = _Method(b"call", *jit.support(_entry), _METH_FASTCALL, None)
     signature = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 from functools import cache
@@ -14,7 +16,8 @@ from rarefy.base.errors import InvalidError
 from rarefy.compiler.target import Target
 from rarefy.runtime.system import OS
 
-# LLVM is used by one thread at a time, and never across a fork.
+# LLVM is used by one thread at a time, and never across a fork. Its holder may log and start
+# threads, so those modules are loaded first: a fork then takes their locks after this one.
 LOCK = threading.RLock()
 OS.at_fork(
     before=LOCK.acquire,

@@ -133,9 +133,9 @@ def _share(code: Builder, frame: Value) -> None:
 
 def runner() -> int:
     """The address of the function that runs a phase on the pool."""
-    _state[_HANDLER] = jit.support(_on_interrupt())
+    address, _state[_HANDLER], _ = jit.support(_run, _on_interrupt, _worker)
     _state[_MAIN_THREAD] = threading.main_thread().ident or 0
-    return jit.support(_run())
+    return address
 
 
 def start(threads: int) -> None:
@@ -153,7 +153,7 @@ def start(threads: int) -> None:
             spawn = ctypes.PYFUNCTYPE(ctypes.c_long, word, word)(
                 ("PyThread_start_new_thread", ctypes.pythonapi)
             )
-            if spawn(jit.support(_worker()), number) == -1:
+            if spawn(*jit.support(_worker), number) == -1:
                 return
             _state[_STARTED] = number + 1
 

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rarefy.base.dtypes import Array, DType
+from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.lower.interface import Allocation, Lowered
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
-from rarefy.compiler.lower.step import Lowered, lower
-from rarefy.compiler.schedule.steps import Step
-from rarefy.compiler.schedule.tree import Nest
+from rarefy.formats.kinds import Kind
 from rarefy.runtime import budget, host, jit, pool, spares
 from rarefy.runtime.buffers import adopt, too_large
 from rarefy.runtime.entry import native_call
-from rarefy.runtime.linker import Native
 from rarefy.runtime.spares import Block
 
 Buffers = dict[str, Array]
@@ -36,56 +34,77 @@ class TooManyEntries(Exception):
     """Positions need 64 bits."""
 
 
-class _Compiled(NamedTuple):
+class StepCode(NamedTuple):
+    """All that is needed to run a step, with no tree."""
+
+    tensor: str
     lowered: Lowered  # without its functions
-    phases: tuple[tuple[Native, bool], ...]
+    phases: tuple[jit.Code, ...]
+    cost: float
+    threads: int
+    chunks: int
+    over: str | None  # the tensor whose values it writes over
+    built: tuple[Kind, ...]  # the result's levels, as it makes them
+    borrows: bool  # those levels are an operand's
 
 
-@lru_cache(maxsize=1024)
-def _compile(nest: Nest) -> _Compiled:
-    lowered = lower(nest)
-    phases = tuple((jit.load(function), shared) for function, shared in lowered.phases)
-    return _Compiled(lowered._replace(phases=()), phases)
+class Sizes(NamedTuple):
+    """What the numbers of one call make of a step."""
+
+    numbers: list[int | str]  # a name stands for the length of that buffer
+    headers: list[bytes]  # none if they hold such a length, and so differ from call to call
+    allocations: list[tuple[Allocation, int, str | None]]
+    blocks: list[int]  # the elements in each item of each stream
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return *self.numbers, *(length for _, length, _ in self.allocations)
 
 
 class Runnable:
-    """One step with its sizes filled in. Calling it adds its result's buffers to `buffers`."""
+    """One step's machine code. Running it adds its result's buffers to `buffers`."""
 
-    def __init__(self, step: Step, numbers: dict[str, int]) -> None:
-        self._compiled = lowered, phases = _compile(step.nest)
+    def __init__(self, step: StepCode, phases: Sequence[jit.Linked]) -> None:
+        self._step, self._lowered, self._phases = step, step.lowered, phases
         self._call, self._threads = native_call(), step.threads
-        self._brief = step.cost < _RELEASE_GIL_FROM and step.threads == 1
-        runner = 0 if self._brief else pool.runner()
+        self.brief = step.cost < _RELEASE_GIL_FROM and step.threads == 1
+        self.values, self.makes = buffer_name(step.tensor, "values"), step.lowered.makes
+        self.identity = step.phases, step.chunks, *self.makes, *step.lowered.signature.buffers
+        runner = 0 if self.brief else pool.runner()
         # A step that writes over its input could not be run again after an interruption.
-        interruptible = step.cost >= _INTERRUPTIBLE_FROM and not step.nest.over
+        interruptible = step.cost >= _INTERRUPTIBLE_FROM and not step.over
         rest = [step.chunks, budget.ADDRESS, runner, interruptible]
-        symbols = lowered.signature.numbers
         self._words = [
-            [native.address, step.threads if shared else 1, *rest] for native, shared in phases
+            [phase.address, step.threads if shared else 1, *rest]
+            for phase, shared in zip(phases, step.lowered.shared, strict=True)
         ]
-        self._numbers = [numbers.get(symbol, symbol) for symbol in symbols]
-        # Unless they hold the length of a buffer, the headers are the same for every call.
-        self._headers = self._packed({}) if numbers.keys() >= set(symbols) else []
-        names = lowered.signature.buffers
+        names = step.lowered.signature.buffers
         self._arguments: Callable[[Buffers], Any] = (
             itemgetter(*names)
             if len(names) > 1
             else lambda buffers: [buffers[name] for name in names]
         )
-        self._allocations = [(a, *a.length(numbers, step.chunks)) for a in lowered.allocations]
-        self._blocks = [math.prod(size.value(numbers) for size in s.block) for s in lowered.streams]
-        for block, stream in zip(self._blocks, lowered.streams, strict=True):
-            if block * stream.dtype.itemsize > host.memory():
-                raise too_large(block * stream.dtype.itemsize)
-        self._aliases, self._repeatable = lowered.aliases, not step.nest.over
-        self._last_sizes = [0] * len(lowered.streams)  # so that the next result fits at once
+        self._last_sizes = [0] * len(step.lowered.streams)  # so that the next result fits at once
         self._repeated = False
 
-    def __call__(self, buffers: Buffers) -> None:
-        for ours, theirs in self._aliases:
+    def sized(self, known: dict[str, int]) -> Sizes:
+        lowered, chunks = self._lowered, self._step.chunks
+        numbers = [known.get(symbol, symbol) for symbol in lowered.signature.numbers]
+        blocks = [math.prod([size.value(known) for size in s.block]) for s in lowered.streams]
+        if blocks and (size := blocks[-1] * lowered.streams[-1].dtype.itemsize) > host.memory():
+            raise too_large(size)
+        return Sizes(
+            numbers,
+            [] if str in map(type, numbers) else self._packed(numbers, {}),
+            [(a, *a.length(known, chunks)) for a in lowered.allocations],
+            blocks,
+        )
+
+    def run(self, sizes: Sizes, buffers: Buffers) -> None:
+        for ours, theirs in self._lowered.aliases:
             buffers[ours] = buffers[theirs]
         large, size = [], 0
-        for (name, dtype, _, zeroed, _), length, per in self._allocations:
+        for (name, dtype, _, zeroed, _), length, per in sizes.allocations:
             count = length if per is None else length * len(buffers[per])
             if count < _SMALL:
                 buffers[name] = np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
@@ -97,36 +116,36 @@ class Runnable:
             with budget.filling(size):
                 for name, count, dtype, zeroed in large:
                     buffers[name] = self._large(count, dtype, zeroed)
-                status = self._execute(buffers)
+                status = self._execute(sizes, buffers)
         else:
-            status = self._execute(buffers)
+            status = self._execute(sizes, buffers)
         if status == slots.INTERRUPTED:  # and yet Python's handler raised nothing
-            return self(buffers)
-        if status == slots.NO_MEMORY and self._repeatable and budget.recovered(granted):
-            return self(buffers)
+            return self.run(sizes, buffers)
+        if status == slots.NO_MEMORY and not self._step.over and budget.recovered(granted):
+            return self.run(sizes, buffers)
         if status:
             raise TooManyEntries if status == slots.TOO_MANY_ENTRIES else too_large()
         self._repeated = True
 
     def shortcut(
-        self, inputs: list[str], shape: tuple[int, ...]
+        self, sizes: Sizes, inputs: Iterable[str], shape: tuple[int, ...]
     ) -> Callable[[list[Array]], Array] | None:
         """For a brief step with a dense result: the same call with the least Python around it."""
-        lowered = self._compiled.lowered
+        lowered = self._lowered
         if (
-            not self._brief
-            or len(self._headers) != 1
-            or len(self._allocations) != 1
+            not self.brief
+            or len(sizes.headers) != 1
+            or len(sizes.allocations) != 1
             or lowered.streams
             or lowered.aliases
         ):
             return None
-        ((allocation, length, _),) = self._allocations
+        ((allocation, length, _),) = sizes.allocations
         names = [*inputs, allocation.name]
         if length >= _SMALL or len(lowered.signature.buffers) < 2:
             return None
         arguments = itemgetter(*map(names.index, lowered.signature.buffers))
-        call, (header,), dtype = self._call, self._headers, allocation.dtype
+        call, (header,), dtype = self._call, sizes.headers, allocation.dtype
         allocate = np.zeros if allocation.zeroed else np.empty
 
         def run(arrays: list[Array]) -> Array:
@@ -137,8 +156,8 @@ class Runnable:
 
         return run
 
-    def _packed(self, buffers: Buffers) -> list[bytes]:
-        numbers = [len(buffers[n]) if isinstance(n, str) else n for n in self._numbers]
+    def _packed(self, given: list[int | str], buffers: Buffers) -> list[bytes]:
+        numbers = [len(buffers[n]) if isinstance(n, str) else n for n in given]
         return [array("q", words + numbers).tobytes() for words in self._words]
 
     def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
@@ -149,20 +168,20 @@ class Runnable:
             return np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
         raise too_large(size)
 
-    def _execute(self, buffers: Buffers) -> int:
+    def _execute(self, sizes: Sizes, buffers: Buffers) -> int:
         if self._threads > 1:
             pool.start(self._threads)
-        return self._assemble(buffers) if self._blocks else self._run(buffers)
+        return self._assemble(sizes, buffers) if sizes.blocks else self._phased(sizes, buffers)
 
-    def _run(self, buffers: Buffers) -> int:
-        for header in self._headers or self._packed(buffers):
+    def _phased(self, sizes: Sizes, buffers: Buffers) -> int:
+        for header in sizes.headers or self._packed(sizes.numbers, buffers):
             if status := self._call(header, *self._arguments(buffers)):
                 return status
         return slots.RUNNING
 
-    def _assemble(self, buffers: Buffers) -> int:
-        streams = self._compiled.lowered.streams
-        board = buffers[self._allocations[0][0].name]
+    def _assemble(self, sizes: Sizes, buffers: Buffers) -> int:
+        streams = self._lowered.streams
+        board = buffers[sizes.allocations[0][0].name]
         results = board[box.result_at(0) : box.result_at(len(streams))].reshape(len(streams), -1)
         results[:, box.EXPECTED] = self._last_sizes
         try:
@@ -170,14 +189,14 @@ class Runnable:
                 if size >= spares.FROM:
                     with suppress(MemoryError):
                         results[n, [box.ADDRESS, box.CAPACITY]] = spares.take(size)
-            if status := self._run(buffers):
+            if status := self._phased(sizes, buffers):
                 return status
             for n, (address, capacity, length, _) in enumerate(results.tolist()):
                 results[n, box.ADDRESS] = 0
-                (name, dtype, *_), count = streams[n], length * self._blocks[n]
+                (name, dtype, *_), count = streams[n], length * sizes.blocks[n]
                 buffers[name] = adopt(Block(address, capacity), count, dtype, self._repeated)
                 # A loop asks for room by an upper bound, so leave a little to spare.
-                self._last_sizes[n] = length * 33 // 32 * self._blocks[n] * dtype.itemsize
+                self._last_sizes[n] = length * 33 // 32 * sizes.blocks[n] * dtype.itemsize
         finally:
             for address in filter(None, results[:, box.ADDRESS].tolist()):
                 spares.free(address)

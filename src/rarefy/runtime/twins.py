@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from rarefy.base.dtypes import Array, DType
+from rarefy.base.dtypes import Array
+from rarefy.compiler.algebra.problem import buffer_name, tensor_of
 from rarefy.compiler.rewrite.twins import Pair
 from rarefy.runtime.system import OS
 
@@ -13,15 +14,12 @@ _memcmp = OS.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, 
 
 
 class Twins:
-    def __init__(
-        self, pairs: Sequence[Pair], inputs: Sequence[tuple[str, DType]], arrays: Sequence[Array]
-    ) -> None:
+    def __init__(self, pairs: Sequence[Pair], inputs: Sequence[str]) -> None:
         def index_buffers(tensor: str) -> list[int]:
-            prefixes = f"{tensor}_pos", f"{tensor}_crd"
-            return [n for n, (name, _) in enumerate(inputs) if name.startswith(prefixes)]
+            own = [n for n, name in enumerate(inputs) if tensor_of(name) == tensor]
+            return own[: own.index(inputs.index(buffer_name(tensor, "values")))]
 
         self.pairs = {pair: list(zip(*map(index_buffers, pair), strict=True)) for pair in pairs}
-        self.found = self.among(arrays)
 
     def among(self, arrays: Sequence[Array]) -> tuple[Pair, ...]:
         """By contents, not by identity, so that equal operands always give the same bits."""

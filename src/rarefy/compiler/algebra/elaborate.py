@@ -55,8 +55,7 @@ from rarefy.compiler.target import Target
 from rarefy.formats.format import Format, at_rank, from_levels, is_dense
 from rarefy.formats.levels import family
 
-# Extents up to these become constants in the code. Larger ones are never compiled in.
-_WINDOW, _FEATURES = 16, 256
+_WINDOW = 16  # the largest extent of a window that is compiled in
 
 
 class Request(NamedTuple):
@@ -114,6 +113,7 @@ class _Elaboration:
         self.scalars: dict[str, Array] = {}  # the known numbers among the operands, by buffer
         self.outputs: dict[str, Output] = {}
         self.numbers: dict[str, int] = {}
+        self.widths: list[str] = []
         self.labels: dict[str, str] = {}
         self.promoter = Promoter()
         self.counter = itertools.count()
@@ -156,6 +156,7 @@ class _Elaboration:
             self.numbers,
             self.labels,
             narrowed,
+            tuple(self.widths),
         )
 
     def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
@@ -279,8 +280,11 @@ class _Elaboration:
                     window |= len(subscript.terms) > 1 and index not in statement.indices
                     feature |= 0 < n == len(source.levels) - 1
                     on_sparse_level |= not all(below.kind.full for below in source.levels[n:])
-        limit = _FEATURES if feature and not on_sparse_level else _WINDOW if window else 1
-        return Size(None, extent) if extent <= limit else Size(self.number(extent))
+        if extent <= (_WINDOW if window else 1):
+            return Size(None, int(extent))
+        symbol = self.number(extent)
+        self.widths += [symbol] * (feature and not on_sparse_level)
+        return Size(symbol)
 
 
 def _result_fill(body: Expr) -> Expr:

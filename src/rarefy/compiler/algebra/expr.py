@@ -32,7 +32,7 @@ class Size(NamedTuple):
     def blocks(self, block: int) -> Size:
         return Size(self.symbol, self.fixed * block if self.symbol else -(-self.fixed // block))
 
-    def value(self, numbers: dict[str, int]) -> int:
+    def value(self, numbers: Mapping[str, int]) -> int:
         return -(-numbers[self.symbol] // self.fixed) if self.symbol else self.fixed
 
 

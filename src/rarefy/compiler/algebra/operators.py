@@ -37,6 +37,9 @@ def _nothing(dtype: DType) -> None:
     return None
 
 
+EVERY_OPERATOR: list[Operator] = []  # a stored plan names each by its place here
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Operator:
     name: str
@@ -57,6 +60,9 @@ class Operator:
     public: bool = True
     half: Emit | None = None  # takes the dtype first; for where rounding `real` would be wrong
     signature: tuple[DType, ...] = ()  # of the arguments and the result, where no ufunc has it
+
+    def __post_init__(self) -> None:
+        EVERY_OPERATOR.append(self)
 
     @property
     def ufunc(self) -> np.ufunc:

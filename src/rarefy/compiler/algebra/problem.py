@@ -58,6 +58,7 @@ class Problem(NamedTuple):
     numbers: dict[str, int]
     labels: dict[str, str]  # the user's names for tensors and indices
     narrowed: tuple[tuple[Expr, DType], ...]
+    widths: tuple[str, ...]  # the symbols that are extents of dense innermost levels
 
 
 def is_pattern(expr: Expr) -> bool:
@@ -68,6 +69,10 @@ def is_pattern(expr: Expr) -> bool:
 def buffer_name(tensor: str, part: str, level: int | None = None) -> str:
     """`part` is pos or crd with a level, or values or fill with none."""
     return f"{tensor}_{part}{'' if level is None else level}"
+
+
+def tensor_of(buffer: str) -> str:
+    return buffer.partition("_")[0]
 
 
 def buffer_names(tensor: str, levels: Sequence[Level]) -> list[str]:

@@ -27,7 +27,7 @@ def print_llvm(function: s.Function, called_from_c: bool, complex_in_memory: boo
     printer = _Printer(complex_in_memory)
     printer.run(function.body)
     printer.line("ret void" if function.returns == VOID else "unreachable")
-    parameters = ", ".join(f"{spell(p.type)} %{p.name}" for p in function.parameters)
+    parameters = ", ".join(f"{spell(p.type)} {printer.local(p)}" for p in function.parameters)
     returns = ("" if called_from_c else SUPPORT) + spell(function.returns)
     lines = [
         f"define {returns} @{function.name}({parameters}) #0 {{",
@@ -66,9 +66,9 @@ class _Printer(ValuePrinter):
                 self._assign(variable, self.value(value))
             case s.LocalArray(variable, length, zeroed):
                 array = f"[{length} x {spell(variable.type.element)}]"
-                self.stack.append(f"  %{variable.name} = alloca {array}, align 64")
+                self.stack.append(f"  {self.local(variable)} = alloca {array}, align 64")
                 if zeroed:
-                    self.line(f"store {array} zeroinitializer, ptr %{variable.name}")
+                    self.line(f"store {array} zeroinitializer, ptr {self.local(variable)}")
             case s.Store(pointer, at, value, mask):
                 self.store(pointer, at, value, mask)
             case s.Effect(value):
@@ -108,7 +108,9 @@ class _Printer(ValuePrinter):
         self._assign(loop.variable, self.value(loop.start))
         stop = self.value(loop.stop)
         self._fall_into(test)
-        counter = self.bound[loop.variable] = self.emit(f"load i64, ptr %{loop.variable.name}")
+        counter = self.bound[loop.variable] = self.emit(
+            f"load i64, ptr {self.local(loop.variable)}"
+        )
         more = self.emit(f"icmp slt i64 {counter}, {stop}")
         self.line(f"br i1 {more}, label %{inside}, label %{after}")
         self._begin(inside)
@@ -123,10 +125,10 @@ class _Printer(ValuePrinter):
         self._begin(after)
 
     def _slot(self, variable: Var) -> None:
-        self.stack.append(f"  %{variable.name} = alloca {spell(variable.type)}")
+        self.stack.append(f"  {self.local(variable)} = alloca {spell(variable.type)}")
 
     def _assign(self, variable: Var, value: str) -> None:
-        self.line(f"store {spell(variable.type)} {value}, ptr %{variable.name}")
+        self.line(f"store {spell(variable.type)} {value}, ptr {self.local(variable)}")
 
     def _labels(self, *names: str) -> list[str]:
         return [f".{name}{len(self.lines)}" for name in names]

@@ -27,9 +27,8 @@ from rarefy.loops.values import (
 # Instructions by operand kind: signed, unsigned, float.
 _BINARY = {
     "add": ("add", "add", "fadd"),
-    # LLVM fuses only where both sides allow it, so only running sums become FMAs.
-    "accumulate": ("add", "add", "fadd contract"),
-    "mul": ("mul", "mul", "fmul contract"),
+    "accumulate": ("add", "add", "fadd"),
+    "mul": ("mul", "mul", "fmul"),
     "sub": ("sub", "sub", "fsub"),
     "div": ("sdiv", "udiv", "fdiv"),
     "rem": ("srem", "urem", "frem"),
@@ -84,10 +83,16 @@ class ValuePrinter:
         self.needs: dict[str, Function] = {}
         self.bound: dict[Var, str] = {}
         self._printed: dict[Value, str] = {}
+        self._factors: dict[str, tuple[str, str]] = {}  # of each floating product
+        self._locals: dict[str, str] = {}
 
     def forget(self) -> None:
         """Shared subtrees are printed once, but only within a statement."""
         self._printed.clear()
+
+    def local(self, variable: Var) -> str:
+        """A number for a name, so that loops which differ only in names are the same code."""
+        return self._locals.setdefault(variable.name, f"%v{len(self._locals)}")
 
     def line(self, instruction: str) -> None:
         self.lines.append("  " + instruction)
@@ -109,7 +114,7 @@ class ValuePrinter:
         if isinstance(value, Const):
             return _literal(value)
         if isinstance(value, Var) and not value.mutable:
-            return self.bound.get(value) or f"%{value.name}"
+            return self.bound.get(value) or self.local(value)
         if value not in self._printed:
             self._printed[value] = self._compute(value)
         return self._printed[value]
@@ -141,8 +146,8 @@ class ValuePrinter:
     def _compute(self, value: Value) -> str:
         type_ = spell(value.type)
         match value:
-            case Var(name=name):
-                return self.emit(f"load {type_}, ptr %{name}")
+            case Var():
+                return self.emit(f"load {type_}, ptr {self.local(value)}")
             case Ramp(base=base, step=step):
                 lanes = value.type.lanes
                 counting = _sequence(spell(base.type), range(lanes))
@@ -212,7 +217,16 @@ class ValuePrinter:
         name, first, type_ = op.name, op.args[0], spell(op.type)
         if name in _BINARY:
             instruction = _BINARY[name][{"int": 0, "float": 2}.get(first.type.kind, 1)]
-            return self.emit(f"{instruction} {self.typed(first)}, {self.value(op.args[1])}")
+            left, right = self.typed(first), self.value(op.args[1])
+            # Only running sums become FMAs, and here, so that no pass of LLVM's changes a bit.
+            if name == "accumulate" and right in self._factors:
+                return self.call(
+                    type_, f"llvm.fmuladd.{_suffix(op.type)}", *self._factors[right], left
+                )
+            result = self.emit(f"{instruction} {left}, {right}")
+            if instruction == "fmul":
+                self._factors[result] = left, f"{type_} {right}"
+            return result
         if name in elementary.FUNCTIONS:
             return self.value(elementary.FUNCTIONS[name](first))
         args = list(map(self.typed, op.args))

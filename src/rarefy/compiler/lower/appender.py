@@ -9,25 +9,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rarefy.base.dtypes import INT64, DType
-from rarefy.compiler.algebra.expr import Access, Size
+from rarefy.base.dtypes import INT64
+from rarefy.compiler.algebra.expr import Access
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.chunks import own_part
+from rarefy.compiler.lower.interface import Stream
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.formats.kinds import Span
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64, WORDS
 from rarefy.loops.values import TRUE, ZERO, Value, Var, cast, index, least
-
-
-class Stream(NamedTuple):
-    """A buffer of the result whose length is known only afterward."""
-
-    name: str
-    dtype: DType
-    block: tuple[Size, ...] = ()  # each of its elements is an array of this shape
-    positions: bool = False  # its elements count those of the next stream
 
 
 def board_name(target: Access) -> str:

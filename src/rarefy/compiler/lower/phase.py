@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import Access, Beside, Index, Size
 from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.lower.interface import Signature
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import memory
 from rarefy.compiler.schedule.tree import Nest
@@ -19,14 +19,6 @@ from rarefy.loops.numbers import memory_type
 from rarefy.loops.statements import Function
 from rarefy.loops.types import I64, WORDS, Type
 from rarefy.loops.values import TRUE, ZERO, Value, cast, ceil_divide, index
-
-
-@dataclass
-class Signature:
-    """What the phases of one step read from their frame, in order of first use."""
-
-    numbers: list[str] = field(default_factory=list)
-    buffers: list[str] = field(default_factory=list)
 
 
 class Phase:

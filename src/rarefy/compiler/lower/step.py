@@ -2,46 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import NamedTuple
 
-from rarefy.base.dtypes import INT64, DType
+from rarefy.base.dtypes import INT64
 from rarefy.compiler.algebra.expr import Size, is_zero
 from rarefy.compiler.algebra.problem import buffer_name, buffer_names
 from rarefy.compiler.lower import buckets
-from rarefy.compiler.lower.appender import Stream, board_name, streams_of
+from rarefy.compiler.lower.appender import board_name, streams_of
 from rarefy.compiler.lower.assemble import Assembler
 from rarefy.compiler.lower.elements import background
-from rarefy.compiler.lower.phase import Phase, Signature
+from rarefy.compiler.lower.interface import Allocation, Lowered, Signature
+from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines.streams import board_words
 from rarefy.compiler.lower.stores import Storer
 from rarefy.compiler.schedule.tree import Assemble, Memory, Nest, Place
 from rarefy.loops.statements import Function
-
-
-class Allocation(NamedTuple):
-    """A buffer that the caller provides. Its length is the product of all that is listed."""
-
-    name: str
-    dtype: DType
-    sizes: tuple[Size, ...]
-    zeroed: bool
-    per_chunk: bool = False
-
-    def length(self, numbers: dict[str, int], chunks: int) -> tuple[int, str | None]:
-        """A number, and the buffer whose length multiplies it, if there is one."""
-        known = [size for size in self.sizes if size.symbol is None or size.symbol in numbers]
-        count = math.prod(size.value(numbers) for size in known) * (chunks if self.per_chunk else 1)
-        return count, next((size.symbol for size in self.sizes if size not in known), None)
-
-
-class Lowered(NamedTuple):
-    phases: tuple[tuple[Function, bool], ...]  # each with whether threads may share it
-    signature: Signature
-    allocations: tuple[Allocation, ...]  # if there are streams, the first is their board
-    streams: tuple[Stream, ...] = ()
-    aliases: tuple[tuple[str, str], ...] = ()  # buffers of the result that are an operand's
 
 
 def lower(nest: Nest) -> Lowered:
@@ -59,7 +34,8 @@ def lower(nest: Nest) -> Lowered:
     )
     if isinstance(sink, Assemble):
         return Lowered(
-            ((build(lambda phase: Assembler(phase, sink).emit()), True),),
+            (build(lambda phase: Assembler(phase, sink).emit()),),
+            (True,),
             signature,
             (board,),
             streams,
@@ -67,9 +43,10 @@ def lower(nest: Nest) -> Lowered:
     tallies = Allocation(
         buckets.tallies_name(target), streams[0].dtype, (target.axes[0].size,), True, True
     )
-    writers = (buckets.count_entries, True), (buckets.add_up, False), (buckets.place_entries, True)
+    writers = buckets.count_entries, buckets.add_up, buckets.place_entries
     return Lowered(
-        tuple((build(write), shared) for write, shared in writers),
+        tuple(map(build, writers)),
+        (True, False, True),
         signature,
         (board, tallies),
         streams,
@@ -102,5 +79,6 @@ def _stored(
         allocations.append(allocations[0]._replace(name=lost, zeroed=True))
     if nest.over:
         allocations, aliases = [], [*aliases, (name, buffer_name(nest.over, "values"))]
-    shared = tuple((phase, True) for phase in phases)
-    return Lowered(shared, signature, tuple(allocations), (), tuple(aliases))
+    return Lowered(
+        tuple(phases), (True,) * len(phases), signature, tuple(allocations), (), tuple(aliases)
+    )

@@ -37,25 +37,23 @@ class CopyPlanner:
             return before.then(best)
         to_beat = self.target.margin * best.price
         for orders in layouts.arrangements(target, body):
-            if (
-                self.target.copy * sum(map(self.estimates.entries, orders))
-                + self.target.step * len(orders)
-                < to_beat
-            ):
+            if sum(map(self._least_cost, orders)) < to_beat:
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
                 other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))
                 if other.price < to_beat:
                     best, to_beat = other, other.price
         return before.then(self._with_adjacent_lanes(best, limits))
 
+    def _least_cost(self, access: Access) -> float:
+        cost = self.target.copy * self.estimates.entries(access) + self.target.step
+        return cost * self.estimates.share(access)
+
     def _with_adjacent_lanes(self, route: Route, limits: tuple[Limit, ...]) -> Route:
         """Transpose dense operands that the innermost loops would read across their rows."""
         *earlier, last = route.steps
         target, body = last.source
         reused = [
-            a
-            for a in accesses(body)
-            if not a.sparse_depth and 8 * self.estimates.entries(a) < last.work
+            a for a in accesses(body) if not a.sparse_depth and self._least_cost(a) < last.work
         ]
         indices = target.free.union(*(f.indices for f in walk(body) if isinstance(f, Fold)))
         for index in sorted(indices) if last.work > 50 * self.target.step else ():
@@ -90,6 +88,7 @@ class CopyPlanner:
             )
             self._copies[access, order] = self._nest(assignment, limits, self._for_copies), reader
             self.estimates.record(copy.target, self.estimates.entries(access))
+            self.estimates.fixed.update([reader.tensor] * (self.estimates.share(access) < 1))
             if len(access.axes) == 2:
                 self.estimates.copied(copy.target, access, transposed=order == (1, 0))
         return self._copies[access, order]

@@ -38,9 +38,12 @@ def bucketed(candidate: Candidate, name: str, setting: Setting) -> Route | None:
     buckets = layouts.with_kinds(target, target.tensor if final else name, target.axes, kinds)
     nest = replace(nest, target=buckets, sink=Bucket(), combine=None)
     work = SinkChooser.of(nest, setting).work(candidate.order, nest.sink)
-    placed = candidate._replace(nest=nest, price=work + setting.target.step, work=work)
+    placed = candidate._replace(
+        nest=nest, price=(work + setting.target.step) * estimates.share(body), work=work
+    )
     if final:
         return Route((placed,))
     estimates.record(buckets, candidate.entries)
+    estimates.fixed.update([name] * (estimates.share(body) < 1))
     finish = plan_nest(layouts.between(replace(buckets, raw=not in_order), target), (), setting)
     return Route((placed._replace(reason="groups the entries by their first coordinate"), finish))

@@ -1,35 +1,21 @@
-"""What the planner knows of the data: rounded sizes and entry counts.
-
-They are rounded so that like operands share a plan, and a plan depends on nothing else.
-"""
+"""What the planner knows of the data: a cell's sizes, and guesses at the tensors to be made."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from rarefy.compiler.algebra.affine import Affine
-from rarefy.compiler.algebra.expr import Access, Index, Size
+from rarefy.compiler.algebra.elaborate import operand_tensor
+from rarefy.compiler.algebra.expr import Access, Expr, Index, Size, accesses
 from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.cells import Cell, Segments
+from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.schedule.tree import Nest, Place
 from rarefy.compiler.target import Target
+from rarefy.compiler.templates import Template
 from rarefy.formats.kinds import INDEXED
-
-
-def rounded(count: int) -> int:
-    """Up to the next of 0, 1, 2, 3, 4, 6, 8, 12, 16, 24, ..."""
-    step = 1 << max(count.bit_length() - 2, 0)
-    return -(-count // step) * step
-
-
-class Segments(NamedTuple):
-    """What a sample shows of a level's segments."""
-
-    typical: int = 0  # the length around a typical entry, as a power of two; 0 if unknown
-    regular: bool = False  # most are as long as the one before
-    crossing: int = 0  # the entries with a typical entry's coordinate, if they are enough to show
-    heaviest: int = 0  # the most entries with one coordinate, if they are enough to show
 
 
 @dataclass(frozen=True)
@@ -49,6 +35,9 @@ class Estimates:
 
     # The tensors that go to the caller, and that no step reads.
     returned: frozenset[str] = frozenset()
+
+    # Those that are the same at every call, and are therefore made only once.
+    fixed: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         for tensor, counts in self.counts.items():
@@ -116,10 +105,17 @@ class Estimates:
             seen = seen._replace(heaviest=rows.heaviest)
         self.segments[copy.tensor] = first, seen
 
-    def share(self, target: Access, pattern: Access) -> None:
-        """Note that a tensor has the sparse levels of another."""
-        if target.points == pattern.points:
-            self.patterns[target.tensor] = self.patterns.get(pattern.tensor, pattern.tensor)
+    def made(self, nest: Nest, entries: float) -> None:
+        """Note a step's result, and whether it has the sparse levels of another tensor."""
+        pattern = nest.sink.pattern if isinstance(nest.sink, Place) else None
+        self.record(nest.result, entries)
+        if pattern is not None and nest.result.points == pattern.points:
+            self.patterns[nest.target.tensor] = self.patterns.get(pattern.tensor, pattern.tensor)
+
+    def share(self, body: Expr) -> float:
+        """The part of a step's cost that falls to one call."""
+        read = accesses(body)
+        return self.target.amortised if read and all(a.tensor in self.fixed for a in read) else 1
 
     def record(self, target: Access, entries: float) -> None:
         """Guess the counts of a tensor that is yet to be computed."""
@@ -134,3 +130,28 @@ class Estimates:
     def _count(self, tensor: str, counts: tuple[float, ...]) -> None:
         self.counts[tensor] = counts
         self.bounds[buffer_name(tensor, "values")] = int(counts[-1]) if counts else 1
+
+
+def estimates_of(
+    template: Template,
+    cell: Cell,
+    options: Options,
+    segments: Mapping[str, tuple[Segments, ...]] | None = None,
+) -> Estimates:
+    """`segments` are those that an earlier look guessed for copies of operands."""
+    problem, tensors = template.problem, list(map(operand_tensor, range(len(cell.counts))))
+    result, operands = problem.outputs[-1], {problem.labels[tensor]: tensor for tensor in tensors}
+    # With other updates, one of their targets could be refused after this one had been written.
+    updated = result.updates and result.name in operands and len(problem.outputs) == 1
+    read = {access.tensor for _, body in problem.assignments for access in accesses(body)}
+    return Estimates(
+        options.target,
+        dict(zip(template.sized, cell.sizes, strict=True)),
+        frozenset(cell.multiples),
+        {tensor: tuple(map(float, own)) for tensor, own in zip(tensors, cell.counts, strict=True)},
+        {**(segments or {}), **dict(zip(tensors, cell.segments, strict=False))},
+        dict(cell.twins),
+        {result.tensor: operands[result.name]} if updated else {},
+        frozenset(output.tensor for output in problem.outputs) - read,
+        set(options.bound),
+    )

@@ -110,7 +110,7 @@ def _plan(
     )
     nest = grown(root, options.target, *wishes.values(), order=looped, limits=limits)
     writes = chooser.writes(order) * (lanes.get(order.vector, 1) if order.vector in looped else 1)
-    price = chooser.price(order) + options.target.step
+    price = (chooser.price(order) + options.target.step) * setting.estimates.share(source.body)
     return Candidate(source, nest, price, chooser.work(order, sink), order, writes)
 
 

@@ -33,7 +33,6 @@ from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.patches import patched
 from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.tree import Place
 from rarefy.formats.levels import family
 
 _MOST_PARTS = 10  # that are tried as the next temporary
@@ -60,9 +59,10 @@ class Planner:
 
     def _record(self, target: Access, route: Route) -> None:
         last = route.steps[-1]
-        self.estimates.record(target, last.entries)
-        if isinstance(sink := last.nest.sink, Place) and sink.pattern is not None:
-            self.estimates.share(last.nest.result, sink.pattern)
+        self.estimates.made(last.nest, last.entries)
+        self.estimates.record(target, last.entries)  # which may have blocks, unlike the nest's
+        if self.estimates.share(last.source.body) < 1:
+            self.estimates.fixed.add(target.tensor)
 
     def _direct(self, assignment: Assignment, width: int) -> Route:
         """With no temporaries but copies of operands."""

@@ -38,7 +38,12 @@ def improve(
     steps: Iterable[Step], rules: Sequence[Rule], estimates: Estimates, options: Options
 ) -> list[Step]:
     setting = Setting(estimates, options, NARROW_BEAM, {})
-    return [better for step in steps for better in improved(step, rules, setting)]
+    better: list[Step] = []
+    for step in steps:
+        first, *later = improved(step, rules, setting)
+        estimates.made(step.nest, first.entries)
+        better += first, *later
+    return better
 
 
 def with_index_types(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from rarefy.compiler.schedule.tree import Nest
 from rarefy.compiler.target import Target
+
+if TYPE_CHECKING:  # a process that finds its plans on disk never loads the trees
+    from rarefy.compiler.schedule.tree import Nest
 
 
 class Step(NamedTuple):
@@ -15,6 +17,7 @@ class Step(NamedTuple):
     cost: float = 0  # the price of this very tree, roughly in cycles
     threads: int = 1
     chunks: int = 1
+    entries: float = 0  # that it is expected to make
 
 
 class Options(NamedTuple):
@@ -24,6 +27,7 @@ class Options(NamedTuple):
     reassociate: bool = True
     wide: bool = False  # positions of assembled tensors take 64 bits
     forced: frozenset[str] = frozenset()  # rules that are applied whatever their price
+    bound: tuple[str, ...] = ()  # tensors that are the same at every call
 
 
 def chunk_count(tensor: str) -> str:

@@ -38,9 +38,14 @@ def drifting_branches(nest: Nest, target: Target) -> list[Branch]:
     ]
 
 
+def may_drift(nest: Nest) -> bool:
+    """True if it adds into memory, and nothing stops the drift if the data make a sum long."""
+    return not nest.compensated and is_floating_sum(nest, nest.combine, nest.target.dtype)
+
+
 def drifts(nest: Nest, writes: float, estimates: Estimates) -> bool:
     """True if some element is likely to be added to very often."""
-    if nest.compensated or not is_floating_sum(nest, nest.combine, nest.target.dtype):
+    if not may_drift(nest):
         return False
     mean = writes / estimates.volume(axis.size for axis in nest.target.axes)
     return max(mean, _most_terms(nest, estimates)) > _IN_MEMORY * estimates.target.longest_sum

@@ -60,7 +60,7 @@ Pack: TypeAlias = Callable[[Call, list[int]], bool | None]  # adds words; true i
 
 
 class Compiled(NamedTuple):
-    native: Native
+    native: jit.Linked
     function: Callable[..., None]
     inputs: Sequence[Pack]
     requests: Sequence[_Request]

@@ -21,6 +21,7 @@ class Rule:
 
     propose: Callable[[Nest, Price, Setting], Iterable[Nest | tuple[Nest, ...]]]
     exact: bool = False  # it changes no bit of the result
+    gain: float = 1  # by which it must divide the price
 
     @property
     def name(self) -> str:
@@ -39,10 +40,11 @@ SHAPING = (
     Rule(accuracy.blocks),
     Rule(loops.unroll, exact=True),
     Rule(loops.prefetch, exact=True),
-    Rule(memory.workspace, exact=True),
+    Rule(memory.workspace),
 )
 # Those that depend on how much work there is. They are applied for each size of the operands.
 SIZING = (
+    Rule(memory.workspace, gain=2),  # as other code has to be compiled for it
     Rule(memory.in_place),
     Rule(accuracy.compensate),
     Rule(threads.own_rows),
@@ -69,9 +71,12 @@ def improved(step: Step, rules: Sequence[Rule], setting: Setting) -> list[Step]:
         if not options:
             continue
         total, own, first, rest = min(options, key=lambda option: option[0])
-        if total <= (cost.faults, cost.time) or rule.name in setting.options.forced:
+        if total <= (cost.faults, cost.time / rule.gain) or rule.name in setting.options.forced:
             nest, cost, used = first, own, (*used, rule.name)
             others = [other for other in RULES if other is not rule]
             for more in rest:
                 later += improved(Step(more, "finishes the work of the chunks"), others, setting)
-    return [Step(nest, step.reason, used, cost.work, cost.threads, cost.chunks), *later]
+    return [
+        Step(nest, step.reason, used, cost.work, cost.threads, cost.chunks, cost.entries),
+        *later,
+    ]

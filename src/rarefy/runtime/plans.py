@@ -1,0 +1,226 @@
+"""Chooses how much of a call's data its plan may know, by how much work there is to repay that.
+
+A small job gets the template's one plan for nominal sizes, and only its threads and its sinks
+are fitted to the call's cell. A job on which that plan would waste time gets one for its own cell,
+with samples of its operands. Which it is follows from the operands alone. What has run before
+decides just one thing, which changes no bit: when a small job's widths are compiled in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from rarefy.base.dtypes import Array, DType
+from rarefy.compiler.algebra.elaborate import operand_tensor
+from rarefy.compiler.algebra.evaluate import evaluate
+from rarefy.compiler.algebra.expr import Scalar, walk
+from rarefy.compiler.algebra.problem import Problem, buffer_name, tensor_of
+from rarefy.compiler.cells import Cell, nominal
+from rarefy.compiler.rewrite.twins import merged_pairs
+from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.templates import Template
+from rarefy.formats.format import is_dense
+from rarefy.runtime import jit, store
+from rarefy.runtime.executable import Executable, compiled, linked
+from rarefy.runtime.operand import Operand
+from rarefy.runtime.sampling import SAMPLED_FROM
+from rarefy.runtime.twins import Twins
+
+if TYPE_CHECKING:
+    from rarefy.compiler.schedule.steps import Step
+
+_CELLS = 256  # that one template remembers
+_MOST_CALLS = 5000  # a job that is not due by then is too brief to gain anything
+
+
+class Needs(Enum):
+    """What else a plan must know, and why."""
+
+    SAMPLES = "the job is large enough to repay a plan of its own"
+    HEAVIEST = "a sum into memory may be long"
+
+
+class Plan:
+    """The machine code for one cell and one set of widths."""
+
+    def __init__(
+        self, executable: Executable, better: Callable[[bool], Any] | None, due: float
+    ) -> None:
+        self.executable, self._better, self._due = executable, better, due
+        self._calls = 0
+
+    def repeat(self) -> Executable:
+        """Count one more call. Specialised code is looked for at the second, and made once due."""
+        if self._better is not None:
+            self._calls += 1
+            make = self._calls * self.executable.cost >= self._due
+            if (make or self._calls == 2) and (better := self._better(make)):
+                self.executable, self._better = better, None
+        return self.executable
+
+
+class Plans:
+    """All the plans of one template. `name` is its program's, for the log."""
+
+    def __init__(
+        self, name: str, template: Template, key: str, inputs: dict[str, DType], options: Options
+    ) -> None:
+        self.template, self.inputs, self.options, self._name = template, inputs, options, name
+        self._key = store.key_of(key, jit.fingerprint())
+        self._cells: dict[Any, Executable | Needs] = {}
+        self._plans: dict[Any, Plan] = {}
+        self._searches: dict[Cell, Any] = {}
+        self._twins: dict[tuple[bool, ...], Twins] = {}
+        problem, output = template.problem, template.problem.outputs[-1]
+        self.result, self.tested = (
+            buffer_name(output.tensor, "values"),
+            {*problem.guards, *problem.checks},
+        )
+        in_order = [level.dim for level in output.format.levels] == list(range(len(output.shape)))
+        alone = len(problem.outputs) == 1 and not output.updates
+        self.is_plain = alone and in_order and is_dense(output.format)
+        self.expected = tuple(answer for _, answer in problem.conditions)
+        asked = (node for condition, _ in problem.conditions for node in walk(condition))
+        self._asked = [[*inputs].index(n.buffer) for n in asked if isinstance(n, Scalar)]
+        self._answered: tuple[Any, tuple[bool, ...]] = None, ()
+
+    def problem_for(self, inputs: list[int], operands: Sequence[Operand]) -> Problem | None:
+        """The problem of a call, if its shapes and its scalars meet the template's conditions."""
+        if (values := self.template.formulas.evaluate(inputs)) is None:
+            return None
+        problem = self.template.at(values)
+        if not self.expected:
+            return problem
+        arrays = [array for operand in operands for array in operand.arrays]
+        return problem if self.answers(arrays, problem) == self.expected else None
+
+    def answers(self, arrays: list[Array], problem: Problem) -> tuple[bool, ...]:
+        """How the template's conditions come out for these operands' scalars."""
+        # NumPy is slow on single numbers, and a loop mostly repeats them.
+        key, (last, answers) = [arrays[n].tobytes() for n in self._asked], self._answered
+        if key != last:
+            buffers = dict(zip(self.inputs, arrays, strict=False))
+            answers = tuple(
+                bool(evaluate(c, buffers, problem.numbers)) for c, _ in problem.conditions
+            )
+            self._answered = key, answers
+        return answers
+
+    def twins(self, cell: Cell) -> Twins:
+        """The operands that are large enough to be worth comparing."""
+        least = self.options.target.compared_from
+        large = tuple([_entries(counts) >= least for counts in cell.counts])
+        if large not in self._twins:
+            tensors = {operand_tensor(n) for n, is_large in enumerate(large) if is_large}
+            pairs = merged_pairs(self.template.problem.assignments, tensors)
+            self._twins[large] = Twins(pairs, list(self.inputs))
+        return self._twins[large]
+
+    def invariant(self, executable: Executable) -> list[bool]:
+        if not self.options.bound:
+            return [False] * len(executable.steps)
+        bound = {name for name in self.inputs if tensor_of(name) in self.options.bound}
+        return executable.invariant(bound, {o.tensor for o in self.template.problem.outputs})
+
+    def operand_of(self, buffer: str) -> int:
+        """The position of the operand that has this buffer."""
+        return list(dict.fromkeys(map(tensor_of, self.inputs))).index(tensor_of(buffer))
+
+    def needs(self, cell: Cell) -> Needs | None:
+        found = self._found(cell, None)
+        return found if isinstance(found, Needs) else None
+
+    def plan(self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None) -> Plan:
+        """`cell` has all that it `needs`."""
+        if (plan := self._plans.get((cell, widths))) is None:
+            executable = self._found(cell, needs)
+            assert isinstance(executable, Executable)
+
+            def better(make: bool) -> Any:
+                return self._specialised(cell, widths, needs, make)
+
+            due = self.options.target.specialise_from
+            done = needs is Needs.SAMPLES or executable.cost * _MOST_CALLS < due
+            plan = Plan(executable, None if done else better, due)
+            _remember(self._plans, (cell, widths), plan)
+        return plan
+
+    def steps(self, cell: Cell, needs: Needs | None) -> tuple[Step, ...] | Needs:
+        from rarefy.compiler import pipeline
+        from rarefy.compiler.schedule.sums import may_drift
+
+        target, largest = self.options.target, max(map(_entries, cell.counts), default=0)
+        if needs is None and largest > target.small_operand:
+            return Needs.SAMPLES
+        guess = cell if needs is Needs.SAMPLES else nominal(self.template, cell)
+        steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, self._recall)
+        if needs is not None:
+            return steps
+        work = sum(step.cost for step in steps)
+        data = sum(map(_entries, cell.counts)) + steps[-1].entries
+        if work > max(target.trifling_job, min(target.small_job, target.work_per_entry * data)):
+            return Needs.SAMPLES
+        drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
+        return Needs.HEAVIEST if drifting else steps
+
+    def _recall(self, guess: Cell, search: Callable[[], Any]) -> Any:
+        if guess not in self._searches:
+            sizes = "its own sizes" if guess.segments else "nominal sizes"
+            key, what = store.key_of(self._key, "search", guess), f"search for {self._name}"
+            _remember(self._searches, guess, store.recalled(key, what, search, f", at {sizes}"))
+        return self._searches[guess]
+
+    def _found(self, cell: Cell, needs: Needs | None) -> Executable | Needs:
+        if (found := self._cells.get((cell, needs))) is None:
+
+            def make() -> Executable | Needs:
+                steps = self.steps(cell, needs)
+                return steps if isinstance(steps, Needs) else compiled(steps)
+
+            why = needs.value if needs else f"it is new at about {cell.sizes}"
+            found = self._stored(store.key_of(self._key, cell, needs), make, why)
+            _remember(self._cells, (cell, needs), found)
+        return found
+
+    def _specialised(
+        self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None, make: bool
+    ) -> Any:
+        def code() -> Executable:
+            from rarefy.compiler import pipeline
+
+            steps, exact = self.steps(cell, needs), cell._replace(widths=widths)
+            assert not isinstance(steps, Needs)
+            return compiled(pipeline.specialised(self.template, steps, exact, self.options))
+
+        key = store.key_of(self._key, cell, widths)
+        return self._stored(key, code if make else None, "it has run long enough to specialise")
+
+    def _stored(self, key: str, make: Callable[[], Any] | None, why: str) -> Any:
+        """A plan whose machine code has left the disk is made again."""
+        record = store.load(key, what := f"plan for {self._name}")
+        found = linked(record) if isinstance(record, tuple) else record
+        if found is None and make is not None:
+            with store.timed(what, f", as {why}"):
+                found = make()
+            store.save(key, found if isinstance(found, Needs) else found.record)
+        return found
+
+
+def completed(
+    cell: Cell, needs: Needs, widths: tuple[tuple[str, int], ...], operands: Sequence[Operand]
+) -> Cell:
+    if needs is Needs.HEAVIEST:
+        return cell._replace(segments=tuple([operand.heaviest for operand in operands]))
+    return cell._replace(segments=tuple([operand.segments for operand in operands]), widths=widths)
+
+
+def _entries(counts: tuple[int, ...]) -> int:
+    return counts[-1] if counts else 1
+
+
+def _remember(known: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(known) >= _CELLS:
+        known.clear()
+    known[key] = value
