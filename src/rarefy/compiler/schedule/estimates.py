@@ -12,7 +12,7 @@ from rarefy.compiler.algebra.expr import Access, Expr, Index, Size, accesses
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.cells import Cell, Segments
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.tree import Nest, Place
+from rarefy.compiler.schedule.tree import Memory, Nest, Place
 from rarefy.compiler.target import Target
 from rarefy.compiler.templates import Template
 from rarefy.formats.kinds import INDEXED
@@ -109,6 +109,8 @@ class Estimates:
         """Note a step's result, and whether it has the sparse levels of another tensor."""
         pattern = nest.sink.pattern if isinstance(nest.sink, Place) else None
         self.record(nest.result, entries)
+        if isinstance(nest.sink, Place) and nest.sink.memory is Memory.PRIVATE:
+            self._count(nest.target.tensor, (1.0, *self.counts[nest.target.tensor]))
         if pattern is not None and nest.result.points == pattern.points:
             self.patterns[nest.target.tensor] = self.patterns.get(pattern.tensor, pattern.tensor)
 

@@ -14,7 +14,7 @@ from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.planner import Planner
 from rarefy.compiler.schedule.routes import NARROW_BEAM
 from rarefy.compiler.schedule.rules import Rule, improved
-from rarefy.compiler.schedule.steps import Options, Step
+from rarefy.compiler.schedule.steps import Options, Step, chunk_count
 from rarefy.compiler.schedule.tree import Nest, Place
 from rarefy.formats.storage import index_type
 
@@ -42,6 +42,7 @@ def improve(
     for step in steps:
         first, *later = improved(step, rules, setting)
         estimates.made(step.nest, first.entries)
+        estimates.bounds[chunk_count(first.nest.target.tensor)] = first.chunks
         better += first, *later
     return better
 
