@@ -168,7 +168,7 @@ def test_complex_products_use_vectors():
 
 
 def test_short_regular_rows_are_unrolled_and_others_still_count():
-    side = 6000
+    side = 1_500_000  # as only a large operand is sampled
     rows = np.concatenate([np.repeat(np.arange(1, side), 3), np.full(40, 7)])
     columns = np.random.default_rng(0).integers(side, size=len(rows))
     A, v = rf.from_coords([rows, columns], np.ones(len(rows)), (side, side), "csr"), sample(side)

@@ -31,7 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_a_second_process_compiles_nothing_and_damage_is_rebuilt(run, folder):
     compiled = int(run(JOB))
-    assert compiled == len(list(folder.iterdir())) > 0
+    assert 0 < compiled < len(list(folder.iterdir()))
     assert int(run(JOB)) == 0
     for path in folder.iterdir():
         path.write_bytes(path.read_bytes()[:-200] + bytes(range(200)))
@@ -92,7 +92,7 @@ def test_the_size_is_bounded_and_other_files_are_left(folder, monkeypatch):
 
 def test_the_key_covers_the_cpu_llvm_and_our_source(monkeypatch, tmp_path):
     (tmp_path / "jit.py").write_text("# a later release")
-    cpu, keys = host.cpu(), {jit._fingerprint.__wrapped__()}
+    cpu, keys = host.cpu(), {jit.fingerprint.__wrapped__()}
     changes = [
         (jit, "cpu", lambda: cpu._replace(features=cpu.features + ",-fma")),
         (jit, "cpu", lambda: cpu._replace(name="another")),
@@ -102,14 +102,16 @@ def test_the_key_covers_the_cpu_llvm_and_our_source(monkeypatch, tmp_path):
     for change in changes:
         with monkeypatch.context() as patch:
             patch.setattr(*change)
-            keys.add(jit._fingerprint.__wrapped__())
+            keys.add(jit.fingerprint.__wrapped__())
     assert len(keys) == len(changes) + 1
 
 
 def test_a_change_to_the_code_generator_is_compiled_anew(run, folder):
     edit = """
     from rarefy.compiler.backends import llvm
+    from rarefy.runtime import store
     llvm._METADATA.append("!{i32 7}")
+    store._sources = lambda: b"as an edit of any of the compiler's files changes this"
     """
     assert int(run(JOB)) == int(run(edit + JOB)) > 0
 

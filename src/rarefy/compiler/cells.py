@@ -11,9 +11,20 @@ from rarefy.compiler.algebra.elaborate import operand_tensor
 from rarefy.compiler.algebra.expr import Access, accesses
 from rarefy.compiler.templates import Template
 
-# The sizes that a small job is planned for, whatever its own are.
-_SIDE, _WIDTH = 1 << 14, 32
-_ROWS, _FIBRES, _ENTRIES, _VECTOR = 1 << 13, 4, 16, 256  # of sparse levels, for each parent
+
+class Nominal(NamedTuple):
+    """The sizes that a job is planned for, whatever its own are."""
+
+    side: int
+    width: int
+    rows: int  # of a first sparse level; the rest are for each parent
+    fibres: int
+    entries: int
+    vector: int
+
+
+ORDINARY = Nominal(1 << 14, 32, 1 << 13, 4, 16, 256)
+TOY = Nominal(8, 8, 4, 2, 2, 4)  # for which no second step pays, so that there is least to compile
 
 
 class Segments(NamedTuple):
@@ -42,30 +53,32 @@ def rounded(count: int) -> int:
     return 3 << (count - 1).bit_length() - 2 if count > 2 else count
 
 
-def nominal(template: Template, cell: Cell) -> Cell:
-    """Ordinary sizes in place of the cell's own. A plan for them serves every small job."""
-    sizes = {symbol: _WIDTH if symbol in template.widths else _SIDE for symbol in template.sized}
+def nominal(template: Template, cell: Cell, scale: Nominal) -> Cell:
+    """Nominal sizes in place of the cell's own. A plan for them serves every small job."""
+    sizes = {s: scale.width if s in template.widths else scale.side for s in template.sized}
     read = [access for _, body in template.problem.assignments for access in accesses(body)]
     counts = []
     for position, levels in enumerate(cell.counts):
         tensor = operand_tensor(position)
         own = (a for a in read if a.tensor == tensor and len(a.axes) >= len(levels))
         access = next(own, None)
-        counts.append(_counts(access, sizes)[: len(levels)] if access else (1,) * len(levels))
+        counts.append(
+            _counts(access, sizes, scale)[: len(levels)] if access else (1,) * len(levels)
+        )
     return Cell(tuple(sizes.values()), tuple(counts), cell.multiples, cell.twins)
 
 
-def _counts(access: Access, sizes: dict[str, int]) -> tuple[int, ...]:
+def _counts(access: Access, sizes: dict[str, int], scale: Nominal) -> tuple[int, ...]:
     counts, last = [1], access.sparse_depth - 1
     for depth, axis in enumerate(access.axes):
         kind, side = axis.level.kind, axis.size.value(sizes)
         if kind.full or kind.fanout:
             each = kind.fanout or side
         elif access.repeats(depth):  # a list has a position for each entry in all its levels
-            each = _ENTRIES * (min(side, _ROWS) if counts[-1] == 1 else 1)
+            each = scale.entries * (min(side, scale.rows) if counts[-1] == 1 else 1)
         elif counts[-1] == 1:
-            each = min(side, _VECTOR if depth == last else _ROWS)
+            each = min(side, scale.vector if depth == last else scale.rows)
         else:
-            each = min(side, _ENTRIES if depth == last else _FIBRES)
+            each = min(side, scale.entries if depth == last else scale.fibres)
         counts.append(counts[-1] * each)
     return tuple(counts[1:])

@@ -84,6 +84,7 @@ class Target:
     longest_sum: int = 128  # terms that are added one after another, with nothing to stop drift
 
     # What is worth knowing of the data
+    toy_side: int = 64  # up to which operands are taken to be an example, and no real job
     trifling_job: float = 3e5  # any plan will do that takes no longer
     small_job: float = 3e7  # about what planning takes, so up to here a nominal plan may do ...
     work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes

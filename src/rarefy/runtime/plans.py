@@ -17,7 +17,7 @@ from rarefy.compiler.algebra.elaborate import operand_tensor
 from rarefy.compiler.algebra.evaluate import evaluate
 from rarefy.compiler.algebra.expr import Scalar, walk
 from rarefy.compiler.algebra.problem import Problem, buffer_name, tensor_of
-from rarefy.compiler.cells import Cell, nominal
+from rarefy.compiler.cells import ORDINARY, TOY, Cell, nominal
 from rarefy.compiler.rewrite.twins import merged_pairs
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.templates import Template
@@ -154,7 +154,9 @@ class Plans:
         target, largest = self.options.target, max(map(_entries, cell.counts), default=0)
         if needs is None and largest > target.small_operand:
             return Needs.SAMPLES
-        guess = cell if needs is Needs.SAMPLES else nominal(self.template, cell)
+        toy = max(cell.sizes, default=0) <= target.toy_side and largest <= target.toy_side**2
+        guess = nominal(self.template, cell, TOY if toy else ORDINARY)
+        guess = cell if needs is Needs.SAMPLES else guess
         steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, self._recall)
         if needs is not None:
             return steps

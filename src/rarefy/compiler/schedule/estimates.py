@@ -120,6 +120,9 @@ class Estimates:
         return self.target.amortised if read and all(a.tensor in self.fixed for a in read) else 1
 
     def record(self, target: Access, entries: float) -> None:
+        self._count(target.tensor, self.levels(target, entries))
+
+    def levels(self, target: Access, entries: float) -> tuple[float, ...]:
         """Guess the counts of a tensor that is yet to be computed."""
         counts = [1.0]
         blocks = entries / self.volume(axis.size for axis in target.axes[target.sparse_depth :])
@@ -127,7 +130,7 @@ class Estimates:
             full = min(counts[-1] * self.size(axis.size), 1e100)
             sparse = max(blocks, 1) if target.repeats(depth) else min(full, max(blocks, 1))
             counts.append(full if axis.level.kind.full else sparse)
-        self._count(target.tensor, tuple(counts[1:]))
+        return tuple(counts[1:])
 
     def _count(self, tensor: str, counts: tuple[float, ...]) -> None:
         self.counts[tensor] = counts

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 
-from rarefy.compiler.algebra.expr import Access, Axis, Expr, Index
+from rarefy.compiler.algebra.expr import Access, Expr, Index
 from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.ordering import Order, Setting
-from rarefy.compiler.schedule.tree import Assemble, Bucket, Nest, Place, Sink, Workspace
+from rarefy.compiler.schedule.tree import Assemble, Bucket, Nest, Place, Sink, Table, Workspace
 
 _PACKED = 2**62  # keys that fit one word
+_BROKEN = 1e250  # more than any legal tree costs
 
 
 def shared_pattern(target: Access, body: Expr) -> Access | None:
@@ -129,18 +130,20 @@ class SinkChooser:
         return order.cost + writes * each
 
     def upkeep(self, order: Order, nest: Nest) -> float:
-        """What a finished tree's sink costs besides. It is infinite if these sizes break it."""
+        """What a finished tree's sink costs besides. It is prohibitive if these sizes break it."""
         sink, writes, target = nest.sink, self.writes(order), self.target
         cost = writes * target.write * target.combine * nest.compensated
-        if isinstance(sink, Place):
-            cost += target.clear * self.estimates.volume(a.size for a in self._dense_axes())
+        counts = self.estimates.levels(self.result, writes)
+        dense = (n for n, a in zip(counts, self.result.axes, strict=True) if a.level.kind.full)
+        tables = (loop.index for loop in nest.all_loops() if isinstance(loop.find, Table))
+        cost += target.clear * (max(dense, default=0) + sum(map(self.estimates.extent, tables)))
         if not isinstance(sink, Assemble) or sink.workspace is Workspace.NONE:
             return cost
         slots, batch = self._slots(sink.prefix), self._batch(order, sink.prefix)
         if sink.workspace.grows:
-            return math.inf if sink.packed and slots > _PACKED else cost
+            return _BROKEN if sink.packed and slots > _PACKED else cost
         if slots * self._block() > target.never_dense:
-            return math.inf
+            return _BROKEN
         cost += target.clear * slots * self._block()
         return cost + self._draining(sink, batch) * writes / max(batch, 1e-9)
 
@@ -150,11 +153,10 @@ class SinkChooser:
     def _repeats(self, order: Order) -> bool:
         return not self.result.free.issuperset(order.indices[: self.looped(order.indices)])
 
-    def _dense_axes(self) -> tuple[Axis, ...]:
-        return self.result.axes[self.result.sparse_depth :]
-
     def _block(self) -> float:
-        return self.estimates.volume(axis.size for axis in self._dense_axes())
+        return self.estimates.volume(
+            axis.size for axis in self.result.axes[self.result.sparse_depth :]
+        )
 
     def _listed(self, prefix: int, repeats: bool) -> Assemble:
         kind = Workspace.HASHED if repeats or self._block() > 1 else Workspace.SORTED

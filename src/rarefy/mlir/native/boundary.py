@@ -26,7 +26,6 @@ from rarefy.loops.values import ZERO, Value, cast, const, index
 from rarefy.mlir.ir import Frame, Operation
 from rarefy.mlir.native.items import Buffer, NotCompilableError, word
 from rarefy.runtime import jit
-from rarefy.runtime.linker import Native
 
 _CELL = 16  # bytes for one value, enough for any scalar
 # From NumPy's C interface: the words that follow an array's object header, and its flags.
