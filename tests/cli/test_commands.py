@@ -185,3 +185,8 @@ def test_type_and_key(rarefy, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"0 1 9\n")))
     assert rarefy("convert - B.mtx --type edges").status == 0
     assert Path("B.mtx").read_text().endswith("1 2 9.0\n")
+
+
+def test_emit_names_the_function(rarefy):
+    assert "\nint layer1(const " in rarefy(f"emit {SPMV} A=A.mtx x=ones --name layer1").out
+    assert "C identifier" in rarefy(f"emit {SPMV} A=absent.mtx x=ones --name 1st").err

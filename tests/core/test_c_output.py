@@ -1,5 +1,6 @@
 """Emitted C compiles, runs clean under the sanitizers, and agrees with the native kernel."""
 
+import pickle
 import re
 import shutil
 import subprocess
@@ -121,3 +122,29 @@ def test_random_kernels(seed, compiler, tmp_path):
     if isinstance(native, rf.Tensor):
         assert all(map(np.array_equal, indices, buffers(native)))
     compare(case, result if isinstance(native, rf.Tensor) else result.to_numpy())
+
+
+def test_named_kernels_link_together(compiler, tmp_path):
+    A, x = rf.eye(2, 3), np.ones(3)
+    first = rf.kernel("y[i] = A[i,j] * x[j]", name="first").bind(A=A).emit("c", x=x)
+    second = pickle.loads(pickle.dumps(rf.kernel("B[i,j] = 2 * A[i,j]", name="second")))
+    assert "// t0: shape (2, 3), csr, fill value 0.0\n// t1: shape (3,), dense\n" in first
+    assert re.search(r"// \w+: shape \(2,\), dense\n// inputs", first)
+    main = "int first(), second(); int main(void) { return first == second; }"
+    files = {"first.c": first, "second.c": second.emit("c", A=A), "main.c": main}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    subprocess.run([compiler, "-std=c11", *files, "-lm"], cwd=tmp_path, check=True)
+    assert subprocess.run(tmp_path / "a.out").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["", "1st", "a b", "f(); int g", "größe", "int", "_Bool", 3])
+def test_a_name_that_is_not_a_c_identifier(name):
+    with pytest.raises(rf.RarefyError, match="a kernel's name is a C identifier"):
+        rf.kernel("y[i] = x[i]", name=name)
+
+
+@pytest.mark.parametrize("name", ["allocate", "calloc", "BUFFERS", "HUGE_PAGES"])
+def test_a_name_that_the_file_uses(name):
+    with pytest.raises(rf.RarefyError, match=f"uses the name {name} itself"):
+        rf.kernel("y[i] = 2 * x[i]", name=name).emit("c", x=np.ones(2))

@@ -42,6 +42,7 @@ def prepare(
     sizes: Sequence[str],
     types: Sequence[str],
     keys: Sequence[str],
+    function: str | None = None,
 ) -> Job:
     """Every word is checked before the first file is read, since reading may be slow."""
     program = parse(source)
@@ -61,7 +62,9 @@ def prepare(
         raise InvalidError("an operand cannot be named sizes")
     chosen = {name: Format(spelling) for name, spelling in layouts.items()}
     stated = {index: _extent(index, text) for index, text in extents.items()}
-    compiled = kernel(source, format=None if program[-1].update else chosen.get(result))
+    compiled = kernel(
+        source, format=None if program[-1].update else chosen.get(result), name=function
+    )
 
     values = {
         name: _given(

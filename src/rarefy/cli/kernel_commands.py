@@ -114,6 +114,9 @@ def emit(
     keys: Keys = None,
     output: Unused = None,
     language: Annotated[Language, typer.Option(help="What to print.")] = Language.c,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The name of the C function.")
+    ] = None,
 ) -> None:
     """Print the code that a statement compiles to.
 
@@ -121,7 +124,7 @@ def emit(
     Example:
       rarefy emit --language c 'y[i] = A[i,j] * x[j]' A=web.mtx.gz x=ones > spmv.c
     """
-    job = prepare(source, operands or [], formats or [], sizes or [], types or [], keys or [])
+    job = prepare(source, operands or [], formats or [], sizes or [], types or [], keys or [], name)
     if "language" in job.operands:
         raise InvalidError("an operand of emit cannot be named language")
     print(job.kernel.emit(language.value, job.sizes, **job.operands).rstrip())

@@ -34,8 +34,10 @@ Sizes = Mapping[str, int] | None
 class Kernel:
     """A program in index notation. Call it with its operands by name."""
 
-    def __init__(self, dispatcher: Dispatcher, source: str | None = None) -> None:
-        self._dispatcher, self._source = dispatcher, source
+    def __init__(
+        self, dispatcher: Dispatcher, source: str | None = None, name: str | None = None
+    ) -> None:
+        self._dispatcher, self._source, self._name = dispatcher, source, name
         self._program, self._request = dispatcher.program, dispatcher.request
         self._options = dispatcher.settings
         self._operands, self._offsets, self._indices, self._ranks = dispatcher.names
@@ -109,7 +111,8 @@ class Kernel:
             scalar = job.options._replace(target=alone, vector_width=1, bound=())
             job = job._replace(options=scalar, refuted=frozenset(Guess) - {Guess.TAME, Guess.SPLIT})
         binding = Binding(self._dispatcher, job, taken)
-        return emit(binding.planned(taken, exact=language == "c"), language)
+        planned = binding.planned(taken, exact=language == "c")
+        return emit(planned, language, [operand.type for operand in taken], self._name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A user's pickle must open in every later release, so it names only what is public.
@@ -118,7 +121,7 @@ class Kernel:
         options: dict[str, Any] = self._request._asdict() | dict(
             zip(Settings._fields[:4], self._options, strict=False)
         )
-        return partial(kernel, **options), (self._source,)
+        return partial(kernel, **options, name=self._name), (self._source,)
 
     def __repr__(self) -> str:
         return f"<rarefy kernel: {self._dispatcher.title}>"
@@ -190,7 +193,9 @@ class _BoundKernel(Kernel):
     def __init__(self, free: Kernel, sizes: dict[str, Any], fixed: dict[str, Any]) -> None:
         settings = free._options._replace(bound=tuple(fixed))
         # A dispatcher of its own keeps what follows from these operands.
-        super().__init__(dispatcher(free._program, free._request, settings).sibling())
+        super().__init__(
+            dispatcher(free._program, free._request, settings).sibling(), name=free._name
+        )
         self._free, self._fixed_sizes, self._fixed = free, sizes, fixed
 
     def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
@@ -322,15 +327,16 @@ def kernel(
     order: Sequence[str] | None = None,
     vector_width: int | None = None,
     reassociate: bool = True,
+    name: str | None = None,
 ) -> Kernel:
     """A kernel for statements such as `y[i] = A[i,j] * x[j]`, to be called with its operands.
 
     `format` and `dtype` are the result's, and `prune` drops entries that equal its fill value.
     `threads`, `order`, `vector_width` and `reassociate` override the planner, and change no
-    result beyond rounding.
+    result beyond rounding. `name` is that of the function in `emit("c")`.
     """
     program = _parse(source) if isinstance(source, str) else parse(source)
-    return build(
+    built = build(
         program,
         format=format,
         dtype=dtype,
@@ -340,6 +346,11 @@ def kernel(
         vector_width=vector_width,
         reassociate=reassociate,
     )
+    if name is None:
+        return built
+    from rarefy.listings.c_file import checked_name
+
+    return Kernel(built._dispatcher, source, checked_name(name))
 
 
 def compute(
