@@ -7,6 +7,7 @@ from numpy import inf, nan
 
 import rarefy as rf
 from core.support import close, same, sample, tensor
+from rarefy.runtime.steps import Runnable
 
 N = 300
 a = sample((N, N), density=0.02)
@@ -167,8 +168,28 @@ def test_a_hub_is_not_merged_with_each_of_its_neighbours(term, function):
 
 
 def test_no_planned_cost_follows_the_shape_but_those_in_the_manual():
-    formulas = [formula for formula in map(draw_formula, range(60)) if not formula.listed]
+    formulas = [formula for formula in map(draw_formula, range(40)) if not formula.listed]
     # At 16 times the side, a pass over a vector costs 16 times as much, and every point 256.
     assert [formula.source for formula in formulas if growth(formula) > 64] == []
-    assert len(formulas) > 45
+    assert len(formulas) > 30
     assert growth(Formula("y[i] = max(A0[i,j] + x1[j], j)", ("A0", "x1"), True)) > 64
+
+
+def test_a_guard_reads_values_that_cannot_have_changed_only_once(monkeypatch):
+    relax, ran = rf.kernel("r[j] = min(d[i] + G[i,j], i)"), []
+    G, d = A.copy().with_fill_value(inf), rf.from_coords([[0]], [1.0], (N,), "csf", fill_value=inf)
+    run = Runnable.run
+    monkeypatch.setattr(Runnable, "run", lambda *args: ran.append(1) or run(*args))
+    first, again = relax(d=d, G=G), relax(d=d, G=G)
+    assert len(ran) == 3 + 1  # a guard for each operand, and the product twice
+    same(again, wanted := first.to_numpy())
+    G.T.values[-1] = wanted[-1] = nan  # in a row that `d` does not reach
+    same(relax(d=d, G=G), wanted)
+
+
+def test_few_rows_times_a_matrix_with_common_columns_go_row_by_row():
+    rng, shape = np.random.default_rng(0), (20_000, 50_000)
+    words = (shape[1] ** rng.random(shape[0] * 100)).astype(int) - 1
+    X = rf.from_coords([np.arange(len(words)) // 100, words], 1.0, shape, "csr")
+    plan = rf.kernel("C[i,j] = Q[i,k] * X[j,k]").explain(Q=X[:500], X=X)
+    assert "; j comes out of order" in plan

@@ -47,6 +47,7 @@ class Target:
     # Sparse results
     append: float = 3
     flag: float = 8  # to mark a slot of a dense workspace, and later drain it
+    mark: float = 1  # the first part of that
     flags_per_scan: float = 64
     groups_per_scan: float = 16  # more slots that a scan passes if their flags are grouped
     slots_per_write: float = 64  # of a dense workspace, that cost as much as hashing one key

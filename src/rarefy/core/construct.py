@@ -50,15 +50,15 @@ def _wrapped(obj: Any, format: Spelling | None, dtype: DType | None, fill_value:
             storage = intake.over_elements(obj, dtype)  # pandas' columns count as elements
         storage = storage._replace(fill=fill)
     if format is not None and (other := reformat(storage, format)).values is not storage.values:
-        return _apart(other)
+        return _apart(other, sealed=True)
     if storage.borrowed and (parts := interop.parts_of(obj)) and parts.lend_to(storage):
         return Tensor._wrap(storage, Shared.lent(storage, obj))
     return _apart(storage)
 
 
-def _apart(storage: Storage) -> Tensor:
+def _apart(storage: Storage, sealed: bool = False) -> Tensor:
     """With no index buffer that the caller could write to."""
-    return Tensor._result(map_pattern(storage, np.copy) if storage.borrowed else storage)
+    return Tensor._result(map_pattern(storage, np.copy) if storage.borrowed else storage, sealed)
 
 
 def momentary(obj: Any) -> Tensor:
@@ -82,7 +82,8 @@ def from_coords(
     the last dimensions, and have no coordinates. They are dense, unless `format` covers them.
     """
     storage = intake.over_coords(coords, values, shape, format, dtype=dtype, fill_value=fill_value)
-    return Tensor._result(with_default_widths(storage, copy=storage.borrowed))
+    sealed = isinstance(values, list | tuple) or not np.may_share_memory(storage.values, values)
+    return Tensor._result(with_default_widths(storage, copy=storage.borrowed), sealed)
 
 
 def from_buffers(

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from rarefy.core.sharing import Shared
 from rarefy.formats.storage import Storage, with_widths
-from rarefy.runtime.operand import Operand
+from rarefy.runtime.operand import Operand, Seal
 
 
 class _OperandOf:
@@ -18,7 +18,9 @@ class _OperandOf:
             return self
         shared, latest = holder._shared, holder._latest
         if shared is None:
-            operand: Operand = holder.__dict__.setdefault("_operand", Operand(holder._own))
+            operand: Operand = holder.__dict__.setdefault(
+                "_operand", Operand(holder._own, False, holder._seal)
+            )
             return operand
         if latest and latest[0] is shared.trusted:
             for before, now in shared.ends:
@@ -33,6 +35,7 @@ class Holder:
     _own: Storage  # its format, shape and fill value; if shared, its buffers may be out of date
     _shared: Shared | None = None
     _exclusive = False  # it was made with a pattern that no other tensor has
+    _seal: Seal | None = None  # of values that only rarefy has had; views share it
     _latest: tuple[Storage, Operand] | None = None  # the shared buffers, and its view of them
     _operand = _OperandOf()
 
@@ -45,10 +48,14 @@ class Holder:
         return holder
 
     @classmethod
-    def _result(cls, storage: Storage) -> Self:
-        """For buffers that were just made. Unless `borrowed`, they are exported with no copy."""
+    def _result(cls, storage: Storage, sealed: bool = True) -> Self:
+        """For buffers that were just made. Unless `borrowed`, they are exported with no copy.
+
+        It is not `sealed` if its values are an array that the user gave.
+        """
         holder = cls.__new__(cls)
         holder._own, holder._exclusive = storage, not storage.borrowed
+        holder._seal = Seal() if sealed else None
         return holder
 
     def _become(self, storage: Storage) -> None:
@@ -57,7 +64,13 @@ class Holder:
 
     def _view(self, **changes: Any) -> Self:
         """The same buffers under another format, shape or fill value."""
-        return self._wrap(self._own._replace(**changes), self._share())
+        view = self._wrap(self._own._replace(**changes), self._share())
+        view._seal = self._seal
+        return view
+
+    def _unseal(self) -> None:
+        if self._seal:
+            self._seal.whole = False
 
     @property
     def _current(self) -> Storage:
@@ -71,6 +84,7 @@ class Holder:
     @property
     def _storage(self) -> Storage:
         """Its index buffers never change, so kernels may trust them and results share them."""
+        self._unseal()
         return self._operand.storage
 
     def _over(self, buffers: Storage) -> Operand:
@@ -78,13 +92,13 @@ class Holder:
         if latest is None or latest[0] is not buffers:
             storage = self._own._replace(levels=buffers.levels, values=buffers.values)
             self._own = with_widths(storage, storage.format)
-            latest = self._latest = buffers, Operand(self._own)
+            latest = self._latest = buffers, Operand(self._own, False, self._seal)
         return latest[1]
 
     def _share(self) -> Shared:
         if self._shared is None:
             shared = Shared(self._own, self._exclusive and "_operand" not in self.__dict__)
-            self.__dict__ = {"_own": self._own, "_shared": shared}
+            self.__dict__ = {"_own": self._own, "_shared": shared, "_seal": self._seal}
             return shared
         return self._shared
 
@@ -92,6 +106,7 @@ class Holder:
         """Another library's array, which has either these very buffers or a pattern of its own."""
         if not takes_buffers:
             return export(self._storage._replace(borrowed=True))
+        self._unseal()
         shared = self._share()
         lent = shared.lend()
         array = export(self._own._replace(levels=lent.levels, values=lent.values, borrowed=False))

@@ -71,6 +71,7 @@ class Tensor(ArrayMethods, Holder):
     @property
     def values(self) -> Array:
         """The stored values, in storage order."""
+        self._unseal()
         return self._current.values
 
     def positions(self, level: int) -> Array:
@@ -82,7 +83,7 @@ class Tensor(ArrayMethods, Holder):
         return self._index_buffer(level, "coordinates")
 
     def _index_buffer(self, level: int, part: str) -> Array:
-        levels = (self._current if self._is_lent else self._storage).levels
+        levels = (self._current if self._is_lent else self._operand.storage).levels
         if not isinstance(level, int | np.integer) or not -len(levels) <= level < len(levels):
             raise RangeError(f"there is no level {level!r}: {self.format} has {len(levels)} levels")
         buffer: Array | None = getattr(levels[operator.index(level)], part)

@@ -124,7 +124,7 @@ class Binding:
         ):
             buffers[old] = buffers[old].copy()
         try:
-            self._steps(fitted, buffers)
+            self._steps(fitted, buffers, operands)
             return self, executable, buffers
         except _GuardFailed as failure:
             (guess,) = failure.args
@@ -135,12 +135,13 @@ class Binding:
         job = job._replace(request=job.request._replace(format=problem.outputs[-1].format))
         return self._other(guess, job, operands)._compute(arrays, operands, in_place)
 
-    def _steps(self, fitted: _Fitted, buffers: Buffers) -> None:
-        problem, kept = self.problem, self._program.kept
+    def _steps(self, fitted: _Fitted, buffers: Buffers, operands: Sequence[Operand]) -> None:
+        problem = self.problem
         for expr, dtype in problem.narrowed:
             check_fits(evaluate(expr, buffers, problem.numbers), dtype)
-        for step, sizes, guard, key in fitted.steps:
-            if key is None:
+        for step, sizes, guard, key, owner in fitted.steps:
+            kept = self._program.kept if owner is None else operands[owner].verdicts()
+            if key is None or kept is None:
                 step.run(sizes, buffers)
             elif (known := kept.get(key)) is not None:
                 buffers.update(known)
@@ -201,12 +202,15 @@ class _Fitted:
 
     def fit(self, executable: Executable, plans: Plans, problem: Problem) -> None:
         numbers, steps = problem.numbers | executable.numbers, []
-        history: tuple[Any, ...] = ()  # all that an invariant step's result depends on
-        for step, invariant in zip(executable.steps, plans.invariant(executable), strict=True):
-            sizes = step.sized(numbers)
-            history += (step.identity, sizes.identity) if invariant else ()
+        # All that a kept result depends on: for the bound operands, and for each one's guards.
+        history: dict[int | None, tuple[Any, ...]] = {}
+        kinds = zip(plans.invariant(executable), plans.guarded(executable), strict=True)
+        for step, (invariant, guarded) in zip(executable.steps, kinds, strict=True):
+            sizes, owner, key = step.sized(numbers), None if invariant else guarded, None
+            if invariant or owner is not None:
+                key = history[owner] = (*history.get(owner, ()), step.identity, sizes.identity)
             guard = step.values if step.values in plans.tested else None
-            steps.append((step, sizes, guard, history if invariant else None))
+            steps.append((step, sizes, guard, key, owner))
         over = executable.record[-1].over
         old = buffer_name(over, "values") if over else None
         self.steps, self.overwritten = steps, old if old in plans.inputs else None

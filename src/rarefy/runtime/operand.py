@@ -15,11 +15,25 @@ from rarefy.formats.storage import Storage
 from rarefy.runtime import sampling
 
 
+class Seal:
+    """Whole until the values are handed to something that could write to them."""
+
+    whole = True
+
+
 class Operand:
     """A `weak` one is a Python number, which takes the type of its neighbour."""
 
-    def __init__(self, storage: Storage, weak: bool = False) -> None:
-        self.storage, self.weak = storage, weak
+    def __init__(self, storage: Storage, weak: bool = False, seal: Seal | None = None) -> None:
+        self.storage, self.weak, self.seal = storage, weak, seal
+
+    def verdicts(self) -> dict[Any, dict[str, Array]] | None:
+        """What guards have found of this operand alone, or None if its values may have changed."""
+        return self._verdicts if self.seal and self.seal.whole else None
+
+    @cached_property
+    def _verdicts(self) -> dict[Any, dict[str, Array]]:
+        return {}
 
     @property
     def type(self) -> TensorType:

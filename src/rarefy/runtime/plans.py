@@ -124,6 +124,23 @@ class Plans:
         bound = {name for name in self.inputs if tensor_of(name) in self.options.bound}
         return executable.invariant(bound, {o.tensor for o in self.template.problem.outputs})
 
+    def guarded(self, executable: Executable) -> list[int | None]:
+        """For each step that only serves a guard on one operand, that operand's position."""
+        owners: list[int | None] = [None] * len(executable.steps)
+        guards, wanted = self.template.problem.guards, set[str]()
+        if not guards:
+            return owners
+        outputs = {output.tensor for output in self.template.problem.outputs}
+        for step in reversed(executable.record):  # what the results need, guards aside
+            if step.tensor in outputs or not wanted.isdisjoint(step.lowered.makes):
+                wanted |= step.lowered.reads
+                outputs.add(step.tensor)
+        for position, tensor in enumerate(dict.fromkeys(map(tensor_of, self.inputs))):
+            own = {name for name in self.inputs if tensor_of(name) == tensor}
+            for n, invariant in enumerate(executable.invariant(own, outputs)):
+                owners[n] = position if invariant else owners[n]
+        return owners
+
     def operand_of(self, buffer: str) -> int:
         """The position of the operand that has this buffer."""
         return list(dict.fromkeys(map(tensor_of, self.inputs))).index(tensor_of(buffer))

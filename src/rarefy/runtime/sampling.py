@@ -49,7 +49,7 @@ def heaviest(storage: Storage) -> tuple[Segments, ...]:
 
 def segments(storage: Storage, heavy: tuple[Segments, ...]) -> tuple[Segments, ...]:
     """One for each level, or none if the tensor is not worth a sample."""
-    if len(storage.values) <= _MEASURED_FROM or storage.raw:
+    if storage.raw:
         return heavy
     found = (_segments(storage, depth) for depth in range(len(heavy)))
     return tuple(ours._replace(heaviest=h.heaviest) for ours, h in zip(found, heavy, strict=True))
@@ -57,8 +57,12 @@ def segments(storage: Storage, heavy: tuple[Segments, ...]) -> tuple[Segments, .
 
 def _segments(storage: Storage, depth: int) -> Segments:
     (positions, coordinates), first = storage.levels[depth], storage.levels[0].coordinates
-    if not depth or coordinates is None or len(coordinates) <= _MEASURED_FROM:
+    if not depth or coordinates is None:
         return Segments()
+    # Even a small matrix's columns matter: they may be just the ones that a large one has often.
+    crossing = _crossing(coordinates) if len(storage.levels) == 2 else 0
+    if len(coordinates) <= _MEASURED_FROM:
+        return Segments(crossing=crossing)
     sample, regular = _fractions(64) * len(coordinates), False
     if positions is not None:
         ends = positions.searchsorted(sample.astype(positions.dtype), "right")
@@ -72,8 +76,7 @@ def _segments(storage: Storage, depth: int) -> Segments:
     else:
         return Segments()
     typical = 1 << round(math.log2(lengths.sum() / len(lengths)))
-    large_matrix = len(storage.levels) == 2 and len(coordinates) > 4 * _MEASURED_FROM
-    return Segments(typical, regular, _crossing(coordinates) if large_matrix else 0)
+    return Segments(typical, regular, crossing)
 
 
 def _crossing(coordinates: Array) -> int:

@@ -99,7 +99,7 @@ class Estimates:
         """Guess a copy's segments. Columns are as uneven as rows, unless the sample shows more."""
         rows, seen = self.sampled(matrix, 0), self.sampled(matrix, 1)
         first = Segments(heaviest=(seen if transposed else rows).heaviest)
-        if seen.typical and transposed:
+        if (seen.typical or seen.crossing) and transposed:
             skew = max(seen.typical / self.fanout(matrix, 1), 1)
             seen = Segments(max(round(skew * self.fanout(copy, 1)), seen.crossing, 1))
             seen = seen._replace(heaviest=rows.heaviest)

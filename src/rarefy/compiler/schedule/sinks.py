@@ -188,8 +188,10 @@ class SinkChooser:
         target = self.target
         if sink.workspace is Workspace.NONE:
             return target.append
+        slots, batch = self._slots(sink.prefix), self._batch(order, sink.prefix)
         if not sink.workspace.grows:
-            return target.flag + target.miss * (self._slots(sink.prefix) > target.cached_slots)
-        batch = self._batch(order, sink.prefix)
+            # Every write marks its slot, but a slot is drained only once.
+            drain = (target.flag - target.mark) * min(slots / max(batch, 1), 1)
+            return target.mark + drain + target.miss * (slots > target.cached_slots)
         probe = target.probe * (sink.workspace is Workspace.HASHED and batch > target.cached_keys)
         return target.record + target.sort * math.log2(2 + batch) + probe
