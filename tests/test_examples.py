@@ -8,11 +8,13 @@ import pytest
 
 import rarefy as rf
 
-NAMES = "pagerank", "triangles", "shortest_paths", "graph_attention", "cp_als", "point_cloud"
-EXAMPLES = [Path(__file__).parents[1] / "examples" / f"{name}.py" for name in NAMES]
+NAMES = "pagerank triangles shortest_paths graph_attention cp_als point_cloud poisson neighbours"
+EXAMPLES = [Path(__file__).parents[1] / "examples" / f"{name}.py" for name in NAMES.split()]
 
 
 def input_file(example, folder):
+    if example.stem == "poisson":
+        return "12"  # it takes a number of cells
     if example.stem == "point_cloud":
         np.savetxt(path := folder / "points.xyz", np.random.default_rng(0).random((3000, 3)))
     elif example.stem == "cp_als":

@@ -61,7 +61,7 @@ def recorded():
     return {heading.strip("[]"): lines for heading, *lines in sections}
 
 
-@pytest.fixture(params=["rf", "nn", *OPTIONAL])
+@pytest.fixture(params=["rf", "linalg", "nn", *OPTIONAL])
 def module(request):
     if request.param in OPTIONAL:
         pytest.importorskip(OPTIONAL[request.param])
@@ -77,7 +77,7 @@ def test_every_public_name_has_a_docstring(module):
 
 
 def test_no_public_module_is_left_out():
-    modules = {name for name in dir(rf) if name not in rf.__all__} | {"nn"}
+    modules = {name for name in dir(rf) if name not in rf.__all__} | {"linalg", "nn"}
     # The names of rf.scipy are those of the installed SciPy, which tests/drop_in checks.
     assert modules - {"scipy"} == set(recorded()) - {"rf"}
 
@@ -85,6 +85,6 @@ def test_no_public_module_is_left_out():
 if __name__ == "__main__":
     sections = (
         "\n".join([f"[{name}]", *(line(*item) for item in public(name))])
-        for name in ["rf", "nn", *OPTIONAL]
+        for name in ["rf", "linalg", "nn", *OPTIONAL]
     )
     RECORD.write_text("\n\n".join(sections) + "\n")

@@ -15,8 +15,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from fuzzing.check import check, describe
+from fuzzing.indexed import draw_indexed
+from fuzzing.loops import draw_loops
 from fuzzing.programs import draw_case
 
+DRAWS = draw_case, draw_indexed, draw_case, draw_loops
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 
 
@@ -25,7 +28,7 @@ def work(seeds, pipe):
     for seed in seeds:
         text, failure = "", None
         try:
-            case = draw_case(seed)
+            case = DRAWS[seed % len(DRAWS)](seed)
             text = describe(case)
             check(case)
         except Exception:

@@ -16,14 +16,15 @@ from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, bsr
 
 if TYPE_CHECKING:
+    from rarefy import linalg, nn
     from rarefy import mlir as mlir
-    from rarefy import nn
     from rarefy.array.blocks import block, block_diag
     from rarefy.array.creation import diags, eye, zeros
     from rarefy.array.jit import jit
     from rarefy.array.joining import concatenate, pad, stack
     from rarefy.array.products import einsum, kron
     from rarefy.array.rearranging import broadcast_to, diagonal, tril, triu
+    from rarefy.array.selection import topk
     from rarefy.io import read, write
 
 __version__ = "0.1.0"
@@ -47,11 +48,13 @@ __all__ = [
     "jit",
     "kernel",
     "kron",
+    "linalg",
     "nn",
     "pad",
     "random",
     "read",
     "stack",
+    "topk",
     "tril",
     "triu",
     "write",
@@ -59,7 +62,7 @@ __all__ = [
 ]
 
 # Front ends load when first used, so that importing rarefy stays quick and needs no extra.
-_MODULES = ("dask", "mlir", "nn", "scipy", "torch")
+_MODULES = ("dask", "linalg", "mlir", "nn", "scipy", "torch")
 _EXPORTS = {
     "array.blocks": ("block", "block_diag"),
     "array.creation": ("diags", "eye", "zeros"),
@@ -67,6 +70,7 @@ _EXPORTS = {
     "array.joining": ("concatenate", "pad", "stack"),
     "array.products": ("einsum", "kron"),
     "array.rearranging": ("broadcast_to", "diagonal", "tril", "triu"),
+    "array.selection": ("topk",),
     "io": ("read", "write"),
 }
 _FUNCTIONS = {name: module for module, names in _EXPORTS.items() for name in names}

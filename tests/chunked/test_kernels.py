@@ -221,3 +221,24 @@ def test_tensor_as_a_chunk():
 def test_refusals(call, message):
     with pytest.raises(rf.RarefyError, match=message):
         call(lazy(*MATRIX))
+
+
+def test_index_arrays_and_extremes():
+    p, label = RNG.integers(0, 640, 700), RNG.integers(0, 5, 700)
+    check("B[i,j] = A[p[i], q[j]]", {"A": MATRIX, "p": (p, 300), "q": (p[:50], 20)})
+    check("Y[i,k] = V[p[i], k] * U[i // 2, k]", {"V": (V, 200), "p": (p, 300), "U": (U, 200)})
+    for source in (
+        "m[g[i], j] = A[i,j]",
+        "m[g[i], j] = max(A[i,j], i)",
+        "m[g[i], j] = mean(A[i,j], i)",
+    ):
+        check(source, {"A": MATRIX, "g": (label, 250)}, sizes={"m": (5, 640)})
+    check("Y[2*i + k] = U[i,k]", {"U": (U, (300, 2))})
+    check("p[i] = argmax(A[i,j], j)", {"A": MATRIX}, expected=a.argmax(1))
+    nearest = check("S[i,j] = topk(sum(A[i,w] * A[j,w], w), j, 3)", {"A": MATRIX})
+    assert nearest.chunks == (ROWS, (700,))
+    p[555] = 640
+    with pytest.raises(IndexError, match=r"p\[555\] is 640.* of x has"):
+        rf.compute("y[i] = x[p[i]]", x=X, p=da.from_array(p, 300)).compute(scheduler="sync")
+    with pytest.raises(rf.RarefyError, match="the for loop over i"):
+        rf.compute("for i in range(9): y[i] = y[i-1] + x[i]", x=da.from_array(X, 300), dtype=float)

@@ -12,3 +12,15 @@ def test_a_random_kernel_matches_numpy(seed):
     case = draw_case(seed)
     print(describe(case))  # shown if the test fails
     check(case)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_random_index_arrays_and_loops_match_python(seed):
+    pytest.importorskip("ml_dtypes")
+    from fuzzing.check import check, describe
+    from fuzzing.indexed import draw_indexed
+    from fuzzing.loops import draw_loops
+
+    for case in (draw_indexed(seed), draw_loops(seed)):
+        print(describe(case))
+        check(case)

@@ -63,14 +63,14 @@ class Unsuitable(Exception):
     """NumPy has no answer for this draw."""
 
 
-def _rounding(value):
+def rounding(value):
     dtype = np.asarray(value).dtype
     bits = dtype.itemsize * 8 // (2 if dtype.kind == "c" else 1)
     return {16: 2e-2, 32: 1e-5, 64: 1e-12}[bits] if dtype.kind in "fcV" else 0.0
 
 
-def _odd(value):
-    return ~np.isfinite(value) if _rounding(value) else np.zeros(np.shape(value), bool)
+def odd(value):
+    return ~np.isfinite(value) if rounding(value) else np.zeros(np.shape(value), bool)
 
 
 def _where(condition, a, b):
@@ -217,7 +217,7 @@ class Drawer:
                 [first],
                 [first],
             )
-            if dtype.kind in "iu" and _rounding(first.value):
+            if dtype.kind in "iu" and rounding(first.value):
                 cast.doubt = cast.doubt | ~(
                     (np.real(first.value) >= 0) & (np.real(first.value) < 120)
                 )
@@ -231,7 +231,7 @@ class Drawer:
         result = self.call(name, function, args, args if touchy else [])
         complex_ = np.iscomplexobj(first.value)
         if name in SMOOTH or (complex_ and name in ("abs", "sign")):
-            result.error += _rounding(result.value)
+            result.error += rounding(result.value)
         if complex_ and name in SMOOTH:  # branch cuts follow the sign of a zero
             result.doubt = result.doubt | (first.value.real == 0) | (first.value.imag == 0)
         return result
@@ -245,12 +245,12 @@ class Drawer:
             raise Unsuitable from None
         doubt = reduce(operator.or_, (arg.doubt for arg in args))
         if any(np.iscomplexobj(arg.value) for arg in args):
-            doubt = reduce(operator.or_, (_odd(arg.value) for arg in args), doubt | _odd(value))
+            doubt = reduce(operator.or_, (odd(arg.value) for arg in args), doubt | odd(value))
         error = sum(arg.error for arg in args)
-        if _rounding(value) and np.abs(value[~_odd(value)]).max(initial=0) > (
+        if rounding(value) and np.abs(value[~odd(value)]).max(initial=0) > (
             30 if value.itemsize == 2 else 1e4
         ):
-            error += _rounding(value)
+            error += rounding(value)
         text = f"{name}({', '.join(arg.text for arg in args)})"
         return Term(text, value, frozenset().union(*(arg.free for arg in args)), doubt, error)
 
@@ -266,18 +266,18 @@ class Drawer:
             for v in (a.value, b.value)
         )
         if symbol == "*":
-            result.doubt = result.doubt | (x == 0) & _odd(y) | (y == 0) & _odd(x)
-        if symbol in ("/", "//", "**") and _rounding(result.value):
+            result.doubt = result.doubt | (x == 0) & odd(y) | (y == 0) & odd(x)
+        if symbol in ("/", "//", "**") and rounding(result.value):
             signed = "(" in (a if symbol == "**" else b).text
             result.doubt = (
                 result.doubt
-                | ((x == 0) & (_odd(y) | (y == 0)))
+                | ((x == 0) & (odd(y) | (y == 0)))
                 | ((x if symbol == "**" else y) == 0) & signed
             )
-            result.doubt = result.doubt | (_odd(x) | np.iscomplexobj(result.value)) & (
+            result.doubt = result.doubt | (odd(x) | np.iscomplexobj(result.value)) & (
                 symbol == "**"
             )
-            result.error += _rounding(result.value)
+            result.error += rounding(result.value)
         result.pattern = (np.logical_and if symbol == "*" else np.logical_or)(a.pattern, b.pattern)
         return result
 
@@ -294,7 +294,7 @@ class Drawer:
         )
         axes = tuple(map(INDICES.index, indices))
         values = np.broadcast_to(body.value, full)
-        half = _rounding(values) > 1e-3 and name in ("sum", "prod")
+        half = rounding(values) > 1e-3 and name in ("sum", "prod")
 
         def function(_):
             total = getattr(np, name)(
@@ -309,14 +309,14 @@ class Drawer:
                 axes, keepdims=True
             )
 
-        result.doubt = anywhere(body.doubt | _odd(values) & np.iscomplexobj(values))
-        if name == "prod" and _rounding(values):
+        result.doubt = anywhere(body.doubt | odd(values) & np.iscomplexobj(values))
+        if name == "prod" and rounding(values):
             size = np.abs(values.astype(complex))
             extreme = np.abs(np.log2(np.where(size > 0, size, 1))).sum(axes, keepdims=True) > 100
-            result.doubt = result.doubt | extreme | anywhere(values == 0) & anywhere(_odd(values))
-            result.error += _rounding(values) * 10
+            result.doubt = result.doubt | extreme | anywhere(values == 0) & anywhere(odd(values))
+            result.error += rounding(values) * 10
         if name == "sum" and "*" in body.text:  # a factor may be taken out of the sum
-            result.doubt = result.doubt | anywhere(_odd(values))
+            result.doubt = result.doubt | anywhere(odd(values))
         if name == "sum" and result.error:  # terms may cancel
             result.doubt = result.doubt | (
                 np.abs(values.astype(complex)).sum(axes, keepdims=True)
@@ -381,19 +381,19 @@ class Drawer:
         return reduce(lambda a, b: self.binary(self.rng.choice("+-"), a, b), terms)
 
 
-def draw_case(seed):
+def draw_case(seed, kind=Drawer):
     rng = random.Random(seed)
     while True:
         try:
             with np.errstate(all="ignore"):
-                return _draw(rng)
+                return _draw(rng, kind)
         except Unsuitable:
             pass
 
 
-def _draw(rng):
+def _draw(rng, kind):
     products = rng.random() < 0.4
-    drawer = Drawer(rng, plain=products and rng.random() < 0.5)
+    drawer = kind(rng, plain=products and rng.random() < 0.5)
     left = rng.sample("ijk", rng.choice([0, 1, 1, 2, 2, 2, 2, 3]))
     if products:
         term = drawer.sum_of_products(left)

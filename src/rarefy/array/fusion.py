@@ -107,11 +107,9 @@ class _Writer:
                     return self._read(args[name], tuple(map(moved, subscripts)))
                 case syntax.Gather(name, places):
                     return syntax.element(self._name(args[name]), *map(renamed, places))
-                case syntax.IndexValue(subscript):
-                    return syntax.IndexValue(moved(subscript))
                 case syntax.Reduction():
                     node = replace(node, indices=tuple(map(own, node.indices)))
-            return syntax.map_children(node, renamed)
+            return syntax.map_children(syntax.map_subscripts(node, moved), renamed)
 
         self.sizes |= {own(index): size for index, size in formula.sizes}
         self.offsets |= {own(name): offset for name, offset in formula.offsets}

@@ -21,20 +21,13 @@ from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import as_array, direct, perform
 from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError, KindError
-from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.operators import OPERATORS
 from rarefy.compiler.algebra.syntax import (
-    IndexValue,
     Literal,
     Node,
     Reduction,
-    Stored,
     apply,
 )
-from rarefy.core.construct import asarray
-
-_NOWHERE = Literal(np.int64(np.iinfo(np.int64).max))
-
 
 _LOSERS = {"max": -math.inf, "min": math.inf}
 _OPERATORS = {
@@ -151,32 +144,10 @@ def inexact_type(dtype: dtypes.DType) -> dtypes.DType:
 def place_of(function: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """`argmax` or `argmin`, where `function` is max or min."""
     source, dim = (reshape(a, -1), 0) if axis is None else (a, one_axis(axis, a.ndim))
-    place = direct(partial(_first_match, dim=dim), source, reduce(function, source, dim))
+    if not source.shape[dim]:
+        raise InvalidError(f"a tensor of shape {a.shape} has no arg{function} along axis {axis}")
+    place = reduce(f"arg{function}", source, dim)
     return expand_dims(place, some_axes(axis, a.ndim)) if keepdims else place
-
-
-def _first_match(a: Any, best: Any, dim: int) -> Any:
-    """The first place along `dim` that holds `best`, be it an entry or a gap."""
-    tensor, indices = asarray(a), names(a.ndim)
-    along, kept = Affine.of(indices[dim]), indices[:dim] + indices[dim + 1 :]
-
-    def at(subscript: Affine[str]) -> Node:
-        return read(0, *indices[:dim], subscript, *indices[dim + 1 :])
-
-    def matches(value: Node) -> Node:
-        return apply("logical_or", apply("equal", value, read(1, *kept)), apply("isnan", value))
-
-    def first(candidate: Node, condition: Node) -> Node:
-        test = apply("logical_and", Stored(candidate), condition)
-        return Reduction("min", (indices[dim],), apply("where", test, IndexValue(along), _NOWHERE))
-
-    entry = first(at(along), matches(at(along)))
-    # The first gap is at the start, or else right after an entry.
-    after_entry = first(at(along + -1), apply("logical_not", Stored(at(along))))
-    gap = apply("where", Stored(at(Affine())), after_entry, Literal(0))
-    body = apply("minimum", entry, apply("where", matches(read(2)), gap, _NOWHERE))
-    formula = Formula(kept, body, ((indices[dim], a.shape[dim]),))
-    return formula(tensor, best, tensor.fill_value)
 
 
 def nan_place_of(function: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:

@@ -16,7 +16,8 @@ from rarefy.array.reshaping import reshape
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
 from rarefy.base.dtypes import BOOL, Array
 from rarefy.base.errors import InvalidError, KindError, RangeError
-from rarefy.compiler.algebra.syntax import Keep, Literal, Sampled, element
+from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.algebra.syntax import Keep, Literal, Sampled, TopK, element
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.formats.kinds import Buffers
@@ -131,6 +132,19 @@ def _own_axes(columns: list[Array], shape: Shape) -> list[int]:
         return []
     axes = [len(shape) - column.ndim + column.shape.index(column.size) for column in columns]
     return axes if len(set(axes)) == len(axes) else []
+
+
+def topk(A: Any, k: int, axis: int = -1) -> Any:
+    """The `k` largest stored entries along an axis, where they are. The others become gaps.
+
+    Of equal entries the first ones stay, and nan is the largest.
+    """
+    A, count = as_array(A), integer(k, "k")
+    if count < 0:
+        raise InvalidError(f"k is {count}, but must be at least 0")
+    indices = names(A.ndim)
+    kept = TopK(indices[one_axis(axis, A.ndim)], Affine.of("count"), read(0, *indices))
+    return perform(Formula(indices, kept, offsets=(("count", count),)), A)
 
 
 def nonzero(a: Any) -> tuple[Array, ...]:

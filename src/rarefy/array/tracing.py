@@ -22,6 +22,7 @@ from rarefy.compiler.describe import describe
 from rarefy.core import interop, operands
 from rarefy.core.construct import asarray, momentary
 from rarefy.core.interop.gradients import warn_if_learned
+from rarefy.core.kernels import Kernel
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, is_dense
 
@@ -70,6 +71,18 @@ class Traced(ArrayMethods):
     def copy(self) -> Any:
         """The same elements in new buffers."""
         return self.astype(self.dtype)
+
+    @staticmethod
+    def _call_kernel(kernel: Kernel, sizes: Any, given: dict[str, Any]) -> Any:
+        """A kernel in the notation runs as it is, between the fused ones."""
+        if updated := syntax.updated(kernel._program):
+            raise KindError(
+                f"under rf.jit a kernel cannot update {updated[0]} in place; "
+                f"use = in place of += or *=, and read {updated[0]} on the right"
+            )
+        traced = {name: value for name, value in given.items() if type(value) is Traced}
+        fixed = {name: value for name, value in given.items() if name not in traced}
+        return direct(partial(_a_kernel, kernel, sizes, fixed, tuple(traced)), *traced.values())
 
     def _refuse(self, *args: Any, **options: Any) -> NoReturn:
         raise KindError(
@@ -179,6 +192,12 @@ def value_of(array: Any) -> Value:
 def _known(source: Any, args: tuple[Value, ...], example: Any) -> Value:
     operand = operands.take("of a traced function", example)
     return Value(source, args, operand.type, example, len(operand.storage.values))
+
+
+def _a_kernel(
+    kernel: Kernel, sizes: Any, fixed: dict[str, Any], names: tuple[str, ...], *arrays: Any
+) -> Any:
+    return kernel(sizes, **fixed, **dict(zip(names, arrays, strict=True)))
 
 
 def _with_fill_value(array: Any, value: Any) -> Tensor:

@@ -3,6 +3,7 @@
 SOURCE_LENGTH = 100_000  # characters of notation or of a format's spelling
 NESTING = 100  # depth of one statement's expression
 STATEMENTS = 1000
+LOOPS = 16  # inside one another
 ACCESSES = 128  # subscripted operands in one statement
 INDICES = 48  # in one statement
 RANK = 32

@@ -33,13 +33,27 @@ def spell_assignment(assignment: Assignment) -> str:
 
 
 def spell_statement(nest: Nest) -> str:
+    if isinstance(nest.sink, tree.InOrder):
+        return f"{', '.join(state.tensor for state, _ in nest.patterns)} by loops in order"
     assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
     return f"{spell(nest.target)} {assign} {spell(nest.body, True)}"
 
 
 def spell_tree(nest: Nest) -> Iterator[str]:
     """One line for each loop and each fold, indented by its depth."""
+    if isinstance(nest.sink, tree.InOrder):
+        return _in_order(nest.sink.body, "")
     return _chain(nest.branches, nest.loops, "")
+
+
+def _in_order(parts: tuple[tree.Ordered | Nest, ...], indent: str) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, Nest):
+            yield indent + spell_statement(part)
+            yield from _chain(part.branches, part.loops, indent + "  ")
+        else:
+            yield f"{indent}{name_of(part.loop.index)}: in order, {', '.join(_notes(part.loop))}"
+            yield from _in_order(part.body, indent + "  ")
 
 
 def _chain(branches: tuple[Branch, ...], loops: tuple[Loop, ...], indent: str) -> Iterator[str]:

@@ -28,7 +28,7 @@ from rarefy.runtime.binding import Binding, Planned
 from rarefy.runtime.dispatch import Dispatcher, Settings, dispatcher
 from rarefy.runtime.operand import Operand
 
-Sizes = Mapping[str, int] | None
+Sizes = Mapping[str, int | Sequence[int]] | None
 
 
 class Kernel:
@@ -40,7 +40,8 @@ class Kernel:
         self._dispatcher, self._source, self._name = dispatcher, source, name
         self._program, self._request = dispatcher.program, dispatcher.request
         self._options = dispatcher.settings
-        self._operands, self._offsets, self._indices, self._ranks = dispatcher.names
+        self._operands, self._offsets, self._indices, self._ranks, optional = dispatcher.names
+        self._defaults = dict.fromkeys(optional, 0)
         for index in self._options.order or ():
             self._check_index(index, "order")
 
@@ -64,6 +65,8 @@ class Kernel:
             else:
                 return self._general(sizes, operands)
         if sizes is not None or self._offsets:
+            if not all(type(operands.get(name)) is int for name in self._offsets):
+                return self._general(sizes, operands)
             key += *map(operands.get, self._offsets), *self._sizes(sizes).items()
         binding = self._dispatcher.bindings.get(known := tuple(key))
         if binding is None:
@@ -79,11 +82,11 @@ class Kernel:
         """
         self._sizes(sizes)
         self._check_names(dict.fromkeys((*self._operands, *self._offsets)) | operands)
-        updated = {statement.name for statement in self._program if statement.update}
+        updated = syntax.updated(self._program)
         if changing := [name for name in operands if name in updated]:
             raise InvalidError(f"{changing[0]} is updated in place, so it cannot be bound")
         fixed = {
-            name: operator.index(value) if name in self._offsets else snapshot(name, value)
+            name: _offset(value, name) if name in self._offsets else snapshot(name, value)
             for name, value in operands.items()
         }
         return _BoundKernel(self, dict(sizes or {}), fixed)
@@ -130,8 +133,11 @@ class Kernel:
         if any(type(value).__module__.startswith("dask.") for value in given.values()):
             from rarefy.dask.graph import lazy_call
 
-            self._check_names(given)
+            self._check_names(given := self._defaults | given)
             return lazy_call(self, self._sizes(sizes), given)
+        for value in given.values():
+            if traced := getattr(type(value), "_call_kernel", None):  # under `rf.jit`
+                return traced(self, sizes, given)
         taken, extents, offsets = self._arguments(sizes, given)
         arrays = [array for operand in taken for array in operand.arrays]
         return _run(self._dispatcher.bind(taken, extents, offsets), arrays, taken, given)
@@ -140,16 +146,16 @@ class Kernel:
         self, sizes: Sizes, given: dict[str, Any]
     ) -> tuple[list[Operand], dict[str, int], list[int]]:
         extents = self._sizes(sizes)
-        self._check_names(given)
+        self._check_names(given := self._defaults | given)
         taken = [operands.take(name, given[name]) for name in self._operands]
-        return taken, extents, [operator.index(given[name]) for name in self._offsets]
+        return taken, extents, [_offset(given[name], name) for name in self._offsets]
 
     def _planned(self, sizes: Sizes, given: dict[str, Any]) -> Planned:
         taken, extents, offsets = self._arguments(sizes, given)
         return self._dispatcher.bind(taken, extents, offsets).planned(taken)
 
     def _check_names(self, given: dict[str, Any]) -> None:
-        wanted = (*self._operands, *self._offsets)
+        wanted = dict.fromkeys((*self._operands, *self._offsets))
         if missing := [name for name in wanted if name not in given]:
             raise KindError(
                 f"the operand {missing[0]} is missing; this kernel takes {', '.join(wanted)}"
@@ -245,6 +251,13 @@ def _run(
     if result.updates:
         return given[result.name]
     return dense_view(storage)[()] if is_dense(storage.format) else Tensor._result(storage)
+
+
+def _offset(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise KindError(f"the operand {name} is an integer, not {value!r}") from None
 
 
 def _count(value: Any, what: str, least: int, most: int) -> int:

@@ -10,7 +10,16 @@ from typing import Any
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.extents import reach
-from rarefy.compiler.algebra.syntax import IndexValue, Node, Reduction, Ref, Statement, Subscript
+from rarefy.compiler.algebra.syntax import (
+    Gather,
+    IndexValue,
+    Node,
+    Reduction,
+    Ref,
+    Scatter,
+    Statement,
+    Subscript,
+)
 from rarefy.compiler.algebra.translate import REDUCTIONS
 from rarefy.compiler.notation.stages import Stage, factors
 from rarefy.dask._chunks import Cuts, as_array, blocks_of
@@ -20,6 +29,8 @@ from rarefy.dask._tasks import Combine, Compute, Zeros
 
 _FAN_IN = 4  # partial results that one task of a tree holds at once
 
+Read = Ref | Gather
+
 
 @dataclass(slots=True)
 class _Local:
@@ -27,40 +38,50 @@ class _Local:
 
     Each distinct read has an operand of its own: the box of the array that the block reads.
     Where that box does not start with the block, an offset given at each call makes up for it,
-    so that all blocks share their machine code.
+    so that all blocks share their machine code. A computed subscript may go anywhere in its
+    dimension, so the box has all of that.
     """
 
     arrays: Mapping[str, Any]
-    reads: dict[Ref, str] = field(default_factory=dict)
-    offsets: dict[tuple[Ref | None, int, Subscript], str] = field(default_factory=dict)
+    reads: dict[Read, str] = field(default_factory=dict)
+    offsets: dict[tuple[Read | None, int, Subscript], str] = field(default_factory=dict)
 
     def rewrite(self, node: Node) -> Node:
         if isinstance(node, IndexValue):
             return IndexValue(self._shifted(None, 0, node.subscript))
-        if isinstance(node, Ref) and node.name in self.arrays:
+        if isinstance(node, Ref | Gather) and node.name in self.arrays:
             name = self.reads.setdefault(node, f"{node.name}.{len(self.reads)}")
-            parts = enumerate(node.subscripts)
-            return Ref(name, tuple(s if s.bare else self._shifted(node, n, s) for n, s in parts))
+            parts = enumerate(syntax.places(node))
+            return syntax.element(name, *(self._place(node, dim, part) for dim, part in parts))
         return syntax.map_children(node, self.rewrite)
 
-    def _shifted(self, ref: Ref | None, dim: int, subscript: Subscript) -> Subscript:
+    def _place(self, read: Read, dim: int, part: Node) -> Node:
+        if not isinstance(part, IndexValue):
+            return self.rewrite(part)
+        return part if part.subscript.bare else IndexValue(self._shifted(read, dim, part.subscript))
+
+    def _shifted(self, ref: Read | None, dim: int, subscript: Subscript) -> Subscript:
         name = self.offsets.setdefault((ref, dim, subscript), f"offset.{len(self.offsets)}")
         return Affine(subscript.terms) + Affine.of(name)
 
     def place(
         self, origins: Mapping[str, int], sizes: Mapping[str, int]
-    ) -> tuple[dict[Ref, tuple[Span, ...]], dict[str, int]]:
+    ) -> tuple[dict[Read, tuple[Span, ...]], dict[str, int]]:
         """For one block, the box that each read takes, and the offsets."""
 
         def first(subscript: Subscript) -> int:
             return subscript.constant + sum(step * origins[i] for i, step in subscript.terms)
 
-        def span(subscript: Subscript, side: int) -> Span:
+        def span(subscript: Subscript | None, side: int) -> Span:
+            if subscript is None:
+                return 0, side
             low, high = reach(Affine(subscript.terms, first(subscript)), sizes)
             start = min(max(low, 0), side)
             return start, min(max(high + 1, start), side)
 
-        boxes = {r: tuple(map(span, r.subscripts, self.arrays[r.name].shape)) for r in self.reads}
+        boxes = {
+            r: tuple(map(span, syntax.affine(r), self.arrays[r.name].shape)) for r in self.reads
+        }
         return boxes, {
             name: first(subscript) - (boxes[ref][dim][0] if ref else 0)
             for (ref, dim, subscript), name in self.offsets.items()
@@ -93,7 +114,8 @@ def blockwise(
         origins = dict.fromkeys(whole, 0) | {index: start for index, (start, _) in spans.items()}
         boxes, offsets = local.place(origins, sizes)
         fill = None if tree else result.fill
-        compute = Compute(kernel, names, {**scalars, **offsets}, sizes, deciding, fill)
+        corners = tuple(tuple(start for start, _ in box) for box in boxes.values())
+        compute = Compute(kernel, names, corners, {**scalars, **offsets}, sizes, deciding, fill)
         return compute, *(regions[ref.name].key(box) for ref, box in boxes.items())
 
     sides = list(cuts.values())
@@ -121,7 +143,7 @@ class _Tree:
 
     @staticmethod
     def of(name: str, stage: Stage, result: Outcome, compile: Callable[..., Any]) -> _Tree:
-        assert isinstance(stage.body, Reduction)
+        assert isinstance(stage.body, Reduction | Scatter)
         function = stage.body.function
         operator = "add" if function == "einsum" else REDUCTIONS.get(function, function)
         indices = tuple(f"d{dim}" for dim in range(len(stage.indices)))

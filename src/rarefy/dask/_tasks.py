@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,11 +15,14 @@ from typing import Any
 import numpy as np
 
 from rarefy.base.dtypes import DType
+from rarefy.base.errors import RangeError
 from rarefy.compiler.notation.stages import Shape
 from rarefy.core.construct import asarray
 from rarefy.core.tensor import Tensor
 from rarefy.dask._chunks import blank, sliced
 from rarefy.formats.format import Format
+
+_ELEMENT = re.compile(r"([\w']+)\.(\d+)(?:\[([\d, ]+)\])?")
 
 
 def keep_to_one_thread() -> None:
@@ -66,6 +70,7 @@ class Compute:
 
     kernel: Callable[..., Any]
     names: tuple[str, ...]
+    corners: tuple[tuple[int, ...], ...]  # where each operand starts in its array
     numbers: dict[str, Any]  # offsets and scalar operands
     sizes: dict[str, int]
     factors: frozenset[str]  # operands without whose entries a partial sum is zero
@@ -76,10 +81,21 @@ class Compute:
         operands = dict(zip(self.names, chunks, strict=True))
         if any(_is_zero(operands[name]) for name in self.factors):
             return None
-        result = self.kernel(self.sizes, **operands, **self.numbers)
+        try:
+            result = self.kernel(self.sizes, **operands, **self.numbers)
+        except RangeError as error:
+            raise RangeError(_ELEMENT.sub(self._in_array, str(error))) from None
         # Inside a padded operand a block has no gaps, and so nothing to derive a fill value from.
         full = isinstance(result, Tensor) and result.nnz == math.prod(result.shape)
         return result.with_fill_value(self.fill) if full and self.fill is not None else result
+
+    def _in_array(self, element: re.Match[str]) -> str:
+        """An error's `ids.0[3, 1]` or `E.1`, by the array's own name and coordinates."""
+        name, number, inside = element.groups()
+        if inside is None:
+            return name
+        pairs = zip(inside.split(", "), self.corners[int(number)], strict=True)
+        return f"{name}[{', '.join(str(int(at) + start) for at, start in pairs)}]"
 
 
 @dataclass(frozen=True, slots=True)

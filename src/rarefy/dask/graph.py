@@ -14,7 +14,7 @@ import numpy as np
 from rarefy.base.errors import InvalidError, KindError, RarefyError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
-from rarefy.compiler.algebra.syntax import Node, Reduction
+from rarefy.compiler.algebra.syntax import InOrder, Node
 from rarefy.compiler.algebra.widening import widened
 from rarefy.compiler.notation.stages import Stage, staged, unused
 from rarefy.core.kernels import Kernel, build
@@ -36,7 +36,7 @@ def lazy_call(kernel: Kernel, sizes: Mapping[str, int], operands: Mapping[str, A
     offsets = {name: operator.index(operands[name]) for name in kernel._offsets}
     shapes = dict.fromkeys(graph.scalars, ()) | {n: a.shape for n, a in graph.arrays.items()}
     *before, statement = kernel._program
-    if (dtype := kernel._request.dtype) is not None:
+    if (dtype := kernel._request.dtype) is not None and not isinstance(statement.body, InOrder):
         body = syntax.apply(dtype.name, widened(statement.body, dtype))
         statement = replace(statement, body=body)
     *temporaries, last = staged((*before, statement), shapes, sizes, offsets)
@@ -87,7 +87,7 @@ class _Graph:
             found = self.outcome(early, Request())
             self.add_stage(early, Request(found.format if gapless else found.format_with_gaps))
         cuts = {index: _grid.index_cuts(stage, index, self.chunked) for index in stage.indices}
-        for index in stage.body.indices if plain and isinstance(stage.body, Reduction) else ():
+        for index in syntax.reduced(stage.body) if plain else ():
             if len(side := _grid.index_cuts(stage, index, self.chunked)) > 2:
                 cuts[index] = side
         array = self._tasks(stage, cuts, request)

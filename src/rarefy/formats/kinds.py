@@ -92,6 +92,21 @@ class Compressed(Kind):
         return parents + 1
 
 
+class Largest(Compressed):
+    """As it is built, each segment keeps only its largest entries. No format has this level.
+
+    Their number is given at each call, by the symbol `count`.
+    """
+
+    name = "largest"
+
+    def __init__(self, count: str) -> None:
+        self.count = count
+
+    def __repr__(self) -> str:
+        return f"largest[{self.count}]"
+
+
 class LooseCompressed(Kind):
     """A pair of positions for each parent. Gaps between segments are closed on the way in."""
 

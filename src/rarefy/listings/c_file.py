@@ -21,7 +21,7 @@ from rarefy.compiler.schedule.steps import Step
 from rarefy.formats.format import is_dense
 from rarefy.runtime.binding import Planned
 
-_GUARD_FAILED = 4
+_GUARD_FAILED, _OUT_OF_RANGE = 4, 5
 _KEYWORDS = re.compile(
     "alignas|alignof|asm|auto|bool|break|case|char|complex|const|constexpr|continue|default|do|"
     "double|else|enum|extern|false|float|for|goto|if|inline|int|long|nullptr|register|restrict|"
@@ -40,6 +40,7 @@ _INTRODUCTION = f"""\
 // {slots.NO_MEMORY} if memory ran out, {slots.TOO_MANY_ENTRIES} if positions overflow, and \
 {_GUARD_FAILED} if a nan, an infinity or a
 // cancellation in the data spoils a shortcut that this plan takes.
+// It is {_OUT_OF_RANGE} if an index array takes a subscript out of range.
 //
 """
 _SUPPORT = """\
@@ -148,5 +149,10 @@ def _run(
         fields = f"(void *)board[{at + box.ADDRESS}], board[{at + box.LENGTH}] * {block}"
         yield f"b[{stream.name.upper()}] = (rarefy_buffer){{{fields}}};"
     yield f"if (frame[{slots.STATUS}]) {{ status = frame[{slots.STATUS}]; goto done; }}"
-    if (name := buffer_name(step.nest.target.tensor, "values")) in planned.problem.guards:
-        yield f"if (*(uint8_t *)b[{name.upper()}].data) {{ status = {_GUARD_FAILED}; goto done; }}"
+    name = buffer_name(step.nest.target.tensor, "values")
+    for flags, status in (
+        (planned.problem.guards, _GUARD_FAILED),
+        (planned.problem.checks, _OUT_OF_RANGE),
+    ):
+        if name in flags:
+            yield f"if (*(uint8_t *)b[{name.upper()}].data) {{ status = {status}; goto done; }}"

@@ -16,7 +16,16 @@ from rarefy.compiler.backends.pseudo import print_pseudo
 from rarefy.compiler.lower.step import lower
 from rarefy.compiler.printing import name_of, spell, spell_statement, spell_tree, subscripts_of
 from rarefy.compiler.schedule.steps import Step
-from rarefy.compiler.schedule.tree import Assemble, Bucket, Memory, Nest, Place, Reused, Workspace
+from rarefy.compiler.schedule.tree import (
+    Assemble,
+    Bucket,
+    InOrder,
+    Memory,
+    Nest,
+    Place,
+    Reused,
+    Workspace,
+)
 from rarefy.loops import statements as s
 from rarefy.loops.dead_code import without_dead_code
 from rarefy.runtime.binding import Planned
@@ -34,8 +43,11 @@ def explain(planned: Planned) -> str:
             lines.append(
                 "  why: rules out a nan, an infinity or a cancellation that would spoil a shortcut"
             )
+        if check := problem.checks.get(buffer_name(nest.target.tensor, "values")):
+            lines.append(f"  why: checks that a subscript stays within {check.subject}")
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]
-        lines += ["  tree:", *(f"    {line}" for line in spell_tree(nest))] * bool(nest.all_loops())
+        if loops := list(spell_tree(nest)):
+            lines += ["  tree:", *(f"    {line}" for line in loops)]
         functions = lower(nest).phases
         lines += [
             "",
@@ -80,6 +92,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
 
 def _sink(nest: Nest) -> str:
     match nest.sink:
+        case InOrder():
+            return f"over the values of {nest.over}" if nest.over else "one trip after another"
         case Place(memory=Reused(tensor=old)):
             return f"over the values of {old}"
         case Place(pattern=Access() as pattern):

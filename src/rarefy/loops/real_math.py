@@ -46,6 +46,14 @@ def sign(a: Value) -> Value:
     return select(a > 0, 1, select(a < 0, -1, select(a.eq(0), 0, a)))
 
 
+def rank(a: Value) -> Value:
+    """An integer that sorts as the number does. The two zeros are equal, and nan is the largest."""
+    if a.type.kind != "float":
+        return cast(a, I64) ^ (-(2**63) if (a.type.kind, a.type.bits) == ("uint", 64) else 0)
+    bits, largest = bitcast(a + 0.0, Type("int", a.type.bits)), 2 ** (a.type.bits - 1) - 1
+    return cast(select(is_nan(a), largest, bits ^ (bits >> a.type.bits - 1 & largest)), I64)
+
+
 def compare(name: str, a: Value, b: Value) -> Value:
     """NumPy compares int64 with uint64 exactly, though no type holds both."""
     if a.type.kind == "bool":

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
+from rarefy.array.tracing import direct
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.syntax import IndexValue, Node, Sampled, Scatter, Statement, apply, ref
 from rarefy.core.construct import asarray
@@ -30,9 +32,14 @@ def conv_transpose(
     With `sites`, the result has that tensor's spatial shape, and entries only at its stored sites.
     """
     warn_if_learned("conv_transpose", x, w)
-    operands = {"x": asarray(x), "w": asarray(w)}
-    if sites is not None:
-        operands["sites"] = asarray(sites)
+    options = partial(_conv_transpose, stride, padding, dilation, format)
+    return direct(options, x, w, *[sites] * (sites is not None))
+
+
+def _conv_transpose(
+    stride: Numbers, padding: Numbers, dilation: Numbers, format: Spelling | None, *arrays: Any
+) -> Any:
+    operands = dict(zip(("x", "w", "sites"), map(asarray, arrays), strict=False))
     shapes = operands["x"].shape, operands["w"].shape
     program, sizes = transposed(*shapes, stride, padding, dilation, operands.get("sites"))
     return build(program, format=format)(sizes, **operands)

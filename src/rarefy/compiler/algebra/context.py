@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Index, Scalar, Size
 from rarefy.compiler.algebra.problem import Guess, RangeCheck
 from rarefy.compiler.algebra.promotion import Promoter, Typed
+from rarefy.compiler.algebra.syntax import Statement
 from rarefy.compiler.target import Target
 from rarefy.formats.levels import Level
 
@@ -36,6 +37,7 @@ Source: TypeAlias = Stored | Inlined
 
 class Context(Protocol):
     sources: dict[str, Source]
+    sizes: Mapping[str, int]
     offsets: Mapping[str, int]
     assignments: list[Assignment]
     checks: dict[str, RangeCheck]
@@ -44,6 +46,8 @@ class Context(Protocol):
     target: Target
     refuted: frozenset[Guess]
 
+    def scratch(self) -> Context: ...
+    def sizes_of(self, statement: Statement, extents: Mapping[str, int]) -> dict[str, Size]: ...
     def fresh(self, prefix: str) -> str: ...
     def number(self, value: int) -> str: ...
     def index(self, label: str, size: Size) -> Index: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Mapping
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefy.base import dtypes, limits
+from rarefy.base import limits
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
@@ -33,6 +34,8 @@ from rarefy.compiler.algebra.expr import (
     walk,
 )
 from rarefy.compiler.algebra.extents import infer_extents
+from rarefy.compiler.algebra.loop_bodies import add_loops
+from rarefy.compiler.algebra.loop_states import is_number
 from rarefy.compiler.algebra.operators import CAST
 from rarefy.compiler.algebra.polynomials import is_huge
 from rarefy.compiler.algebra.problem import (
@@ -44,7 +47,8 @@ from rarefy.compiler.algebra.problem import (
     is_notable,
     whole_access,
 )
-from rarefy.compiler.algebra.promotion import Promoter, Typed
+from rarefy.compiler.algebra.promotion import Promoter, Typed, check_assignable
+from rarefy.compiler.algebra.recurrences import written
 from rarefy.compiler.algebra.reductions import pruned
 from rarefy.compiler.algebra.selections import with_selections
 from rarefy.compiler.algebra.support import fill
@@ -53,7 +57,7 @@ from rarefy.compiler.algebra.translate import Translator
 from rarefy.compiler.algebra.widening import widened
 from rarefy.compiler.target import Target
 from rarefy.formats.format import Format, at_rank, from_levels, is_dense
-from rarefy.formats.levels import family
+from rarefy.formats.levels import Level, family
 
 _WINDOW = 16  # the largest extent of a window that is compiled in
 
@@ -141,10 +145,10 @@ class _Elaboration:
         }
         wanted |= {name for o in self.outputs.values() for name in _buffers_read(o.fill)}
         kept: list[Assignment] = []
-        for target, body in reversed(self.assignments):
-            if buffer_name(target.tensor, "values") in wanted:
-                kept.insert(0, Assignment(target, body))
-                wanted |= _buffers_read(body)
+        for assignment in reversed(self.assignments):
+            if any(buffer_name(made.tensor, "values") in wanted for made in written(assignment)):
+                kept.insert(0, assignment)
+                wanted |= _buffers_read(assignment.body)
         outputs, narrowed = tuple(self.outputs.values()), tuple(self.promoter.narrowed)
         conditions = tuple(self.conditions.items())
         return Problem(
@@ -160,6 +164,31 @@ class _Elaboration:
         )
 
     def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
+        if not isinstance(statement.body, syntax.InOrder):
+            updates = bool(statement.update) and statement.name in self.formats
+            return self._assign(statement, later, request, updates)
+        name, writes = statement.name, syntax.writes(statement.body.loops)
+        numbers = {known for known in self.formats if is_number(self.sources[known])}
+        if not later and name in self.formats.keys() - numbers:
+            request = request._replace(format=request.format or self.formats[name])
+        for write in (w for w in writes if not w.update or w.target.name in numbers):
+            self.formats.pop(write.target.name, None)
+        updated = [n for n in dict.fromkeys(w.target.name for w in writes) if n in self.formats]
+        add_loops(statement, later, updated, self)
+        for other in (other for other in updated if other != name):
+            self._assign(self._whole(other), (statement, *later), Request(), True)
+        if name in updated or not later:
+            self._assign(self._whole(name), later, request, name in updated)
+        return None
+
+    def _whole(self, name: str) -> syntax.Statement:
+        sides = tuple(syntax.side(name, dim) for dim in range(len(self.sources[name].shape)))
+        return syntax.Statement(name, sides, syntax.ref(name, *sides))
+
+    def _assign(
+        self, statement: syntax.Statement, later: syntax.Program, request: Request, updates: bool
+    ) -> None:
+        """If it `updates`, the operand of that name gets the result."""
         name = statement.name
         if statement.update:
             old = syntax.ref(name, *statement.indices)
@@ -168,13 +197,11 @@ class _Elaboration:
             statement = replace(statement, body=widened(statement.body, request.dtype))
         shapes = {known: source.shape for known, source in self.sources.items()}
         extents = infer_extents(statement, shapes, self.sizes, self.offsets)
-        sizes = {index: self._size(statement, index, n) for index, n in extents.items()}
-        translator = Translator(self, extents, sizes)
+        translator = Translator(self, extents, self.sizes_of(statement, extents))
         indices = translator.bind(statement.indices)
         typed = translator.translate(statement.body)
         shape = tuple(extents[index] for index in statement.indices)
-        updates = bool(statement.update) and name in self.formats
-        if statement.update:
+        if statement.update or updates:
             typed = Typed(self._fitted(name, typed.expr, shape, request))
         else:
             self.formats.pop(name, None)
@@ -190,9 +217,7 @@ class _Elaboration:
         levels = format.levels
         if later:
             levels = tuple(level._replace(kind=level.kind.assembled) for level in levels)
-        if not later and not indices and self._just_assigned(body):
-            tensor = self.assignments[-1].target.tensor
-        else:
+        if (tensor := self._made(body, levels, indices)) is None:
             tensor = self.fresh("r")
             self.assignments.append(Assignment(whole_access(tensor, levels, indices, gap), body))
         self.labels[tensor] = name
@@ -202,6 +227,18 @@ class _Elaboration:
             self.outputs[name if updates else ""] = Output(
                 name, tensor, format, shape, gap, updates
             )
+
+    def scratch(self) -> _Elaboration:
+        """A copy, for working out a type with no effect on the program."""
+        other = copy.copy(self)
+        vars(other).update(
+            {n: copy.copy(v) for n, v in vars(self).items() if isinstance(v, dict | list)}
+        )
+        other.promoter = Promoter()
+        return other
+
+    def sizes_of(self, statement: syntax.Statement, extents: Mapping[str, int]) -> dict[str, Size]:
+        return {index: self._size(statement, index, n) for index, n in extents.items()}
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self.counter)}"
@@ -245,24 +282,25 @@ class _Elaboration:
         answer = bool(evaluate(condition, self.scalars, self.numbers))
         return self.conditions.setdefault(condition, answer)
 
-    def _just_assigned(self, body: Expr) -> bool:
-        last = self.assignments[-1].target if self.assignments else None
-        return bool(
-            last
-            and last.tensor not in self.labels  # which a statement's own result has
-            and body == Scalar(last.dtype, buffer_name(last.tensor, "values"))
-        )
+    def _made(
+        self, body: Expr, levels: tuple[Level, ...], indices: tuple[Index, ...]
+    ) -> str | None:
+        """The temporary that already is `body` in these levels, if no caller gets it yet."""
+        given = {output.tensor for output in self.outputs.values()}
+        for target, _ in self.assignments:
+            same: Expr = whole_access(target.tensor, levels, indices, target.gap)
+            if not indices:
+                same = Scalar(target.dtype, buffer_name(target.tensor, "values"))
+            if body == same and target.tensor not in given:
+                return target.tensor
+        return None
 
     def _fitted(self, name: str, body: Expr, shape: tuple[int, ...], request: Request) -> Expr:
         old = self.sources[name]
         dtype = old.gap.dtype if isinstance(old, Stored) else old.typed.expr.dtype
         if shape != old.shape:
             raise InvalidError(f"{name} has shape {old.shape}, but its update has shape {shape}")
-        same_kind = dtypes.kind(body.dtype) == dtypes.kind(dtype)
-        if not (same_kind or np.can_cast(body.dtype, dtype, "same_kind")):
-            raise KindError(
-                f"{name} holds {dtype}, so it cannot be updated in place with {body.dtype}"
-            )
+        check_assignable(name, dtype, body.dtype)
         if (request.dtype or dtype) != dtype:
             raise KindError(f"{name} holds {dtype} and is updated in place, not as {request.dtype}")
         return cast(body, dtype)

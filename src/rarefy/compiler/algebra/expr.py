@@ -40,8 +40,8 @@ class Index(NamedTuple):
     """A loop's variable. `name` is the compiler's and unique; `label` is the user's.
 
     One with no size is not a loop but an offset: the number given by `name` at each call, or else
-    a `value` that other indices decide, as `p[i]` is in `x[p[i] + k]`. Only an unchecked dense
-    level has such a value in its subscript, so that no loop has to solve for it.
+    a `value` that other indices decide, as `p[i]` is in `x[p[i] + k]`. No loop can solve for
+    such a value, so a level that has one in its subscript is never walked, and never checked.
     """
 
     name: str

@@ -52,16 +52,7 @@ def infer_extents(
     }
     _infer([index for index in indices if index not in landing], uses, extents)
     for target, place in landing.items():
-        if (ends := span(place, extents, offsets)) is None:
-            sides = ", ".join("..." for _ in statement.indices) + "," * (
-                len(statement.indices) == 1
-            )
-            raise InvalidError(
-                f"a scatter by an index array does not say how large {statement.name} is; "
-                f'give sizes={{"{statement.name}": ({sides})}}'
-            )
-        points = all(extents.get(index, 1) > 0 for index in syntax.free_indices(place))
-        extents[target] = max(ends[1] + 1, 0) if points else 0
+        extents[target] = side_for(place, statement.name, len(statement.indices), extents, offsets)
     for place in (p for node in nodes if isinstance(node, Gather | Scatter) for p in _places(node)):
         for part in syntax.walk(place):
             if max(map(abs, span(part, extents, offsets) or [0])) > _FARTHEST:
@@ -71,6 +62,20 @@ def infer_extents(
     return extents
 
 
+def side_for(
+    place: Node, name: str, rank: int, extents: Mapping[str, int], offsets: Mapping[str, int]
+) -> int:
+    """The length that a subscript on the left needs."""
+    if (ends := span(place, extents, offsets)) is None:
+        sides = ", ".join(["..."] * rank) + "," * (rank == 1)
+        raise InvalidError(
+            f"a scatter by an index array does not say how large {name} is; "
+            f'give sizes={{"{name}": ({sides})}}'
+        )
+    points = all(extents.get(index, 1) > 0 for index in syntax.free_indices(place))
+    return max(ends[1] + 1, 0) if points else 0
+
+
 def _places(node: Gather | Scatter) -> tuple[Node, ...]:
     return node.subscripts if isinstance(node, Gather) else node.places
 
@@ -78,7 +83,8 @@ def _places(node: Gather | Scatter) -> tuple[Node, ...]:
 def _uses(
     read: Ref | Gather, shapes: Mapping[str, tuple[int, ...]], offsets: Mapping[str, int]
 ) -> Iterator[_Use]:
-    shape = shapes[read.name]
+    if (shape := shapes.get(read.name)) is None:  # a loop's new target, whose shape follows
+        return
     if len(shape) != len(read.subscripts):
         raise InvalidError(
             f"{read} has {len(read.subscripts)} subscripts, but {read.name} has "
@@ -87,12 +93,12 @@ def _uses(
     for place, side in zip(syntax.places(read), shape, strict=True):
         match place:
             case IndexValue(subscript):
-                yield _Use(read, _resolved(subscript, offsets), side)
+                yield _Use(read, resolved(subscript, offsets), side)
             case Apply("floor_divide", (IndexValue(subscript), Literal(divisor))):
-                yield _Use(read, _resolved(subscript, offsets), side * divisor, True)
+                yield _Use(read, resolved(subscript, offsets), side * divisor, True)
 
 
-def _resolved(subscript: Subscript, offsets: Mapping[str, int]) -> Subscript:
+def resolved(subscript: Subscript, offsets: Mapping[str, int]) -> Subscript:
     return subscript.substitute(
         lambda name: Affine((), offsets[name]) if name in offsets else Affine.of(name)
     )
@@ -104,7 +110,7 @@ def span(
     """Bounds on a subscript that is made of indices alone. None for any other."""
     match place:
         case IndexValue(subscript):
-            return reach(_resolved(subscript, offsets), extents)
+            return reach(resolved(subscript, offsets), extents)
         case Apply("add" | "subtract" as function, (left, right)):
             a, b = span(left, extents, offsets), span(right, extents, offsets)
             if a and b:

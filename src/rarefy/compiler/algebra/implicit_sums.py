@@ -32,7 +32,7 @@ def with_explicit_sums(body: Node, left: tuple[str, ...]) -> Node:
 
 def _holder(node: Node, index: str) -> int | None:
     """The position of the only child that uses the index, if there is exactly one."""
-    if isinstance(node, syntax.Gather):  # a sum never goes inside a subscript
+    if isinstance(node, syntax.Gather | syntax.TopK):  # these are read as operands are
         return None
     users = [n for n, child in enumerate(syntax.children(node)) if index in free_indices(child)]
     return users[0] if len(users) == 1 else None

@@ -105,6 +105,11 @@ class Promoter:
         return Typed(call(dtype, op, *exprs), weak)
 
 
+def check_assignable(name: str, held: DType, given: DType) -> None:
+    if not (dtypes.kind(given) == dtypes.kind(held) or np.can_cast(given, held, "same_kind")):
+        raise KindError(f"{name} holds {held}, so it cannot be updated in place with {given}")
+
+
 def check_fits(value: Any, dtype: DType) -> None:
     if not dtypes.lowest(dtype) <= int(value) <= dtypes.highest(dtype):
         raise InvalidError(

@@ -23,6 +23,7 @@ from rarefy.compiler.algebra.expr import (
     Present,
     Scalar,
     Size,
+    accesses,
     cast,
     constant,
     loops_of,
@@ -52,6 +53,7 @@ class Reads(ABC):
         self.context, self.extents, self.sizes = context, extents, sizes
         self.scope = {n: Index(context.number(v), n, None) for n, v in context.offsets.items()}
         self.sides: dict[tuple[str, int], Size] = {}
+        self.changing: dict[str, str] = {}  # the tensors that loops write, with their names
         self.picks: set[Expr] = set()  # the reads that are folds over their ties
 
     @abstractmethod
@@ -73,21 +75,29 @@ class Reads(ABC):
                 changes = zip(source.indices, map(self.subscript, node.subscripts), strict=True)
                 return Typed(substitute(source.typed.expr, dict(changes)), source.typed.weak)
             source = self.context.sources[node.name] = self.computed(source, node.name)
-        if not source.shape:
+        if not source.shape and source.tensor not in self.changing:
             values = buffer_name(source.tensor, "values")
             return Typed(Scalar(source.gap.dtype, values), source.weak)
-        ties, axes = Ties([], []), []
+        access, ties = self.access(node)
+        if not ties.indices:
+            return Typed(access)
+        self.picks.add(pick := indexing.picked(tuple(ties.indices), ties.conditions, access))
+        return Typed(pick)
+
+    def access(self, node: Ref | Gather) -> tuple[Access, Ties]:
+        source, ties, axes = self.context.sources[node.name], Ties([], []), list[Axis]()
+        assert isinstance(source, Stored)
         by_dim: dict[int, Axis] = {}  # a block's two levels share a subscript
         for level in source.levels:
             if level.dim not in by_dim:
                 by_dim[level.dim] = self._axis(node, source, level, ties, axes)
             axis = by_dim[level.dim]
             axes.append(axis._replace(level=level, size=level_size(level, axis.side)))
-        access = Access(source.gap.dtype, source.tensor, tuple(axes), source.gap, source.raw)
-        if not ties.indices:
-            return Typed(access)
-        self.picks.add(pick := indexing.picked(tuple(ties.indices), ties.conditions, access))
-        return Typed(pick)
+        return Access(source.gap.dtype, source.tensor, tuple(axes), source.gap, source.raw), ties
+
+    def changes_in(self, expr: Expr) -> list[str]:
+        """The names of the tensors that the expression reads and a loop around it writes."""
+        return [self.changing[a.tensor] for a in accesses(expr) if a.tensor in self.changing]
 
     def tie(self, target: Index, place: Node, ties: Ties) -> None:
         """Limit a scatter to the points at which its place equals the target."""
@@ -142,10 +152,10 @@ class Reads(ABC):
         if isinstance(bare, str) and bare in self.extents and self.extents[bare] == length:
             return self.sizes[bare]
         if (source.tensor, dim) not in self.sides:
-            self.sides[source.tensor, dim] = self._size(length)
+            self.sides[source.tensor, dim] = self.size(length)
         return self.sides[source.tensor, dim]
 
-    def _size(self, length: int) -> Size:
+    def size(self, length: int) -> Size:
         return Size(None, length) if length <= 1 else Size(self.context.number(length))
 
     def _outside(self, place: Node, length: int) -> bool:
@@ -188,7 +198,7 @@ class Reads(ABC):
         assert ends is not None
         least = int(min(ends[0], 0) // divisor)
         count = max(ends[1] // divisor - least + 1, 0)
-        quotient = Affine.of(self._new_index(self._size(count), ties)) + least
+        quotient = Affine.of(self._new_index(self.size(count), ties)) + least
         remainder = Affine.of(self._new_index(Size(None, divisor), ties))
         self._link(first + (quotient * divisor + remainder) * -1, ties)
         return quotient if place.function == "floor_divide" else remainder

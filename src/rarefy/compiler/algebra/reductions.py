@@ -18,6 +18,7 @@ from rarefy.compiler.algebra.expr import (
     Index,
     Present,
     Scalar,
+    accesses,
     cast,
     constant,
     extent,
@@ -38,6 +39,7 @@ from rarefy.compiler.algebra.operators import (
 from rarefy.compiler.algebra.problem import is_pattern
 from rarefy.compiler.algebra.support import (
     NOWHERE,
+    Formula,
     all_of,
     any_of,
     equals,
@@ -99,8 +101,11 @@ def pattern_within(indices: tuple[Index, ...], body: Expr) -> tuple[Expr, Expr] 
 def pattern_among(rests: Callable[[Expr], bool], body: Expr) -> tuple[Expr, Expr] | None:
     """Where a body has entries and what it is elsewhere, if the parts that rest were numbers."""
     parts = [node for node in walk(body, rests) if rests(node) and not is_uniform(node)]
-    stand_ins = {part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)}
-    within = replaced(body, stand_ins)
+    stand_ins: dict[Expr, Expr] = {
+        part: Scalar(part.dtype, f"part{n}") for n, part in enumerate(parts)
+    }
+    # A read stays as it is, though its subscripts may hold such a part.
+    within = replaced(body, {access: access for access in accesses(body)} | stand_ins)
     patterns = leaves(support(within))
     if not has_gaps(within) or not all(is_pattern(p) and p.free <= body.free for p in patterns):
         return None
@@ -158,6 +163,11 @@ def presence(expr: Expr) -> Expr:
     formula = support(expr)
     if not all(isinstance(leaf, Access) and leaf.free <= expr.free for leaf in leaves(formula)):
         return Present(BOOL, expr)
+    return as_condition(formula)
+
+
+def as_condition(formula: Formula) -> Expr:
+    """True where the formula holds."""
     return interpret(
         formula,
         lambda leaf: Present(BOOL, leaf),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -134,8 +134,37 @@ class Sampled:
     body: Node
 
 
+@dataclass(frozen=True, slots=True)
+class Write:
+    """A statement in a loop. Its terms that land on one element combine by `function`."""
+
+    target: Ref | Gather
+    body: Node
+    update: str | None = None
+    function: str = "einsum"
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """`for index in range(start, stop, step)`, or in the `reversed` range."""
+
+    index: str
+    start: Subscript  # of offsets and outer loops' indices
+    stop: Subscript
+    step: int
+    reverse: bool
+    body: tuple[Write | Loop, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InOrder:
+    """The whole body of a statement: what these loops leave in the tensor that it names."""
+
+    loops: tuple[Loop, ...]
+
+
 Node: TypeAlias = (Ref | Gather | Literal | IndexValue | Apply | Reduction | Scatter | TopK) | (
-    Stored | Keep | Sampled
+    Stored | Keep | Sampled | InOrder
 )
 
 
@@ -202,6 +231,8 @@ def children(node: Node) -> tuple[Node, ...]:
             return (body,)
         case Scatter():
             return *node.places, node.body
+        case InOrder(loops):
+            return tuple(part for write in writes(loops) for part in (write.target, write.body))
         case Keep(condition, body, fill):
             return condition, body, fill
         case Sampled(pattern, body):
@@ -230,6 +261,17 @@ def walk(node: Node) -> Iterator[Node]:
     while pending:
         yield (current := pending.pop())
         pending.extend(reversed(children(current)))
+
+
+def nested(parts: Iterable[Write | Loop]) -> Iterator[Write | Loop]:
+    """These and all that they hold, in the order of the source."""
+    for part in parts:
+        yield part
+        yield from nested(part.body) if isinstance(part, Loop) else ()
+
+
+def writes(parts: Iterable[Write | Loop]) -> list[Write]:
+    return [part for part in nested(parts) if isinstance(part, Write)]
 
 
 def reads(node: Node) -> list[Ref | Gather]:
@@ -287,24 +329,63 @@ class Names(NamedTuple):
     offsets: tuple[str, ...]
     indices: tuple[str, ...]
     ranks: dict[str, int]  # of the tensors that it writes
+    optional: tuple[str, ...]  # operands that loops start from, and that may be the number 0
 
 
 def names(program: Program) -> Names:
-    inputs: list[str] = []
+    inputs: dict[str, bool] = {}  # with whether each is required
     offsets: list[str] = []
     indices: list[str] = []
-    defined: set[str] = set()
+    ranks: dict[str, int] = {}
     for statement in program:
-        read = [statement.name] * bool(statement.update) + [n.name for n in reads(statement.body)]
-        inputs += [name for name in read if name not in defined]
-        offsets += [i for i in free_indices(statement.body) if i not in statement.indices]
-        indices += [*statement.indices, *(i for n in walk(statement.body) for i in reduced(n))]
-        defined.add(statement.name)
-    if "sizes" in inputs:
+        body, own = statement.body, {statement.name: len(statement.indices)}
+        read = [statement.name] * bool(statement.update) + [n.name for n in reads(body)]
+        indices += [*statement.indices, *(i for n in walk(body) for i in reduced(n))]
+        assigned: set[str] = set()
+        if isinstance(body, InOrder):
+            own = {w.target.name: len(w.target.subscripts) for w in writes(body.loops)}
+            assigned = {w.target.name for w in writes(body.loops) if not w.update}
+            offsets += loop_offsets(body)
+            indices += [i for w in writes(body.loops) for i in free_indices(w.target)]
+        else:
+            offsets += [i for i in free_indices(body) if i not in statement.indices]
+        for name in (name for name in read if name not in ranks):
+            inputs[name] = inputs.get(name, False) or name not in assigned
+        ranks |= own
+    if "sizes" in (*inputs, *offsets):
         raise InvalidError("an operand cannot be called sizes, which is the argument for extents")
     return Names(
-        tuple(dict.fromkeys(inputs)),
+        tuple(inputs),
         tuple(dict.fromkeys(offsets)),
-        tuple(dict.fromkeys(indices)),
-        {statement.name: len(statement.indices) for statement in program},
+        tuple(index for index in dict.fromkeys(indices) if index not in offsets),
+        ranks,
+        tuple(name for name, required in inputs.items() if not required),
     )
+
+
+def updated(program: Program) -> list[str]:
+    """The operands that the program changes in place."""
+    own: set[str] = set()
+    changed: list[str] = []
+    for statement in program:
+        steps = [(statement.name, statement.update)]
+        if isinstance(statement.body, InOrder):
+            steps = [(write.target.name, write.update) for write in writes(statement.body.loops)]
+        own.update(name for name, update in steps if not update)
+        changed += [name for name, _ in steps if name not in own]
+    return changed
+
+
+def loop_offsets(node: InOrder) -> list[str]:
+    """The integer operands in the loops' bounds and in their statements' subscripts."""
+
+    def visit(part: Write | Loop, outer: set[str]) -> Iterator[str]:
+        if isinstance(part, Write):
+            bound = outer.union(free_indices(part.target))
+            yield from (index for index in free_indices(part.body) if index not in bound)
+            return
+        yield from (i for i in (*part.start.indices, *part.stop.indices) if i not in outer)
+        for inner in part.body:
+            yield from visit(inner, outer | {part.index})
+
+    return [name for loop in node.loops for name in visit(loop, set())]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rarefy.base import dtypes
+from rarefy.base import dtypes, limits
 from rarefy.base.dtypes import BOOL, FLOAT64, INT64, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
@@ -20,6 +20,8 @@ from rarefy.compiler.algebra.expr import (
     constant,
     is_empty,
 )
+from rarefy.compiler.algebra.extents import reach, resolved
+from rarefy.compiler.algebra.extremes import largest, place_of
 from rarefy.compiler.algebra.indexing import without_picks
 from rarefy.compiler.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS, WHERE, Operator
 from rarefy.compiler.algebra.promotion import Typed, literal
@@ -33,6 +35,7 @@ REDUCTIONS = {
     **{"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"},
     **{"any": "logical_or", "all": "logical_and"},
 }
+PLACES = ("argmax", "argmin")
 
 
 class Translator(Reads):
@@ -46,6 +49,8 @@ class Translator(Reads):
                 return self.read(node)
             case syntax.Reduction() | syntax.Scatter():
                 return Typed(self._reduction(node))
+            case syntax.TopK():
+                return Typed(self._largest(node))
         args = [self.translate(child) for child in syntax.children(node)]
         match node:
             case syntax.Apply(function):
@@ -71,11 +76,13 @@ class Translator(Reads):
         body = self.translate(node.body).expr
         self.scope = outer
         name, indices = node.function, tuple(ties.indices)
-        if name in ("max", "min") and is_empty(indices) and not ties.conditions:
+        if name in ("max", "min", *PLACES) and is_empty(indices) and not ties.conditions:
             raise InvalidError(f"{name} over {', '.join(node.indices)} has no points, so no value")
+        if name in PLACES:
+            return self._once(place_of(name == "argmax", indices[0], body, self.context))
         if name == "mean":
             return self._mean(indices, ties.conditions, body)
-        op, dtype = _typed_reduction(name, body.dtype)
+        op = reduction_operator(name, dtype := _reduced_type(name, body.dtype))
         carried = dtypes.accumulator(dtype) if op.repeated else dtype
         widened = _widened(body, carried) if name == "einsum" else cast(body, carried)
         return cast(self._total(op, indices, ties.conditions, widened), dtype)
@@ -88,8 +95,21 @@ class Translator(Reads):
         if conditions:
             return scattered(op, indices, conditions, body)
         parts = sum_in_parts(indices, body, self.context) if op is ADD else None
-        total = parts or reduction(op, indices, body)
-        return total if total.free or is_uniform(total) else self.context.scalar(total)
+        return self._once(parts or reduction(op, indices, body))
+
+    def _once(self, total: Expr) -> Expr:
+        """A reduction to one number is computed ahead, unless a loop changes what it reads."""
+        stays = total.free or is_uniform(total) or self.changes_in(total)
+        return total if stays else self.context.scalar(total)
+
+    def _largest(self, node: syntax.TopK) -> Expr:
+        body, along = self.translate(node.body).expr, self.scope[node.index]
+        count, _ = reach(resolved(node.count, self.context.offsets), {})
+        if count < 0:
+            raise InvalidError(f"topk keeps {node.count} entries, which is less than 0")
+        indices = [index for index in self.scope.values() if index in body.free or index == along]
+        kept = self.context.number(min(count, limits.SIDE))
+        return largest(body, indices, along, kept, self.context)
 
     def _mean(self, indices: tuple[Index, ...], conditions: list[Expr], body: Expr) -> Expr:
         dtype = FLOAT64 if body.dtype.kind in "biu" else body.dtype
@@ -101,15 +121,17 @@ class Translator(Reads):
         return cast(call(carried, OPERATORS["divide"], total, cast(count, carried)), dtype)
 
 
-def _typed_reduction(name: str, dtype: DType) -> tuple[Operator, DType]:
+def reduction_operator(name: str, dtype: DType) -> Operator:
     op = ADD if name == "einsum" else OPERATORS[REDUCTIONS.get(name, name)]
-    if name in ("sum", "prod") and dtype.kind in "biu":
-        dtype = np.dtype("uint64") if dtype.kind == "u" else INT64
-    elif op.name.startswith("logical"):
-        dtype = BOOL
     if op.identity(dtype) is None:
         raise KindError(f"{name} cannot reduce {dtype}")
-    return OPERATORS[op.on_bools] if dtype == BOOL and op.on_bools else op, dtype
+    return OPERATORS[op.on_bools] if dtype == BOOL and op.on_bools else op
+
+
+def _reduced_type(name: str, dtype: DType) -> DType:
+    if name in ("sum", "prod") and dtype.kind in "biu":
+        return np.dtype("uint64") if dtype.kind == "u" else INT64
+    return BOOL if REDUCTIONS.get(name, name).startswith("logical") else dtype
 
 
 def _widened(product: Expr, dtype: DType) -> Expr:

@@ -14,9 +14,10 @@ from rarefy.compiler.algebra.expr import Access
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.chunks import own_part
 from rarefy.compiler.lower.interface import Stream
+from rarefy.compiler.lower.largest import Selection
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines import streams as box
-from rarefy.formats.kinds import Span
+from rarefy.formats.kinds import Largest, Span
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64, WORDS
 from rarefy.loops.values import TRUE, ZERO, Value, Var, cast, index, least
@@ -91,6 +92,8 @@ class Appender:
             self.code.store(box.record(self.staging, n), box.WIDTH, width)
             if stream.positions:
                 self.code.store(box.record(self.staging, n), box.COUNTS, n + 2)
+        last = self.target.axes[-1].level.kind
+        self.selection = Selection(phase, last.count) if isinstance(last, Largest) else None
 
     def begin(self, chunk: Value, bounds: Span | None) -> None:
         target, phase = self.target, self.phase
@@ -124,6 +127,8 @@ class Appender:
             self.code.let("segments", last - first),
         )
         self.groups[0].ends.reserve(self.segments)
+        if self.selection:
+            self.selection.begin()
 
     @property
     def entries(self) -> _Buffers:
@@ -135,10 +140,14 @@ class Appender:
 
     def push(self, coords: Sequence[Value], kept: Value = TRUE) -> None:
         """Append an entry of the last group. There is room, and its value is in place."""
+        if self.selection:
+            kept = self.selection.admits(self.values, self.entries.count, kept)
         self._push(self.groups[-1], coords, kept)
 
     def finish(self, level: int, coords: Sequence[Value]) -> None:
         """Nothing more will come below the coordinates up to this level."""
+        if level == len(self.target.axes) - 2:
+            self._select()
         for n, group in reversed(list(enumerate(self.groups))):
             if level == group.sparse.start - 1 and (n or any(self.target.loops[: level + 1])):
                 self._end_segment(n, coords)
@@ -152,6 +161,7 @@ class Appender:
 
     def end(self, chunk: Value) -> None:
         code, top = self.code, self.groups[0]
+        self._select()
         code.set(top.closed, top.entries.count)
         self._end_empty(top, self.segments)
         lengths = code.let("lengths", box.lengths(self.board, len(self.streams), chunk))
@@ -163,6 +173,10 @@ class Appender:
 
     def post(self, chunk: Value) -> None:
         self.code.call(box.post(), self.phase.frame, self.board, self.staging, chunk)
+
+    def _select(self) -> None:
+        if self.selection:
+            self.selection.close(self.entries.pointers[0], self.values, self.entries.count)
 
     def _push(self, group: _Group, coords: Sequence[Value], kept: Value = TRUE) -> None:
         for level, pointer in zip(group.sparse, group.entries.pointers, strict=False):

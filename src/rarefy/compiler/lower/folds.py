@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from rarefy.base.dtypes import BOOL, DType
 from rarefy.compiler.algebra.expr import (
     Access,
+    Coordinate,
     Fold,
 )
+from rarefy.compiler.algebra.extremes import FIRST
 from rarefy.compiler.algebra.operators import Operator
 from rarefy.compiler.algebra.support import identity, leaves, support
 from rarefy.compiler.lower.arithmetic import apply, compensated
@@ -75,6 +77,9 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
         if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
             with code.when(running.eq(op.annihilator(dtype)) if running.type.lanes == 1 else FALSE):
                 code.leave(decided)
+        if op is FIRST and present.type.lanes == 1 and _rises(branch):
+            with code.when(present):
+                code.leave(decided)
 
     used: set[bool] = set()
     with code.block("decided") as decided:
@@ -86,6 +91,13 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
         result = _across_lanes(code, op, dtype, total)
         result = apply(op, dtype, result, rest) if False in used else result
     return result, found
+
+
+def _rises(branch: Branch) -> bool:
+    """True if the loops meet the coordinate that the fold is of in rising order."""
+    order = tuple(loop.index for loop in branch.loops)
+    coordinate = branch.fold.body.children[-1]
+    return isinstance(coordinate, Coordinate) and coordinate.subscript.indices == order
 
 
 class _Blocks:

@@ -95,12 +95,12 @@ class NestWriter:
         def level(depth: int, scope: Scope) -> None:
             scope = self.descend(scope, expr)
             if depth == len(loops):
-                with self._guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
+                with self.guard(scope, expr, guarded or self._has_loops(scope, expr)) as inside:
                     visit(inside)
             else:
                 with (
-                    self._guard(scope, expr) as outer,
-                    self._guard(self._hoist(outer, expr), expr) as inside,
+                    self.guard(scope, expr) as outer,
+                    self.guard(self._hoist(outer, expr), expr) as inside,
                 ):
                     chunk = self.chunk if loops[depth] is phase.nest.first else None
                     writer = LoopWriter(phase, inside, loops[depth], expr, chunk)
@@ -144,7 +144,7 @@ class NestWriter:
         return scope
 
     @contextmanager
-    def _guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:
+    def guard(self, scope: Scope, expr: Expr, wanted: bool = True) -> Iterator[Scope]:
         """Skip what follows if `expr` is certainly absent. Inside, what it needs is present."""
         formula = support(expr, scope.known)
         possible = any_lane(truth(formula, lambda leaf: flag(scope, leaf))) if wanted else TRUE

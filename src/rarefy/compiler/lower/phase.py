@@ -30,7 +30,8 @@ class Phase:
         self.prologue = self.code.at_start()
         self._index_types = dict(nest.index_types)
         old = [buffer_name(nest.over, "values")] if nest.over else []
-        self._written = (f"{nest.target.tensor}_", *old)
+        made = (f"{tensor.tensor}_values" for tensor, _ in nest.patterns)
+        self._written = (f"{nest.target.tensor}_", *made, *old)
         self._loaded: dict[object, Value] = {}
         self._scratch: list[Value] = []
         self._abort = ""
@@ -48,6 +49,13 @@ class Phase:
             with code.when(chunk >= self.chunks):
                 code.leave(self._abort)
             yield chunk
+
+    @contextmanager
+    def within(self, nest: Nest) -> Iterator[None]:
+        """Write the tree of one statement, inside the loops that run in order."""
+        outer, self.nest = self.nest, nest
+        yield
+        self.nest = outer
 
     def abort_if(self, condition: Value) -> None:
         with self.code.when(condition, rare=True):

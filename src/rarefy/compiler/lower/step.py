@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from rarefy.base.dtypes import INT64
-from rarefy.compiler.algebra.expr import Size, is_zero
+from rarefy.compiler.algebra.expr import Access, Size, is_zero
 from rarefy.compiler.algebra.problem import buffer_name, buffer_names
 from rarefy.compiler.lower import buckets
 from rarefy.compiler.lower.appender import board_name, streams_of
@@ -15,7 +15,8 @@ from rarefy.compiler.lower.interface import Allocation, Lowered, Signature
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines.streams import board_words
 from rarefy.compiler.lower.stores import Storer
-from rarefy.compiler.schedule.tree import Assemble, Memory, Nest, Place
+from rarefy.compiler.lower.sweeps import write_sweeps
+from rarefy.compiler.schedule.tree import Assemble, InOrder, Memory, Nest, Place
 from rarefy.loops.statements import Function
 
 
@@ -28,6 +29,8 @@ def lower(nest: Nest) -> Lowered:
 
     if isinstance(sink, Place):
         return _stored(nest, sink, signature, build)
+    if isinstance(sink, InOrder):
+        return _in_order(nest, build(lambda phase: write_sweeps(phase, sink)), signature)
     streams = tuple(streams_of(Phase(nest, signature)))
     board = Allocation(
         board_name(target), INT64, (Size(None, board_words(len(streams))),), True, True
@@ -59,21 +62,15 @@ def _stored(
     signature: Signature,
     build: Callable[[Callable[[Phase], object]], Function],
 ) -> Lowered:
-    target, depth, storer = nest.target, nest.target.sparse_depth, Storer(nest, sink)
+    target, storer = nest.target, Storer(nest, sink)
     phases = [build(storer.compute)]
     unwritten = sink.memory is Memory.NEW and not storer.covered
     zeroed = unwritten and is_zero(background(nest))
     if unwritten and not zeroed:
         phases.insert(0, build(storer.clear))
-    aliases: list[tuple[str, str]] = []
-    if sink.pattern is not None:
-        levels = [axis.level for axis in nest.result.axes[: nest.result.sparse_depth]]
-        names = (buffer_names(access.tensor, levels)[:-1] for access in (target, sink.pattern))
-        aliases += zip(*names, strict=True)
-    name, sizes = buffer_name(target.tensor, "values"), [a.size for a in target.axes[depth:]]
-    if storer.pattern is not None:
-        sizes.append(Size(buffer_name(storer.pattern.tensor, "crd", depth - 1)))
-    allocations = [Allocation(name, target.dtype, tuple(sizes), zeroed, storer.private)]
+    aliases = _shared_levels(nest.result, sink.pattern)
+    name, sizes = buffer_name(target.tensor, "values"), _sizes(target, storer.pattern)
+    allocations = [Allocation(name, target.dtype, sizes, zeroed, storer.private)]
     if nest.compensated:
         lost = buffer_name(target.tensor, "lost")
         allocations.append(allocations[0]._replace(name=lost, zeroed=True))
@@ -82,3 +79,29 @@ def _stored(
     return Lowered(
         tuple(phases), (True,) * len(phases), signature, tuple(allocations), (), tuple(aliases)
     )
+
+
+def _in_order(nest: Nest, function: Function, signature: Signature) -> Lowered:
+    aliases = [pair for state, source in nest.patterns for pair in _shared_levels(state, source)]
+    allocations = [
+        Allocation(buffer_name(state.tensor, "values"), state.dtype, _sizes(state, source), False)
+        for state, source in nest.patterns
+    ]
+    if nest.over:
+        aliases.append((allocations.pop(0).name, buffer_name(nest.over, "values")))
+    return Lowered((function,), (False,), signature, tuple(allocations), (), tuple(aliases))
+
+
+def _shared_levels(result: Access, pattern: Access | None) -> list[tuple[str, str]]:
+    if pattern is None:
+        return []
+    levels = [axis.level for axis in result.axes[: result.sparse_depth]]
+    ours, theirs = (buffer_names(access.tensor, levels)[:-1] for access in (result, pattern))
+    return list(zip(ours, theirs, strict=True))
+
+
+def _sizes(target: Access, pattern: Access | None) -> tuple[Size, ...]:
+    """The factors of the number of values, for a target that is dense or has this pattern."""
+    depth = target.sparse_depth
+    blocks = [Size(buffer_name(pattern.tensor, "crd", depth - 1))] if pattern and depth else []
+    return *(axis.size for axis in target.axes[depth:]), *blocks

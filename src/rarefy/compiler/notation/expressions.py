@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from contextlib import suppress
 
 from rarefy.base import limits
 from rarefy.base.errors import InvalidError
@@ -12,7 +13,7 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.operators import OPERATORS
 from rarefy.compiler.algebra.promotion import arity
 from rarefy.compiler.algebra.syntax import Apply, IndexValue, Literal, Node, Ref
-from rarefy.compiler.algebra.translate import REDUCTIONS
+from rarefy.compiler.algebra.translate import PLACES, REDUCTIONS
 
 SYMBOLS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"},
@@ -23,7 +24,7 @@ SYMBOLS: dict[type, str] = {
     **{ast.Eq: "equal", ast.NotEq: "not_equal", ast.Lt: "less", ast.LtE: "less_equal"},
     **{ast.Gt: "greater", ast.GtE: "greater_equal"},
 }
-REDUCERS = (*REDUCTIONS, "mean")
+REDUCERS = (*REDUCTIONS, "mean", *PLACES)
 _CONSTANTS = {"inf": math.inf, "nan": math.nan}
 _ADVICE: dict[type, str] = {
     ast.BoolOp: "write & and | in place of `and` and `or`",
@@ -38,7 +39,8 @@ _INTEGER_BITS = 1000  # so that any integer in the source can become a float
 class Reader:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
-        self.indices: set[str] = set()
+        self.indices: set[str] = set()  # of the statement at hand
+        self.offsets: set[str] = set()  # the program's integer operands that bound something
 
     def error_at(self, message: str, line: int, column: int, width: int) -> InvalidError:
         text = self.lines[min(line, len(self.lines)) - 1]
@@ -98,7 +100,16 @@ class Reader:
                         f"as in {name}(A[i,j], j){pairwise}",
                         node,
                     )
+                if name in PLACES and len(names) > 1:
+                    raise self.error(f"{name} takes one index", node)
                 return syntax.Reduction(name, names, *parts(first))
+            case ast.Call(func=ast.Name(id="topk"), args=args, keywords=[]):
+                if len(args) != 3 or not isinstance(args[1], ast.Name):
+                    raise self.error(
+                        "topk takes an expression, an index and a count, as in topk(A[i,j], j, 10)",
+                        node,
+                    )
+                return syntax.TopK(args[1].id, self.bound(args[2], "the count"), *parts(args[0]))
             case ast.Call(func=ast.Name(id="stored"), args=args, keywords=[]):
                 if len(args) != 1 or not isinstance(args[0], ast.Subscript):
                     raise self.error("stored takes one operand with its subscripts", node)
@@ -112,6 +123,12 @@ class Reader:
         culprit = node.func if isinstance(node, ast.Call) and not node.keywords else node
         advice = _ADVICE.get(type(culprit)) or _ADVICE.get(type(getattr(culprit, "op", None)))
         raise self.error(advice or "this is not part of the notation", culprit)
+
+    def bound(self, node: ast.expr, what: str) -> syntax.Subscript:
+        with suppress(InvalidError):
+            if isinstance(number := self._subscript(node, 0), IndexValue):
+                return number.subscript
+        raise self.error(f"{what} is affine in integers, such as 10 or 2*n - 1", node)
 
     def _number(self, value: complex, node: ast.expr) -> Literal:
         if isinstance(value, int) and value.bit_length() > _INTEGER_BITS:

@@ -132,6 +132,11 @@ def staged(
         return Ref(source.name, node.subscripts)
 
     for number, statement in enumerate(program):
+        if isinstance(statement.body, syntax.InOrder):
+            raise InvalidError(
+                f"the for loop over {statement.body.loops[0].index} runs in order, "
+                "so it cannot be used with Dask or autograd"
+            )
         statement = _without_update(statement, latest)
         inferred = infer_extents(statement, known, sizes, offsets)
         extents = {index: inferred[index] for index in statement.indices}

@@ -10,9 +10,10 @@ from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.elaborate import operand_tensor
 from rarefy.compiler.algebra.expr import Access, Expr, Index, Size, accesses
 from rarefy.compiler.algebra.problem import buffer_name
+from rarefy.compiler.algebra.recurrences import State
 from rarefy.compiler.cells import Cell, Segments
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.tree import Memory, Nest, Place
+from rarefy.compiler.schedule.tree import InOrder, Memory, Nest, Place
 from rarefy.compiler.target import Target
 from rarefy.compiler.templates import Template
 from rarefy.formats.kinds import INDEXED
@@ -107,6 +108,9 @@ class Estimates:
 
     def made(self, nest: Nest, entries: float) -> None:
         """Note a step's result, and whether it has the sparse levels of another tensor."""
+        if isinstance(nest.sink, InOrder):
+            self.inherit(nest.sink.states)
+            return
         pattern = nest.sink.pattern if isinstance(nest.sink, Place) else None
         self.record(nest.result, entries)
         if isinstance(nest.sink, Place) and nest.sink.memory is Memory.PRIVATE:
@@ -118,6 +122,16 @@ class Estimates:
         """The part of a step's cost that falls to one call."""
         read = accesses(body)
         return self.target.amortised if read and all(a.tensor in self.fixed for a in read) else 1
+
+    def inherit(self, states: Iterable[State]) -> None:
+        """Note tensors that loops write. Each has the entries of its source, or else is dense."""
+        for state in states:
+            tensor, source = state.tensor.tensor, state.source
+            if source is None:
+                self.record(state.tensor, 0)
+            else:
+                self._count(tensor, self.counts[source.tensor])
+                self.patterns[tensor] = self.patterns.get(source.tensor, source.tensor)
 
     def record(self, target: Access, entries: float) -> None:
         self._count(target.tensor, self.levels(target, entries))

@@ -45,10 +45,9 @@ def grown(
         limits or nest.limits,
         split,
     )
-    first = grower.branches(nest.body, frozenset(), None, None)
-    inner = grower.loops(
-        nest.body, nest.order if order is None else tuple(order), frozenset(), None
-    )
+    outer = frozenset(nest.outer)
+    first = grower.branches(nest.body, outer, None, None)
+    inner = grower.loops(nest.body, nest.order if order is None else tuple(order), outer, None)
     if split is None:
         return replace(nest, branches=first, loops=inner)
     return replace(nest, branches=(), loops=(Loop(split, run=Parallel(), branches=first), *inner))

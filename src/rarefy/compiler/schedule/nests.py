@@ -79,6 +79,35 @@ def _plan(
     order = Search(setting._replace(options=options), body, indices, goal).best()
 
     looped = order.indices[: chooser.looped(order.indices)]
+    body, wishes = arranged(target, body, op, order, looped, options)
+    sink = chooser.sink(order)
+    root = Nest(
+        _assembled(target) if isinstance(sink, Assemble) else target,
+        body,
+        sink,
+        op if chooser.raw or not target.free.issuperset(looped) else None,
+        options.target.vector_bytes if options.vector_width != 1 else 0,
+        options.reassociate,
+    )
+    nest = grown(root, options.target, *wishes, order=looped, limits=limits)
+    lanes = next((w.lanes for w in wishes if w.index == order.vector and w.index in looped), 1)
+    writes = chooser.writes(order) * lanes
+    price = (chooser.price(order) + options.target.step) * setting.estimates.share(source.body)
+    return Candidate(source, nest, price, chooser.work(order, sink), order, writes)
+
+
+def arranged(
+    target: Access,
+    body: Expr,
+    op: Operator | None,
+    order: Order,
+    looped: tuple[Index, ...],
+    options: Options,
+) -> tuple[Expr, list[Loop]]:
+    """The body with its folds in the order that was found, and how their loops should run.
+
+    The indices that are not `looped` become a fold by `op`.
+    """
     orders = {frozenset(fold.indices): inner for fold, inner in _inner_orders(order)}
 
     def in_order(node: Expr) -> Expr:
@@ -99,19 +128,7 @@ def _plan(
     for each in (each for each in every if each.table):
         wish = wishes.get(index := each.indices[-1]) or Loop(index)
         wishes[index] = replace(wish, find=Table(each.table, 4 * options.target.lopsided))
-    sink = chooser.sink(order)
-    root = Nest(
-        _assembled(target) if isinstance(sink, Assemble) else target,
-        body,
-        sink,
-        op if chooser.raw or not target.free.issuperset(looped) else None,
-        options.target.vector_bytes if options.vector_width != 1 else 0,
-        options.reassociate,
-    )
-    nest = grown(root, options.target, *wishes.values(), order=looped, limits=limits)
-    writes = chooser.writes(order) * (lanes.get(order.vector, 1) if order.vector in looped else 1)
-    price = (chooser.price(order) + options.target.step) * setting.estimates.share(source.body)
-    return Candidate(source, nest, price, chooser.work(order, sink), order, writes)
+    return body, list(wishes.values())
 
 
 def _assembled(target: Access) -> Access:

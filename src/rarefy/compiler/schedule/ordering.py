@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, walk
+from rarefy.compiler.algebra.extremes import FIRST
 from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.loop_costs import CostModel, Driver
@@ -15,6 +16,7 @@ from rarefy.compiler.target import Target
 
 _SEARCHED = 12  # indices
 _TRIP = 8  # a guess at the loops still to come, to compare orders of the same indices
+_EARLY = 2  # trips
 
 
 class Order(NamedTuple):
@@ -76,7 +78,8 @@ class Search:
     def best(self) -> Order:
         """Dynamic programming over the sets of bound indices, within a beam."""
         # A fold that needs none of an inner fold's indices is evaluated, and priced, outside it.
-        constant = [fold for fold in self.folds if self.goal and not fold.free]
+        outer = frozenset(self.outer.indices)
+        constant = [fold for fold in self.folds if self.goal and fold.free <= outer]
         start = self._with_folds(Order(vector=self.outer.vector), constant)
         # A greedy order bounds the search: most others soon cost more than all of it.
         greedy = start
@@ -178,9 +181,14 @@ class Search:
                 )
                 self._inner[key] = Search(self.setting, fold.body, fold.indices, None, outer).best()
             inner = self._inner[key]
-            cost = order.cost + order.counts[-1] * inner.cost
+            cost = order.cost + order.counts[-1] * fold_cost(fold, inner)
             order = order._replace(cost=cost, inner=(*order.inner, (fold, inner)))
         return order
+
+
+def fold_cost(fold: Fold, inner: Order) -> float:
+    """The cost of a fold's loops. One that ends at its first term is taken to find that soon."""
+    return inner.cost * (min(_EARLY / max(inner.counts[-1], 1), 1) if fold.op is FIRST else 1)
 
 
 def _spent(order: Order) -> float:

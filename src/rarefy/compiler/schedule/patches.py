@@ -12,15 +12,17 @@ from functools import reduce
 
 import numpy as np
 
-from rarefy.base.dtypes import BOOL
+from rarefy.base.dtypes import BOOL, is_half
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
     Access,
     Assignment,
     Call,
     Expr,
+    Fold,
     Gate,
     accesses,
+    cast,
     outer_folds,
     replaced,
     walk,
@@ -28,9 +30,11 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.algebra.operators import ADD, CAST, OR
 from rarefy.compiler.algebra.reductions import presence
 from rarefy.compiler.algebra.support import equals, fill, has_gaps
+from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.routes import Route
 from rarefy.compiler.schedule.tree import Place, Reused
 from rarefy.compiler.target import Target
+from rarefy.formats.kinds import INDEXED
 
 
 def patched(
@@ -62,6 +66,44 @@ def patched(
     patch = last._replace(nest=replace(last.nest, sink=Place(memory=Reused(name))))
     # The copies come first, so that nothing can fail once an operand is being changed.
     return Route(tuple(copies)).then(before).then(Route((patch,)))
+
+
+def accumulated(
+    assignment: Assignment,
+    old: str | None,
+    plan: Callable[[Assignment], Route],
+    estimates: Estimates,
+) -> Route | None:
+    """`E[p[i],k] += G[i,k]` adds each term to `E` as it comes, and visits no other element.
+
+    That is only for terms that are few next to the elements. Many could be shared among threads,
+    and should not each be rounded to the old value's precision.
+    """
+    target, body = assignment
+    total = _uncast(body)
+    if target.sparse_depth or not isinstance(total, Call) or len(total.args) != 2:
+        return None
+    kept, terms = map(_uncast, total.args)
+    if not isinstance(terms, Fold) or terms.op is not total.op or not has_gaps(terms):
+        return None
+    read = [access for access in accesses(body) if access.tensor == old]
+    if read != [kept] or kept in accesses(terms) or read[0].axes != target.axes:
+        return None
+    if terms.dtype != target.dtype:
+        scatters = any(a.axes[-1].level.kind == INDEXED for a in accesses(terms) if a.axes)
+        if not scatters or terms.dtype.kind != target.dtype.kind or is_half(target.dtype):
+            return None
+        terms = Fold(target.dtype, terms.op, terms.indices, cast(terms.body, target.dtype))
+    *copies, last = plan(Assignment(target, terms)).steps
+    size, machine = estimates.volume(axis.size for axis in target.axes), estimates.target
+    if last.work > min(machine.copy_work * size, machine.longest_update):
+        return None
+    nest = replace(last.nest, sink=Place(memory=Reused(read[0].tensor)), combine=terms.op)
+    return Route((*copies, last._replace(nest=nest)))
+
+
+def _uncast(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, Call) and expr.op is CAST else expr
 
 
 def _simplest(expr: Expr) -> Expr:

@@ -21,8 +21,10 @@ from rarefy.compiler.algebra.expr import (
     replaced,
     walk,
 )
+from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.algebra.operators import OR
 from rarefy.compiler.algebra.problem import whole_access
+from rarefy.compiler.algebra.recurrences import Recurrence
 from rarefy.compiler.algebra.reductions import fold as make_fold
 from rarefy.compiler.algebra.reductions import presence
 from rarefy.compiler.algebra.support import fill, has_gaps, leaves, rule, support
@@ -30,9 +32,11 @@ from rarefy.compiler.rewrite.blocks import without_unit_loops
 from rarefy.compiler.rewrite.products import eliminations, flattened, weights
 from rarefy.compiler.schedule.copies import CopyPlanner
 from rarefy.compiler.schedule.estimates import Estimates
-from rarefy.compiler.schedule.patches import patched
+from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.patches import accumulated, patched
 from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.schedule.sweeps import plan_sweeps
 from rarefy.formats.levels import family
 
 _MOST_PARTS = 10  # that are tried as the next temporary
@@ -47,6 +51,9 @@ class Planner:
         self._copying = CopyPlanner(estimates, options, self.fresh).plan
 
     def plan(self, assignment: Assignment) -> Route:
+        if isinstance(assignment.body, Recurrence):
+            setting = Setting(self.estimates, self.options, WIDE_BEAM, {})
+            return plan_sweeps(assignment, setting, self.plan, self.fresh)
         target, body = without_unit_loops(assignment)
         route = self._best(
             Assignment(target, flattened(body) if self.options.reassociate else body)
@@ -70,9 +77,10 @@ class Planner:
         if route.price < 3 * self.target.step:
             return route
         old = self.estimates.replaces.get(assignment.target.tensor)
-        other = patched(
-            assignment, old, self.fresh(), partial(self._copying, width=width), self.target
-        )
+        plan = partial(self._copying, width=width)
+        other = patched(assignment, old, self.fresh(), plan, self.target)
+        if old and self.options.reassociate:
+            other = other or accumulated(assignment, old, plan, self.estimates)
         return cheapest(route, other or route)
 
     def _best(self, assignment: Assignment) -> Route:
@@ -110,7 +118,7 @@ class Planner:
             for part, whole in weights(body):
                 yield part, whole, "these factors are computed once for each entry of their mask"
         stored = [index for axis in target.axes for index in axis.subscript.indices]
-        transposable = target.sparse_depth != 1 and not self.options.order
+        transposable = target.sparse_depth != 1 and not self.options.order and not selects(target)
         if isinstance(body, Fold) and transposable and _natural_order(body) != stored:
             yield body, body, "the result is computed in the operands' order, then transposed"
         if 2 < len(sparse_accesses(body)) <= _MOST_PAIRED and not outer_folds(body):

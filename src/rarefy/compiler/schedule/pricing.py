@@ -11,9 +11,19 @@ from typing import NamedTuple
 from rarefy.compiler.algebra.expr import Access, Expr, Index, accesses
 from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.loop_costs import depth_at
-from rarefy.compiler.schedule.ordering import Order, Setting
+from rarefy.compiler.schedule.ordering import Order, Setting, fold_cost
 from rarefy.compiler.schedule.sinks import SinkChooser
-from rarefy.compiler.schedule.tree import Assemble, Branch, Bucket, Loop, Memory, Nest, Place
+from rarefy.compiler.schedule.tree import (
+    Assemble,
+    Branch,
+    Bucket,
+    InOrder,
+    Loop,
+    Memory,
+    Nest,
+    Ordered,
+    Place,
+)
 
 
 class Price(NamedTuple):
@@ -28,8 +38,11 @@ class Price(NamedTuple):
 
 
 def price(nest: Nest, setting: Setting) -> Price:
+    if isinstance(nest.sink, InOrder):
+        return _in_order(nest.sink, setting)
     pricer, estimates, target = _Pricer(nest, setting), setting.estimates, setting.target
-    order = pricer.loops(nest.inner, nest.first_branches, nest.body, Order(), None, nest.target)
+    outer = Order(nest.outer)
+    order = pricer.loops(nest.inner, nest.first_branches, nest.body, outer, None, nest.target)
     chooser = SinkChooser.of(nest, setting)
     work = chooser.work(order, nest.sink) + chooser.upkeep(order, nest)
     lanes = math.prod(loop.lanes for loop in nest.inner if loop.index in nest.target.free)
@@ -44,6 +57,21 @@ def price(nest: Nest, setting: Setting) -> Price:
     faults = len(sums.drifting_branches(nest, target)) + sums.drifts(nest, entries, estimates)
     faults += len(unpolled(nest, setting)) if work >= target.long_job else 0
     return Price(faults, time + target.step, work, threads, chunks, entries)
+
+
+def _in_order(sink: InOrder, setting: Setting) -> Price:
+    target, estimates = setting.target, setting.estimates
+
+    def cost(part: Ordered | Nest, outer: frozenset[Index]) -> float:
+        if isinstance(part, Nest):
+            return price(part, setting).work
+        loop = setting.model(part.wanted).loop(outer, part.loop.index)
+        body = sum(cost(inner, outer | {part.loop.index}) for inner in part.body)
+        return min(loop.entry + loop.trips * (loop.each + body), 1e200)
+
+    copied = sum(estimates.entries(state.tensor) for state in sink.states[sink.in_place :])
+    work = sum(cost(part, frozenset()) for part in sink.body) + target.clear * copied
+    return Price(0, work + target.step, work, 1, 1, estimates.entries(sink.states[0].tensor))
 
 
 def unpolled(nest: Nest, setting: Setting) -> list[Loop]:
@@ -133,8 +161,11 @@ class _Pricer:
             if vector is not None:
                 turns = vectors.turns(branch.fold, vector.lanes, self.setting.options)
                 latency = max(turns / branch.accumulators - 1, 0) * self.target.operation
+            elif self.nest.outer and isinstance(branch.loops[-1].run, tree.Unrolled):
+                latency = self.target.jump * (branch.accumulators == 1)
             body, outer = branch.fold.body, Order(indices)
-            cost += self.loops(branch.loops, (), body, outer, vector, None, latency).cost
+            inner = self.loops(branch.loops, (), body, outer, vector, None, latency)
+            cost += fold_cost(branch.fold, inner)
         return cost
 
     def _instructions(self, expr: Expr, vector: Loop | None) -> float:

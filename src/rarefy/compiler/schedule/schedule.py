@@ -15,7 +15,7 @@ from rarefy.compiler.schedule.planner import Planner
 from rarefy.compiler.schedule.routes import NARROW_BEAM
 from rarefy.compiler.schedule.rules import Rule, improved
 from rarefy.compiler.schedule.steps import Options, Step, chunk_count
-from rarefy.compiler.schedule.tree import Nest, Place
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.formats.storage import index_type
 
 
@@ -56,19 +56,18 @@ def with_index_types(
 
 
 def _typed(nest: Nest, types: dict[str, DType], estimates: Estimates, options: Options) -> Nest:
-    target = nest.result
-    pattern = nest.sink.pattern if isinstance(nest.sink, Place) else None
-    for depth, axis in enumerate(target.axes):
-        own = {
-            "pos": INT64 if options.wide else INT32,
-            "crd": index_type(int(estimates.size(axis.size))),
-        }
-        for part, dtype in own.items():
-            shared = types.get(buffer_name(pattern.tensor, part, depth)) if pattern else None
-            types[buffer_name(target.tensor, part, depth)] = shared or dtype
+    for target, pattern in nest.patterns:
+        for depth, axis in enumerate(target.axes):
+            own = {
+                "pos": INT64 if options.wide else INT32,
+                "crd": index_type(int(estimates.size(axis.size))),
+            }
+            for part, dtype in own.items():
+                shared = types.get(buffer_name(pattern.tensor, part, depth)) if pattern else None
+                types[buffer_name(target.tensor, part, depth)] = shared or dtype
     names = (
         name
-        for access in (target, *accesses(nest.body))
+        for access in (nest.result, *accesses(nest.body))
         for name in buffer_names(access.tensor, [axis.level for axis in access.axes])[:-1]
     )
     return replace(nest, index_types=tuple({name: types[name] for name in names}.items()))

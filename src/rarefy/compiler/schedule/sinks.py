@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from rarefy.compiler.algebra.expr import Access, Expr, Index
+from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.ordering import Order, Setting
@@ -52,6 +53,8 @@ def owns(target: Access, indices: tuple[Index, ...], body: Expr, assembles: bool
     """True if chunks of the first loop write to separate parts of the result."""
     if not indices or indices[0] in _unsorted(body) or indices[0] not in target.free:
         return False
+    if selects(target) and indices[0] in target.loops[-1]:
+        return False  # one chunk must see all of a segment to choose from it
     return not assembles or any(target.loops[: in_order(target, indices, body)])
 
 
@@ -104,7 +107,10 @@ class SinkChooser:
 
     def price(self, order: Order) -> float:
         """The work, with the gain from threads taken off."""
-        work, target = self.work(order, self.sink(order)), self.target
+        work, target = self.work(order, sink := self.sink(order)), self.target
+        rows = len(self.result.axes) - 1
+        if isinstance(sink, Assemble) and sink.prefix < rows and selects(self.result):
+            work += target.probe * self.writes(order)  # it would hold all that it chooses from
         if not order.indices or not (self._owns(order.indices) or not self.result.free):
             return work
         return work / max(min(target.threads, order.counts[1], target.most_speedup), target.owning)
@@ -133,6 +139,8 @@ class SinkChooser:
         """What a finished tree's sink costs besides. It is prohibitive if these sizes break it."""
         sink, writes, target = nest.sink, self.writes(order), self.target
         cost = writes * target.write * target.combine * nest.compensated
+        if nest.over:
+            return cost
         counts = self.estimates.levels(self.result, writes)
         dense = (n for n, a in zip(counts, self.result.axes, strict=True) if a.level.kind.full)
         tables = (loop.index for loop in nest.all_loops() if isinstance(loop.find, Table))

@@ -40,7 +40,9 @@ def drifting_branches(nest: Nest, target: Target) -> list[Branch]:
 
 def may_drift(nest: Nest) -> bool:
     """True if it adds into memory, and nothing stops the drift if the data make a sum long."""
-    return not nest.compensated and is_floating_sum(nest, nest.combine, nest.target.dtype)
+    if nest.compensated or nest.over:  # an update in place has few terms for each element
+        return False
+    return is_floating_sum(nest, nest.combine, nest.target.dtype)
 
 
 def drifts(nest: Nest, writes: float, estimates: Estimates) -> bool:

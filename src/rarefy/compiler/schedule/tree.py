@@ -11,14 +11,15 @@ first loop that binds all of the fold's other indices. For `y[i] = A[i,j] * x[j]
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TypeAlias
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index
 from rarefy.compiler.algebra.operators import Operator
+from rarefy.compiler.algebra.recurrences import Bounds, State
 from rarefy.compiler.rewrite.blocks import Limit
 
 
@@ -177,7 +178,26 @@ class Bucket:
     """Count the entries for each coordinate of the first level, then place them."""
 
 
-Sink: TypeAlias = Place | Assemble | Bucket
+@dataclass(frozen=True, slots=True)
+class Ordered:
+    """A loop whose trips must run one after another. It skips those where `wanted` is absent."""
+
+    loop: Loop
+    bounds: Bounds
+    wanted: Expr
+    body: tuple[Ordered | Nest, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InOrder:
+    """The states are written by trees of their own, which lie inside loops that run in order."""
+
+    states: tuple[State, ...]
+    body: tuple[Ordered | Nest, ...]
+    in_place: bool = False  # the first state is its source, and no copy
+
+
+Sink: TypeAlias = Place | Assemble | Bucket | InOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +214,7 @@ class Nest:
     loops: tuple[Loop, ...] = ()  # each inside the one before
     compensated: bool = False  # each element keeps what its sum lost to rounding
     index_types: tuple[tuple[str, DType], ...] = ()
+    outer: tuple[Index, ...] = ()  # of the loops in order that hold this tree
 
     @property
     def split(self) -> Index | None:
@@ -228,8 +249,17 @@ class Nest:
     @property
     def over(self) -> str | None:
         """The tensor whose values this writes over, if any."""
+        if isinstance(self.sink, InOrder) and (source := self.sink.states[0].source):
+            return source.tensor if self.sink.in_place else None
         memory = self.sink.memory if isinstance(self.sink, Place) else None
         return memory.tensor if isinstance(memory, Reused) else None
+
+    @property
+    def patterns(self) -> list[tuple[Access, Access | None]]:
+        """Each tensor that this makes, with the one whose sparse levels it shares, if any."""
+        if isinstance(self.sink, InOrder):
+            return [(state.tensor, state.source) for state in self.sink.states]
+        return [(self.result, self.sink.pattern if isinstance(self.sink, Place) else None)]
 
     @property
     def limits(self) -> tuple[Limit, ...]:
@@ -248,6 +278,22 @@ class Nest:
     def all_loops(self) -> list[Loop]:
         """Without the loop over chunks."""
         return [*self.inner, *(loop for branch in self.all_branches() for loop in branch.loops)]
+
+
+def statements(parts: tuple[Ordered | Nest, ...]) -> Iterator[Nest]:
+    for part in parts:
+        yield from statements(part.body) if isinstance(part, Ordered) else (part,)
+
+
+def map_statements(
+    parts: tuple[Ordered | Nest, ...], change: Callable[[Nest], Nest]
+) -> tuple[Ordered | Nest, ...]:
+    return tuple(
+        replace(part, body=map_statements(part.body, change))
+        if isinstance(part, Ordered)
+        else change(part)
+        for part in parts
+    )
 
 
 def _below(branches: tuple[Branch, ...], loops: tuple[Loop, ...]) -> Iterator[Branch]:

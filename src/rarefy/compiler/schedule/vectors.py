@@ -63,8 +63,10 @@ def adjacent(access: Access, index: Index) -> bool:
     moving = [
         axis for axis in access.axes if axis.size.constant != 1 or index in axis.subscript.indices
     ]
-    return moving[-1].subscript.coefficient(index) == 1 and not any(
-        index in axis.subscript.indices for axis in moving[:-1]
+    return (
+        bool(moving)
+        and moving[-1].subscript.coefficient(index) == 1
+        and not any(index in axis.subscript.indices for axis in moving[:-1])
     )
 
 

@@ -13,8 +13,11 @@ from rarefy.compiler.schedule.tree import Assemble, Branch, Loop, Memory, Nest, 
 
 def verify(nest: Nest) -> Nest:
     """A failure is a fault of the compiler's, and never of its input."""
-    for broken in (*_loops(nest.body, nest.first_branches, nest.inner, ()), *_sink(nest)):
-        raise AssertionError(f"the plan for {nest.target.tensor} is illegal: {broken}")
+    for each in tree.statements(nest.sink.body) if isinstance(nest.sink, tree.InOrder) else [nest]:
+        outer = tuple(map(Loop, each.outer))
+        faults = [*_loops(each.body, each.first_branches, each.inner, outer)]
+        for broken in (*faults, *(_sink(nest) if each is nest else ())):
+            raise AssertionError(f"the plan for {nest.target.tensor} is illegal: {broken}")
     return nest
 
 
@@ -29,7 +32,7 @@ def _loops(
             outer, branches = (*outer, loop), loop.branches
         bound = {each.index for each in outer}
         folds = {node for node in walk(expr) if isinstance(node, Fold) and node.free <= bound}
-        due = {fold for fold in folds if (loop.index in fold.free if loop else not outer)}
+        due = {fold for fold in folds if not loop or loop.index in fold.free}
         if (loop or branches) and due != {branch.fold for branch in branches}:
             yield "a fold does not branch off where its indices are first bound"
         for branch in branches:
@@ -81,7 +84,5 @@ def _sink(nest: Nest) -> Iterator[str]:
         yield "two chunks write to one element"
     if memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not nest.split:
         yield "it has memory for chunks, but no chunks"
-    if nest.over and nest.combine:
-        yield "it combines into values that hold another tensor"
     if nest.compensated and not sums.is_floating_sum(nest, nest.combine, target.dtype):
         yield "only a floating sum can be compensated"

@@ -6,13 +6,13 @@ A rule only proposes trees that give the same result. The price decides, unless 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price, price
 from rarefy.compiler.schedule.rules import accuracy, loops, memory, orders, threads
 from rarefy.compiler.schedule.steps import Step
-from rarefy.compiler.schedule.tree import Nest
+from rarefy.compiler.schedule.tree import InOrder, Nest, map_statements
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Rule:
     propose: Callable[[Nest, Price, Setting], Iterable[Nest | tuple[Nest, ...]]]
     exact: bool = False  # it changes no bit of the result
     gain: float = 1  # by which it must divide the price
+    in_loops: bool = False  # it also suits a statement inside loops that run in order
 
     @property
     def name(self) -> str:
@@ -33,13 +34,13 @@ SHAPING = (
     Rule(orders.strips),
     Rule(orders.taps_inside),
     Rule(orders.flat_list),
-    Rule(loops.tiles, exact=True),
-    Rule(loops.peel),
+    Rule(loops.tiles, exact=True, in_loops=True),
+    Rule(loops.peel, in_loops=True),
     Rule(loops.whole_segments, exact=True),
-    Rule(loops.accumulators),
-    Rule(accuracy.blocks),
-    Rule(loops.unroll, exact=True),
-    Rule(loops.prefetch, exact=True),
+    Rule(loops.accumulators, in_loops=True),
+    Rule(accuracy.blocks, in_loops=True),
+    Rule(loops.unroll, exact=True, in_loops=True),
+    Rule(loops.prefetch, exact=True, in_loops=True),
     Rule(memory.workspace),
 )
 # Those that depend on how much work there is. They are applied for each size of the operands.
@@ -58,6 +59,12 @@ RULES = SHAPING + SIZING
 
 def improved(step: Step, rules: Sequence[Rule], setting: Setting) -> list[Step]:
     """The step after each rule in turn, and then any steps that the rules added."""
+    if isinstance(sink := step.nest.sink, InOrder):
+        setting.estimates.made(step.nest, 0)
+        inner = [rule for rule in rules if rule.in_loops]
+        body = map_statements(sink.body, lambda nest: improved(Step(nest), inner, setting)[0].nest)
+        step = step._replace(nest=replace(step.nest, sink=replace(sink, body=body)))
+        rules = [rule for rule in rules if rule.propose is memory.in_place]
     nest, cost, used = step.nest, price(step.nest, setting), step.rules
     later: list[Step] = []
     for rule in rules:

@@ -23,5 +23,5 @@ def blocks(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 def compensate(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Each element of the result keeps what its sum has lost, and adds that to the next term."""
-    if sums.is_floating_sum(nest, nest.combine, nest.target.dtype):
+    if sums.is_floating_sum(nest, nest.combine, nest.target.dtype) and not nest.over:
         yield replace(nest, compensated=True)

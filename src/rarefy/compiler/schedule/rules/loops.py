@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rarefy.compiler.schedule import tree, vectors
+from rarefy.compiler.algebra.extremes import selects
+from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price, unpolled
@@ -34,7 +35,8 @@ def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     would take a jump for each entry.
     """
     branches, target = nest.all_branches(), setting.target
-    if len(branches) > 1 or not nest.inner or not nest.vector_bytes:
+    rows = nest.inner or (nest.outer and branches)
+    if len(branches) > 1 or not rows or not nest.vector_bytes:
         return
     *outer, last = nest.all_loops()
     body = branches[0].fold.body if branches else nest.body
@@ -48,6 +50,8 @@ def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 def whole_segments(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Appends a walk's results in vectors, so that a short segment is one step with no branch."""
+    if selects(nest.target):  # each entry has to be weighed before it is appended
+        return
     if nest.inner and (lanes := vectors.appended_lanes(nest, setting.options)) > 1:
         yield grown(nest, setting.target, replace(nest.inner[-1], run=Vector(lanes)))
 
@@ -61,6 +65,13 @@ def accumulators(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         if vector.lanes > 1 and vector.index in branch.fold.free and nest.reassociate
         if (branch.loops[-1].index.extent.constant or 0) >= setting.target.in_flight
         if (turns := vectors.turns(branch.fold, vector.lanes, setting.options)) > 1
+    ]
+    # In a loop that runs in order, the next trip waits for the last term of this one's sum.
+    wishes += [
+        replace(branch, accumulators=2)
+        for branch in nest.branches
+        if nest.outer and sums.is_floating_sum(nest, branch.fold.op, branch.fold.dtype)
+        if isinstance(branch.loops[-1].run, Unrolled)
     ]
     if wishes:
         yield grown(nest, setting.target, *wishes)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from rarefy.compiler.algebra.expr import (
     Access,
     Beside,
+    accesses,
     walk,
 )
 from rarefy.compiler.algebra.support import EVERYWHERE, support
@@ -16,11 +17,13 @@ from rarefy.compiler.schedule.pricing import Price
 from rarefy.compiler.schedule.sinks import SinkChooser
 from rarefy.compiler.schedule.tree import (
     Assemble,
+    InOrder,
     Memory,
     Nest,
     Place,
     Reused,
     Workspace,
+    statements,
 )
 
 
@@ -41,6 +44,10 @@ def workspace(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 def in_place(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """An update writes over its operand, if it reads each old value just before it replaces it."""
     sink, old = nest.sink, setting.estimates.replaces.get(nest.target.tensor)
+    if isinstance(sink, InOrder) and cost.work < setting.target.longest_update:
+        read = {a.tensor for each in statements(sink.body) for a in accesses(each.body)}
+        if (source := sink.states[0].source) and source.tensor == old and old not in read:
+            yield replace(nest, sink=replace(sink, in_place=True))
     if old is None or not isinstance(sink, Place) or sink.memory is not Memory.NEW:
         return
     if nest.combine or nest.limits or cost.work >= setting.target.longest_update:

@@ -57,6 +57,8 @@ def taps_inside(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     for axis, pair in levels:
         if axis.level.kind.full or len(axis.subscript.terms) != 2 or len(pair & set(order)) != 2:
             continue
+        if axis.searched:
+            continue
         tap, site = sorted(pair, key=order.index)
         if (
             sum(not pair.isdisjoint(others) for _, others in levels) == 1

@@ -1,0 +1,180 @@
+"""Loops in order, against the same loops in Python over dense arrays."""
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+from core.support import close, dense, entries, refused, same, sample
+from rarefy.base import limits
+
+MATRICES = ["dense", "csr", "csc", "coo", "dcsr", rf.bsr(2, 2)]
+n = 9
+A, b = sample((n, n), density=0.4) + 10 * np.eye(n), sample(n, 1, density=1)
+
+SOLVE = """
+    for i in range(n):
+        x[i] = (b[i] - sum(L[i,j] * x[j], j)) / L[i,i]
+"""
+SYMMETRIC = """
+    for i in range(n):
+        x[i] += (b[i] - sum(A[i,j] * x[j], j)) / A[i,i]
+    for i in reversed(range(n)):
+        x[i] += (b[i] - sum(A[i,j] * x[j], j)) / A[i,i]
+"""
+KACZMARZ = """
+    for i in range(m):
+        t = (b[i] - sum(A[i,j] * x[j], j)) / sum(A[i,j]**2, j)
+        x[j] += t * A[i,j]
+"""
+ILU = """
+    for i in range(n):
+        for j in range(n):
+            F[i,j] = (F[i,j] - sum(where(k < minimum(i, j), F[i,k] * F[k,j], 0), k)) / where(
+                j < i, F[j,j], 1)
+"""
+
+
+@pytest.mark.parametrize("format", MATRICES, ids=str)
+def test_a_solve_and_two_sweeps(format):
+    close(
+        rf.compute(SOLVE, L=rf.asarray(np.tril(A), format), b=b, n=n),
+        np.linalg.solve(np.tril(A), b),
+    )
+    x, wanted, stored = np.ones(n), np.ones(n), rf.asarray(A, format)
+    for i in [*range(n), *reversed(range(n))]:
+        wanted[i] += (b[i] - A[i] @ wanted) / A[i, i]
+    assert rf.compute(SYMMETRIC, A=stored, b=b, x=x, n=n) is x
+    close(x, wanted)
+    for i in range(5):
+        wanted += (b[i] - A[i] @ wanted) / (A[i] @ A[i]) * A[i]
+    close(rf.compute(KACZMARZ, A=stored, b=b, x=x, m=5), wanted)
+
+
+@pytest.mark.parametrize("format", MATRICES, ids=str)
+def test_a_sparse_target_keeps_its_pattern(format):
+    stored = rf.asarray(A, format)
+    wanted, before = A.copy(), entries(stored)
+    for i, j in sorted(at for at, _ in before):
+        k = min(i, j)
+        wanted[i, j] = (wanted[i, j] - wanted[i, :k] @ wanted[:k, j]) / (
+            wanted[j, j] if j < i else 1
+        )
+    F = rf.compute(ILU, F=stored, n=n)
+    close(F, wanted)
+    assert entries(stored) == before
+    if format != "dense":
+        assert F.format == stored.format and [at for at, _ in entries(F)] == [
+            at for at, _ in before
+        ]
+
+
+def test_loops_over_a_sparse_target_cost_its_entries():
+    side = 10**12
+    F = rf.from_coords(
+        [[3, 3, side - 1, side - 1], [3, 7, 3, side - 1]], [2.0, 1, 4, 5], (side, side), "dcsr"
+    )
+    assert rf.compute(ILU, F=F, n=side).values.tolist() == [2, 1, 2, 5]
+    with_a_scalar = """
+        for i in reversed(range(n)):
+            for j in reversed(range(i + 1)):
+                s = sum(F[i,k], k)
+                F[i,j] += s
+    """
+    assert rf.compute(with_a_scalar, F=F, n=side).values.tolist() == [5, 1, 22, 14]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "range(2, n)",
+        "range(n - 1, -1, -1)",
+        "range(1, n, 3)",
+        "reversed(range(n, 0, -2))",
+        "range(-2, n + 3)",
+        "range(n, 2)",
+    ],
+)
+def test_ranges_are_pythons(values):
+    source = f"for i in {values}:\n for j in range(i - 4, i, 2):\n  x[i] = 2 * x[i] + x[j] + i - j"
+    wanted = np.arange(n)
+    for i in eval(values):
+        for j in range(i - 4, i, 2) if 0 <= i < n else ():
+            wanted[i] = 2 * wanted[i] + (wanted[j] if 0 <= j < n else 0) + i - j
+    same(rf.compute(source, x=np.arange(n), n=n), wanted)
+
+
+@pytest.mark.parametrize("format", ["dense", "csr", "csc"])
+def test_a_statement_reads_the_old_values_of_its_own_target(format):
+    source, stored = "for t in range(3): x[i] = A[i,j] * x[j]", rf.asarray(A, format)
+    same(rf.compute(source, A=stored, x=b), A @ A @ A @ b)
+    wanted = A.copy()
+    for i in range(n):
+        wanted[i] *= wanted[i, i]
+    same(rf.compute("for i in range(n): A[i,j] *= A[i,i]", A=stored.copy(), n=n), wanted)
+
+
+def test_a_new_target_has_the_type_and_the_shape_that_it_needs():
+    L, B = rf.asarray(np.tril(A), "csr", dtype="float32"), sample((n, 20), density=1).astype("f4")
+    source = "for i in range(n): X[i,r] = (B[i,r] - sum(L[i,j] * X[j,r], j)) / L[i,i]"
+    X = rf.compute(source, L=L, B=B, n=n)
+    assert X.dtype == "float32"
+    close(X, np.linalg.solve(dense(L), B), 1e-5)
+    sums = rf.compute("for i in range(n): s[i + 1] = s[i] + c[i]", c=np.int8([1, 2, 3]), n=3)
+    assert sums.dtype == "int8" and sums.tolist() == [0, 1, 3, 6]
+    seen = rf.compute(
+        "for i in range(3): y[i] = y[i-1] | c[i]", c=[False, True, False], sizes={"y": 4}
+    )
+    assert seen.dtype == bool and seen.tolist() == [False, True, True, False]
+    assert rf.compute("s = 1\nfor i in range(n): s = s / 2 + b[i] / n", b=[3, 6], n=2) == 4
+
+
+def test_loops_among_other_statements():
+    source = """
+        c[i] = 2 * b[i]
+        for i in range(1, n):
+            depth[i] = depth[parent[i]] + 1
+            count[depth0[i]] += c[i]
+        y[i] = depth[i] * c[i]
+    """
+    count, given = np.zeros(2), {"parent": [-1, 0, 1, 0], "depth0": [9, 1, 0, 1]}
+    same(rf.compute(source, b=[1, 2, 3, 4], count=count, n=4, **given), [0, 4, 12, 8])
+    same(count, [6, 12])
+    scatter = "for t in range(2): y[p[j]] = max(y[j] + 1, j)"
+    same(rf.compute(scatter, y=np.array([1, 5, 0]), p=[1, 1, 0]), [1, 7, 0])
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("while n:\n  x[i] = 1", "for loop"),
+        ("for i in range(n):\n  if i: x[i] = 1", "for loop"),
+        ("for i in range(n): x[i] = 1\nelse: x[0] = 2", "no else"),
+        ("for i in x: x[i] = 1", "range"),
+        ("for i in range(n * n): x[i] = 1", "affine"),
+        ("for i in range(1.5): x[i] = 1", "affine"),
+        ("for i in range(0, 9, n): x[i] = 1", "step"),
+        ("for i in range(n): x[i] = sum(x[i], i)", "loop's variable"),
+        ("for i in range(n):\n  for i in range(n): x[i] = 1", "variable"),
+        ("n = 3\nfor i in range(n): x[i] = 1", "must be an operand"),
+        (
+            "".join(f"{' ' * d}for i{d} in range(2):\n" for d in range(20)) + " " * 20 + "s = 1",
+            f"{limits.LOOPS} deep",
+        ),
+    ],
+)
+def test_other_python_is_refused(source, words):
+    with refused(ValueError, words):
+        rf.kernel(source)
+
+
+def test_mistakes_in_a_call():
+    x = np.arange(3)
+    with refused(TypeError, "n is an integer", "2.5"):
+        rf.compute("for i in range(n): x[i] += 1", x=x, n=2.5)
+    with refused(TypeError, "x holds int64"):
+        rf.compute("for i in range(3): x[i] = x[i] / 2", x=x)
+    with refused(ValueError, "x changes in the loop"):
+        rf.compute("for i in range(3): x[i] += x[x[i]]", x=x)
+    with refused(IndexError, "p[2] is 3"):
+        rf.compute("for i in range(3): x[p[i]] += 1", x=x, p=[0, 1, 3])
+    same(x, [0, 1, 2])
