@@ -17,6 +17,7 @@ from rarefy.compiler.algebra.syntax import (
     apply,
     free_indices,
     map_children,
+    walk,
 )
 from rarefy.mlir.reductions import depends, neutral, pattern_of, split
 from rarefy.mlir.source import InexpressibleError
@@ -56,11 +57,15 @@ def position(
     node = value.node
     if value.type.family == "float":
         node = apply("where", apply("isnan", node), neutral(operation, value.type), node)
-    found = Term(Reduction(extreme, tuple(indices), node), value.type)
+    found = Term(Reduction(f"{extreme}imum", tuple(indices), node), value.type)
     pair = (pattern_of(best) if term is best else found for term in wins.operands)
     at = _replaced(here.node, indices[0], Reduction(f"arg{extreme}", tuple(indices), node))
     improved = compute(wins.operation, *pair, result=I1)
     return compute("arith.select", improved, Term(at, here.type), pattern_of(own))
+
+
+def has_position(node: Node) -> bool:
+    return any(isinstance(n, Reduction) and n.function.startswith("arg") for n in walk(node))
 
 
 def _replaced(node: Node, index: str, value: Node) -> Node:

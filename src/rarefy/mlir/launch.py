@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from rarefy.compiler.algebra.syntax import Gather, Program, Ref, reduced, subscripts, walk
 from rarefy.core.kernels import build
+from rarefy.mlir.extremes import has_position
 from rarefy.mlir.fusion import Draft
 from rarefy.mlir.ir import Extent, Frame, Operation, Run, Value, measure, measure_all, measured
 from rarefy.mlir.native.nests import can_run_in_order, in_order
@@ -66,9 +67,17 @@ def _prepare_output(
     draft, result, shape = Draft(operation), nest.outputs[number].type, nest.shape(number)
     draft.define(operation, number)
     run, reads = _launcher(draft, result, options)
+    if (initial := nest.outputs[number].initial) and has_position(draft.statements[-1].body):
+        run = partial(_unless_empty, measure_all(nest.extents), run, initial)
+        reads += [initial, *measured(nest.extents)]
     if finish := _finisher(result, shape, len(draft.statements[-1].indices)):
         return lambda frame: finish(frame, run(frame)), reads + measured(shape)
     return run, reads
+
+
+def _unless_empty(extents: Run, run: Run, initial: Value, frame: Frame) -> Any:
+    """`argmax` refuses to look at nothing, where MLIR leaves the output as it was."""
+    return frame[initial] if 0 in extents(frame) else run(frame)
 
 
 def _prepare_assertions(
