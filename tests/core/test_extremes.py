@@ -91,3 +91,14 @@ def test_the_array_form_fuses_under_jit():
     assert entries(nearest(X)) == entries(rf.topk(X @ X.T, 5, axis=1))
     writes = [line for line in nearest.explain(X).splitlines() if "in a dense workspace" in line]
     assert len(writes) == 1 and "largest" in writes[0]
+
+
+def test_a_function_of_a_product_is_not_held_either():
+    rows = abs(sample((300, 200), density=0.05))
+    X, sums = rf.asarray(rows, "csr"), rows.sum(1)
+    cosine = "sum(X[i,w] * X[j,w], w) / sum(X[j,v], v)"
+    kernel = rf.kernel(f"S[i,j] = topk(where(i != j, {cosine}, 0), j, 5)")
+    wanted, there = rows @ rows.T / sums, (rows @ rows.T > 0) & ~np.eye(300, dtype=bool)
+    assert entries(kernel(X=X)) == [(at, wanted[at]) for at in top(wanted, there, 5)]
+    writes = [line for line in kernel.explain(X=X).splitlines() if "in a dense workspace" in line]
+    assert len(writes) == 1 and "largest" in writes[0]

@@ -138,3 +138,19 @@ def test_other_mistakes():
         rf.compute("y[p[i]] = 1", p=p)
     with refused(ValueError, "(2, 2)", "1 dimensions"):
         rf.compute("y[p[i]] = 1", p=p, sizes={"y": (2, 2)})
+
+
+@pytest.mark.parametrize("format", ["csr", "coo"])
+def test_a_bound_scatter_finds_its_pattern_once(format):
+    E, sizes = rng.integers(0, 50, (400, 3)), {"K": (50, 60)}
+    for source in ("K[E[e,a], E[e,b]] = G[e,a,d] * G[e,b,d]", "K[E[e,a], d] = max(G[e,a,d], e, a)"):
+        free = rf.kernel(source, format=format)
+        bound, results = free.bind(E=E, sizes=sizes), []
+        for seed in range(2):
+            G = sample((400, 3, 60), seed, 0.8)
+            results.append(bound(G=G))
+            assert entries(results[-1]) == entries(free(E=E, G=G, sizes=sizes))
+        assert "where each term lands" in bound.explain(G=G)
+        assert (
+            results[0]._storage.levels[1].coordinates is results[1]._storage.levels[1].coordinates
+        )

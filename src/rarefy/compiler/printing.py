@@ -17,6 +17,7 @@ from rarefy.compiler.algebra.expr import (
     Fold,
     Gate,
     Index,
+    Position,
     Present,
     Scalar,
 )
@@ -117,6 +118,8 @@ def spell(expr: Expr, outermost: bool = False) -> str:
         case Fold(op=op, indices=indices, body=body):
             arguments = ", ".join([spell(body, True), *map(name_of, indices)])
             return f"{_REDUCTION_NAMES.get(op.name, op.name)}({arguments})"
+        case Position(leader=leader):
+            return f"position({spell(leader)})"
         case Present(body=body):
             return f"stored({spell(body, True)})"
         case Gate(condition=condition, body=body):

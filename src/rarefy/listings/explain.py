@@ -81,6 +81,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
         yield "reads", f"{spell(access)} as {_kinds(access)}"
     for twin in (node for node in walk(nest.body) if isinstance(node, Beside)):
         yield "reads", f"{spell(twin)} with no merge, as it has the pattern of {spell(twin.leader)}"
+    if nest.epilogue:
+        yield "then", f"each finished sum becomes {spell(nest.epilogue.body, True)}"
     yield "writes", f"{_kinds(nest.result) or 'a scalar'}; {_sink(nest)}"
     if step.rules:
         yield "rules", ", ".join(rule.replace("_", " ") for rule in dict.fromkeys(step.rules))

@@ -222,6 +222,20 @@ class Beside(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Position(Expr):
+    """Where the entry of `leader`, an access, lies among its tensor's values."""
+
+    leader: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.leader,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Position(self.dtype, children[0])
+
+
+@dataclass(frozen=True, eq=False)
 class Call(Expr):
     op: Operator
     args: tuple[Expr, ...]

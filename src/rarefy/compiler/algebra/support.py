@@ -23,6 +23,7 @@ from rarefy.compiler.algebra.expr import (
     Expr,
     Fold,
     Gate,
+    Position,
     Present,
     constant,
     is_empty,
@@ -132,6 +133,8 @@ def rule(expr: Expr) -> Rule:
             return Rule(expr, expr.gap) if any(a.partial for a in axes) else Rule(EVERYWHERE, None)
         case Beside(leader=leader, gap=gap):
             return Rule(leader, gap)
+        case Position(leader=leader):
+            return Rule(leader, constant(expr.dtype, 0), natural=False)
         case Call(op=op, args=(body,)) if op is MAKE_ENTRIES:
             return Rule(EVERYWHERE, None)
         case Call(op=op, args=args):

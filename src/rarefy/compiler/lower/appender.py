@@ -141,7 +141,7 @@ class Appender:
     def push(self, coords: Sequence[Value], kept: Value = TRUE) -> None:
         """Append an entry of the last group. There is room, and its value is in place."""
         if self.selection:
-            kept = self.selection.admits(self.values, self.entries.count, kept)
+            kept = self.selection.admits(self.values, self.entries.count, coords, kept)
         self._push(self.groups[-1], coords, kept)
 
     def finish(self, level: int, coords: Sequence[Value]) -> None:

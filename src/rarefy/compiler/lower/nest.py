@@ -20,6 +20,7 @@ from rarefy.compiler.algebra.expr import (
     Fold,
     Gate,
     Index,
+    Position,
     Present,
     Scalar,
     is_zero,
@@ -208,6 +209,9 @@ class NestWriter:
             case Beside(leader=Access() as leader):
                 present = self._evaluate(scope, leader).present
                 return self._loaded(scope, expr, scope.place(leader).parent.start, present)
+            case Position(leader=Access() as leader):
+                place = scope.place(leader)
+                return self._item(expr, cast(place.parent.start, type_), place.present, False)
             case Fold():
                 total, found = fold_at(self, scope, expr)
                 return self._item(expr, total, found if has_gaps(expr) else TRUE)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from rarefy.base.dtypes import INT32, INT64
 from rarefy.compiler.algebra.default_format import sparse_accesses, sparse_levels
 from rarefy.compiler.algebra.expr import (
     Access,
@@ -27,16 +29,18 @@ from rarefy.compiler.algebra.problem import whole_access
 from rarefy.compiler.algebra.recurrences import Recurrence
 from rarefy.compiler.algebra.reductions import fold as make_fold
 from rarefy.compiler.algebra.reductions import presence
-from rarefy.compiler.algebra.support import fill, has_gaps, leaves, rule, support
+from rarefy.compiler.algebra.support import fill, has_gaps, leaves, required, rule, support
 from rarefy.compiler.rewrite.blocks import without_unit_loops
 from rarefy.compiler.rewrite.products import eliminations, flattened, weights
 from rarefy.compiler.schedule.copies import CopyPlanner
 from rarefy.compiler.schedule.estimates import Estimates
+from rarefy.compiler.schedule.landings import by_known_places
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.patches import accumulated, patched
 from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.sweeps import plan_sweeps
+from rarefy.compiler.schedule.tree import Epilogue
 from rarefy.formats.levels import family
 
 _MOST_PARTS = 10  # that are tried as the next temporary
@@ -55,8 +59,12 @@ class Planner:
             setting = Setting(self.estimates, self.options, WIDE_BEAM, {})
             return plan_sweeps(assignment, setting, self.plan, self.fresh)
         target, body = without_unit_loops(assignment)
-        route = self._best(
-            Assignment(target, flattened(body) if self.options.reassociate else body)
+        plain = Assignment(target, flattened(body) if self.options.reassociate else body)
+        positions, fixed = INT64 if self.options.wide else INT32, self.estimates.fixed
+        route = (
+            by_known_places(plain, fixed, positions, self.plan, self.fresh)
+            or self._selected(plain)
+            or self._best(plain)
         )
         self._record(assignment.target, route)
         return route
@@ -70,6 +78,28 @@ class Planner:
         self.estimates.record(target, last.entries)  # which may have blocks, unlike the nest's
         if self.estimates.share(last.source.body) < 1:
             self.estimates.fixed.add(target.tensor)
+
+    def _selected(self, assignment: Assignment) -> Route | None:
+        """For `topk(f(sum(...)))`: `f` is applied as each row is drained, so no more is held."""
+        target, body = assignment
+        folds = outer_folds(body)
+        whole = [fold for fold in folds if fold.free == target.free and fold.dtype == body.dtype]
+        if not selects(target) or len(whole) != 1 or body in whole:
+            return None
+        others = [fold for fold in folds if fold not in whole]
+        reads = (node for node in walk(body, folds.__contains__) if isinstance(node, Access))
+        blocked = any(axis.level.block for access in reads for axis in access.axes)
+        if blocked or whole[0] not in required(support(body, folds)):
+            return None
+        before = Route()
+        for fold in others:
+            first, stand_in = self._temporary(fold, has_gaps(fold))
+            before = before.then(first.because("this reduction is needed for many entries"))
+            body = replaced(body, {fold: stand_in, whole[0]: whole[0]})
+        *steps, last = self._best(Assignment(target, whole[0])).steps
+        indices = tuple(axis.subscript.bare for axis in target.axes)
+        nest = replace(last.nest, epilogue=Epilogue(indices, whole[0], body))
+        return before.then(Route((*steps, last._replace(source=assignment, nest=nest))))
 
     def _direct(self, assignment: Assignment, width: int) -> Route:
         """With no temporaries but copies of operands."""

@@ -65,9 +65,10 @@ def _typed(nest: Nest, types: dict[str, DType], estimates: Estimates, options: O
             for part, dtype in own.items():
                 shared = types.get(buffer_name(pattern.tensor, part, depth)) if pattern else None
                 types[buffer_name(target.tensor, part, depth)] = shared or dtype
+    bodies = [nest.body, *([nest.epilogue.body] if nest.epilogue else [])]
     names = (
         name
-        for access in (nest.result, *accesses(nest.body))
+        for access in (nest.result, *(access for body in bodies for access in accesses(body)))
         for name in buffer_names(access.tensor, [axis.level for axis in access.axes])[:-1]
     )
     return replace(nest, index_types=tuple({name: types[name] for name in names}.items()))

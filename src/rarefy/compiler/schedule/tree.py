@@ -201,6 +201,15 @@ Sink: TypeAlias = Place | Assemble | Bucket | InOrder
 
 
 @dataclass(frozen=True, slots=True)
+class Epilogue:
+    """The nest computes `fold`. Each finished entry is replaced by `body`, which holds that."""
+
+    indices: tuple[Index | None, ...]  # by which `body` knows each level's coordinate
+    fold: Fold
+    body: Expr
+
+
+@dataclass(frozen=True, slots=True)
 class Nest:
     """The root of a tree. Its innermost loop gives `body` to the sink."""
 
@@ -215,6 +224,7 @@ class Nest:
     compensated: bool = False  # each element keeps what its sum lost to rounding
     index_types: tuple[tuple[str, DType], ...] = ()
     outer: tuple[Index, ...] = ()  # of the loops in order that hold this tree
+    epilogue: Epilogue | None = None
 
     @property
     def split(self) -> Index | None:

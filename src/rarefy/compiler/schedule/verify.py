@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rarefy.compiler.algebra.expr import Expr, Fold, Index, accesses, walk
+from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.loop_costs import depth_at
 from rarefy.compiler.schedule.sinks import in_order, owns
@@ -84,5 +85,7 @@ def _sink(nest: Nest) -> Iterator[str]:
         yield "two chunks write to one element"
     if memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not nest.split:
         yield "it has memory for chunks, but no chunks"
+    if nest.epilogue and not (isinstance(sink, Assemble) and selects(target)):
+        yield "only a selection has an epilogue"
     if nest.compensated and not sums.is_floating_sum(nest, nest.combine, target.dtype):
         yield "only a floating sum can be compensated"
