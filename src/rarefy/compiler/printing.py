@@ -84,6 +84,7 @@ def _notes(loop: Loop) -> Iterator[str]:
             yield f"{trips} trips unrolled"
     if isinstance(loop.find, tree.Walk) and loop.find.ahead:
         yield f"fetching {loop.find.ahead} ahead"
+    yield from (f"fetching rows of {f.rows.tensor} {f.ahead} ahead" for f in loop.fetches)
     if loop.polls:
         yield "polling"
 

@@ -81,6 +81,7 @@ class Target:
     light_body: float = 4  # arithmetic past which a loop's jump no longer matters
     most_taps: int = 8
     prefetch: int = 128  # entries ahead
+    rows_ahead: int = 12  # elements of an index array
     lopsided: int = 8  # how much longer a segment must be for galloping through it to pay
     longest_sum: int = 128  # terms that are added one after another, with nothing to stop drift
 

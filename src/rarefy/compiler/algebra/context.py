@@ -41,6 +41,7 @@ class Context(Protocol):
     offsets: Mapping[str, int]
     assignments: list[Assignment]
     checks: dict[str, RangeCheck]
+    numbers: dict[str, int]
     labels: dict[str, str]
     promoter: Promoter
     target: Target

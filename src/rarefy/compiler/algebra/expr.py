@@ -320,6 +320,10 @@ def cast(expr: Expr, dtype: DType) -> Expr:
     return constant(dtype, expr.value) if isinstance(expr, Const) else Call(dtype, CAST, (expr,))
 
 
+def uncast(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, Call) and expr.op is CAST else expr
+
+
 TRUE, FALSE = constant(BOOL, True), constant(BOOL, False)
 
 

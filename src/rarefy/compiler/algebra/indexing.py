@@ -13,12 +13,13 @@ a new index `v`, and the expression is limited to the points at which `v` equals
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rarefy.base.dtypes import BOOL
+from rarefy.base.dtypes import BOOL, INT64
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.context import Context
 from rarefy.compiler.algebra.evaluate import call
@@ -42,13 +43,14 @@ from rarefy.compiler.algebra.expr import (
     constant,
     extent,
     operands_of,
+    uncast,
 )
-from rarefy.compiler.algebra.operators import ADD, CAST, MULTIPLY, OPERATORS, OR, Operator
-from rarefy.compiler.algebra.problem import LINK, RangeCheck
+from rarefy.compiler.algebra.operators import ADD, MULTIPLY, OPERATORS, OR, Operator
+from rarefy.compiler.algebra.problem import LINK, RangeCheck, whole_access
 from rarefy.compiler.algebra.reductions import everywhere, fold
 from rarefy.compiler.algebra.support import equals, fill, identity
 from rarefy.formats.kinds import DENSE, INDEXED
-from rarefy.formats.levels import Level
+from rarefy.formats.levels import Level, family
 
 _UNSIGNED = np.dtype("uint64")
 
@@ -68,15 +70,30 @@ def as_subscript(position: Expr) -> Affine[Index]:
 def require_in_range(position: Expr, side: Size, subject: str, context: Context) -> None:
     """Add a step that raises an error, ahead of all that would use the position."""
     # As an unsigned number, a negative position is past any side.
-    bounds = cast(position, _UNSIGNED), cast(extent(side), _UNSIGNED)
+    bounds = cast(_listed(position, context), _UNSIGNED), cast(extent(side), _UNSIGNED)
     outside = call(BOOL, OPERATORS["greater_equal"], *bounds)
     flag = context.scalar(fold(OR, tuple(sorted(outside.free)), everywhere(outside)))
     context.checks.setdefault(flag.buffer, RangeCheck(position, side, subject))
 
 
+def _listed(position: Expr, context: Context) -> Expr:
+    """A whole array as one vector, since its rows are often too short for vectors of their own."""
+    array = uncast(position)
+    if (
+        not isinstance(array, Access)
+        or not array.whole
+        or array.sparse_depth
+        or len(array.axes) < 2
+    ):
+        return position
+    count = math.prod(axis.size.value(context.numbers) for axis in array.axes)
+    element = context.index("element", Size(context.number(count)))
+    return cast(whole_access(array.tensor, family("dense", [0]), [element], array.gap), INT64)
+
+
 def lands_on(index: Index, position: Expr, context: Context) -> Expr:
     """True where the index equals the position, which must be in its range."""
-    array = position.args[0] if isinstance(position, Call) and position.op is CAST else position
+    array = uncast(position)
     # A transposed copy takes in every element, and only those that are read have been checked.
     if not (isinstance(array, Access) and array.whole and not array.sparse_depth):
         array = context.temporary(everywhere(position), "dense")

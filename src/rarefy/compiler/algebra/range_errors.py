@@ -11,7 +11,7 @@ from rarefy.base.dtypes import Array
 from rarefy.base.errors import RangeError
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.evaluate import evaluate
-from rarefy.compiler.algebra.expr import Access, Call, Coordinate, Expr, Index, walk
+from rarefy.compiler.algebra.expr import Access, Call, Coordinate, Expr, Index, uncast, walk
 from rarefy.compiler.algebra.operators import CAST
 from rarefy.compiler.algebra.problem import RangeCheck, buffer_name
 
@@ -34,7 +34,7 @@ def range_error(
         where = {axis.level.dim: str(point.subscript(axis.subscript)) for axis in element.axes}
         spelled = ", ".join(where[dim] for dim in sorted(where))
         causes.append(f"{labels[element.tensor]}[{spelled}] is {point.value(element)}")
-    if len(elements) != 1 or check.position not in (elements[0], _widened(elements[0])):
+    if len(elements) != 1 or uncast(check.position) != elements[0]:
         causes.append(f"the subscript is {positions[first]}")
     return RangeError(
         f"{' and '.join(causes)}, which is out of range: {check.subject} has length {length}"
@@ -43,10 +43,6 @@ def range_error(
 
 def _age(index: Index) -> tuple[int, str]:
     return len(index.name), index.name
-
-
-def _widened(element: Access) -> Expr:
-    return Call(np.dtype("int64"), CAST, (element,))
 
 
 class _Points:

@@ -35,11 +35,11 @@ from rarefy.compiler.lower.iterate import iterate
 from rarefy.compiler.lower.loop import LoopWriter, flag, open_accesses, truth
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Item, Scope
-from rarefy.compiler.schedule.tree import Loop
+from rarefy.compiler.schedule.tree import Fetch, Loop
 from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number, by_parts, choose
-from rarefy.loops.types import U64
+from rarefy.loops.types import BYTES, U64
 from rarefy.loops.values import (
     FALSE,
     TRUE,
@@ -50,9 +50,11 @@ from rarefy.loops.values import (
     cast,
     index,
     is_const,
+    least,
 )
 
 Visit = Callable[[Scope], None]
+_LINE, _MOST_FETCHED = 64, 512  # bytes; the CPU follows a longer row by itself
 
 
 class NestWriter:
@@ -116,6 +118,8 @@ class NestWriter:
             with self.code.when(inside):
                 if loop.polls:
                     phase.poll()
+                for fetch in loop.fetches:
+                    _fetch(phase, fetch, self.descend(scope, fetch.picks))
                 level(depth + 1, scope._replace(branches=loop.branches + scope.branches))
 
         level(0, scope)
@@ -250,3 +254,18 @@ class NestWriter:
         if natural or gap is None or is_const(present, True):
             return Item(entry, present, entry)
         return Item(choose(present, entry, self.constant(gap)), present, entry)
+
+
+def _fetch(phase: Phase, fetch: Fetch, scope: Scope) -> None:
+    code, rows, picks = phase.code, fetch.rows, fetch.picks
+    last = phase.volume(picks, 0, picks.sparse_depth - 1 if picks.sparse_depth else None) - 1
+    later = least(scope.place(picks).parent.start + fetch.ahead, last)
+    size = phase.volume(rows, 1) * rows.dtype.itemsize
+    row = code.let(
+        "row", cast(phase.values(rows), BYTES) + index(phase.values(picks)[later]) * size
+    )
+    # A row seldom starts a cache line, so its last byte lies in one more.
+    length = code.let("length", least(size, _MOST_FETCHED))
+    with code.loop("line", 0, length, _LINE, unrolled=True) as offset:
+        code.prefetch(row + offset)
+    code.prefetch(row + (length - 1))

@@ -1,7 +1,7 @@
 """A scatter into a sparse result, when its index arrays are the same at every call.
 
 The pattern of `K[E[e,a], E[e,b]] = Ke[e,a,b]` is then made once, and so is the position in it of
-each term. What is left for a call is a scatter into a dense vector: `values[at[e,a,b]] = Ke[e,a,b]`.
+each term. What is left for a call is a dense scatter: `values[at[e,a,b]] = Ke[e,a,b]`.
 """
 
 from __future__ import annotations

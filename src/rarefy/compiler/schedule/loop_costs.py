@@ -13,6 +13,7 @@ from typing import NamedTuple
 from rarefy.compiler.algebra.expr import Access, Call, Expr, Fold, Index, accesses, walk
 from rarefy.compiler.algebra.support import interpret, required, support
 from rarefy.compiler.schedule.estimates import Estimates
+from rarefy.formats.kinds import INDEXED
 
 
 class Driver(NamedTuple):
@@ -134,6 +135,8 @@ class CostModel:
 
         def crosses(access: Access) -> bool:
             depth = access.sparse_depth
+            if access.axes[-1].level.kind == INDEXED:  # an index array, read down its columns
+                depth = next(n for n, loops in enumerate(access.loops, 1) if index in loops)
             if any(index in loops for loops in access.loops[:depth]):  # from block to block
                 return any(frozenset() < loops <= fixed for loops in access.loops[depth:])
             return (

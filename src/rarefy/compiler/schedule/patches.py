@@ -25,6 +25,7 @@ from rarefy.compiler.algebra.expr import (
     cast,
     outer_folds,
     replaced,
+    uncast,
     walk,
 )
 from rarefy.compiler.algebra.operators import ADD, CAST, OR
@@ -80,10 +81,10 @@ def accumulated(
     and should not each be rounded to the old value's precision.
     """
     target, body = assignment
-    total = _uncast(body)
+    total = uncast(body)
     if target.sparse_depth or not isinstance(total, Call) or len(total.args) != 2:
         return None
-    kept, terms = map(_uncast, total.args)
+    kept, terms = map(uncast, total.args)
     if not isinstance(terms, Fold) or terms.op is not total.op or not has_gaps(terms):
         return None
     read = [access for access in accesses(body) if access.tensor == old]
@@ -100,10 +101,6 @@ def accumulated(
         return None
     nest = replace(last.nest, sink=Place(memory=Reused(read[0].tensor)), combine=terms.op)
     return Route((*copies, last._replace(nest=nest)))
-
-
-def _uncast(expr: Expr) -> Expr:
-    return expr.args[0] if isinstance(expr, Call) and expr.op is CAST else expr
 
 
 def _simplest(expr: Expr) -> Expr:

@@ -103,6 +103,15 @@ Run: TypeAlias = Serial | Parallel | Vector | Unrolled
 
 
 @dataclass(frozen=True, slots=True)
+class Fetch:
+    """Asks early for the row of a dense tensor that a later element of an index array picks."""
+
+    rows: Access
+    picks: Access
+    ahead: int
+
+
+@dataclass(frozen=True, slots=True)
 class Loop:
     index: Index
     find: Find = Count()
@@ -112,6 +121,7 @@ class Loop:
     checks: tuple[Limit, ...] = ()  # that are tested on each trip, and against 0 as well
     polls: bool = False  # it asks on each trip whether to stop
     branches: tuple[Branch, ...] = ()  # the folds that its body computes first
+    fetches: tuple[Fetch, ...] = ()
 
     @property
     def lanes(self) -> int:

@@ -41,6 +41,7 @@ SHAPING = (
     Rule(accuracy.blocks, in_loops=True),
     Rule(loops.unroll, exact=True, in_loops=True),
     Rule(loops.prefetch, exact=True, in_loops=True),
+    Rule(loops.fetch_rows, exact=True),
     Rule(memory.workspace),
 )
 # Those that depend on how much work there is. They are applied for each size of the operands.

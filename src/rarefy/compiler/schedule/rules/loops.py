@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rarefy.compiler.algebra.expr import Access, Index, accesses, uncast
 from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price, unpolled
 from rarefy.compiler.schedule.tree import (
+    Loop,
     Nest,
     Serial,
     Unrolled,
     Vector,
 )
+from rarefy.formats.kinds import INDEXED
 
 
 def tiles(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
@@ -96,6 +99,28 @@ def prefetch(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         if isinstance(loop.find, tree.Walk) and loop.run != Serial():
             ahead = replace(loop.find, ahead=setting.target.prefetch)
             yield grown(nest, setting.target, replace(loop, find=ahead))
+
+
+def fetch_rows(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """The CPU cannot foresee which row of a large table comes next, but the index array tells."""
+    read, loops, target = accesses(nest.body), nest.all_loops(), setting.target
+    one_hot = {a.axes[-1].subscript: a for a in read if a.axes and a.axes[-1].level.kind == INDEXED}
+    wishes: dict[Index, Loop] = {}
+    for rows in (a for a in (*read, nest.target) if len(a.axes) > 1 and not a.sparse_depth):
+        row = rows.axes[0].subscript
+        value = row.bare and row.bare.value
+        picks = uncast(value) if value else one_hot.get(row)
+        size = setting.estimates.volume(axis.size for axis in rows.axes) * rows.dtype.itemsize
+        if not isinstance(picks, Access) or not picks.whole or size < target.last_cache / 4:
+            continue
+        last = [loop for loop in loops if loop.index in picks.free][-1]
+        dense = not picks.sparse_depth or picks in one_hot.values()
+        if dense and last.lanes == 1 and last.index in picks.loops[-1]:
+            wish = wishes.get(last.index, replace(last, fetches=()))
+            fetch = tree.Fetch(rows, picks, target.rows_ahead)
+            wishes[last.index] = replace(wish, fetches=(*wish.fetches, fetch))
+    if wishes:
+        yield grown(nest, target, *wishes.values())
 
 
 def poll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
