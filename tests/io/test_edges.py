@@ -44,6 +44,10 @@ def test_key_picks_the_column_of_values(read_text):
     assert read_text("a,b,cost,time\n0,1,5,7\n", "a.csv", key="cost").values.tolist() == [5]
 
 
+def test_columns_that_describe_an_edge_are_not_its_value(read_text):
+    assert read_text("id,source,target,type\n7,0,1,friend\n", "a.csv").values.tolist() == [1]
+
+
 def test_what_networkx_writes(tmp_path):
     nx = pytest.importorskip("networkx")
     graph = nx.from_numpy_array(np.array(DENSE), create_using=nx.DiGraph)

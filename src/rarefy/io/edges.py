@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TextIO
 
 from rarefy.base import limits
@@ -24,6 +26,7 @@ _PREAMBLE = 20  # rows of titles and names, at most
 # The names that a header may give to the two ends and to the value, in any order.
 _ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("row", "col"), ("row", "column"))
 _VALUES = ("weight", "value")
+_NOT_VALUES = ("id", "index", "label", "type")
 # NetworkX prints an edge's attributes as a dictionary. It is matched as text, never evaluated.
 _ATTRIBUTES = re.compile(r"\{(?:'weight': (?:np\.\w+\()?([^\s,()}]+)\)?)?\}")
 
@@ -45,7 +48,8 @@ class _Table:
         if self.picked == list(range(self.width)) and not self._is_irregular(text):
             text = text.replace(self.separator, " ")
         else:
-            text = "\n".join(self._pick(*row) for row in enumerate(text.split("\n"), line))
+            rows = text.removesuffix("\n").split("\n")
+            text = self._pick_all(rows) or "\n".join(map(self._pick, itertools.count(line), rows))
         return self._with_points(text) if self.separator == ";" else text
 
     def _is_irregular(self, text: str) -> bool:
@@ -55,6 +59,16 @@ class _Table:
         mark = self.separator
         text = f"\n{text}".replace(f"{mark} ", mark)
         return any(part in text for part in (" ", mark * 2, f"\n{mark}"))
+
+    def _pick_all(self, rows: list[str]) -> str | None:
+        """The usual case, quickly. None leaves the verdict to `_pick`."""
+        table = list(csv.reader(rows, delimiter=self.separator, skipinitialspace=True))
+        if len(table) < len(rows) or set(map(len, table)) != {self.width}:
+            return None
+        text = "\n".join(map(" ".join, map(itemgetter(*self.picked), table)))
+        split = text.count(" ") > len(rows) * (len(self.picked) - 1)
+        odd = any(part in f"\n{text}" for part in ("\n ", "\t", "%", "#"))
+        return None if split or odd else text
 
     def _pick(self, line: int, text: str) -> str:
         if not (cells := _cells(text, self.separator)):
@@ -198,6 +212,8 @@ def _columns(names: list[str], named: bool, line: int, request: Request) -> list
     if len(ends) < 2:
         raise lines.malformed(line, "expected two columns of ids, after the numbers of the rows")
     others = {names[n]: n for n in rest if n not in ends}
+    if request.key is None and pair:
+        others = {name: n for name, n in others.items() if name.lower() not in _NOT_VALUES}
     usual = [name for name in others if name.lower() in _VALUES]
     if request.key is None and not usual:
         if not others:

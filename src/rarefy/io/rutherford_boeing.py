@@ -39,7 +39,7 @@ _EDIT = re.compile(
     r"\((?:([+-]?\d{1,2})P,?)?([1-9]\d{0,3})?\(?(?:([+-]?\d{1,2})P,?)?"
     r"(?:I|E[SN]?|D|F|G)([1-9]\d{0,2})(?:\.(\d{1,3})(?:E\d)?)?\)+"
 )
-_BARE_EXPONENT = re.compile(r"(?<=[\d.])(?=[+-]\d)")  # Fortran prints 1E-100 as 1.0-100
+_BARE_EXPONENT = re.compile(r"[+-](?<=[\d.].)")  # Fortran prints 1E-100 as 1.0-100
 _BLOCK = 2**14  # lines
 
 Numbered = Iterator[tuple[int, str]]
@@ -121,7 +121,11 @@ def _part(numbered: Numbered, edit: _Edit, count: int, body: Body) -> Entries:
             raise InvalidError("the file ends before all the entries that its header calls for")
         words = _words(block, edit, size)
         numbers = (line for line, _ in block for _ in range(edit.repeat))
-        text = _BARE_EXPONENT.sub("e", "\n".join(words)) if body.field.numbers else "\n".join(words)
+        text = (
+            _BARE_EXPONENT.sub(r"e\g<0>", "\n".join(words))
+            if body.field.numbers
+            else "\n".join(words)
+        )
         parts.append(parse_entries(text, body, numbers))
         if len(parts[-1].values) != size:
             raise lines.malformed(block[0][0], "there is a comment among the numbers that follow")
