@@ -196,6 +196,14 @@ def test_empty_chunks_of_a_huge_matrix():
     assert (coords.tolist(), values.tolist()) == ([[0], [5]], [6])
 
 
+def test_workers_know_the_size_of_a_chunk(client):
+    B = rf.random((2000, 2000), 0.01, "csr", rng=0)
+    held = client.persist(rf.dask.from_tensor(B, (1000, -1)))
+    client.gather(client.futures_of(held))
+    sizes = client.nbytes([future.key for future in client.futures_of(held)], summary=False)
+    assert sum(sizes.values()) == pytest.approx(B.nbytes, rel=0.01)
+
+
 def test_tensor_as_a_chunk():
     chunks = lazy(*MATRIX)
     assert chunks.name == lazy(A.copy(), (ROWS, COLUMNS)).name

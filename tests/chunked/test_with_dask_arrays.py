@@ -44,11 +44,3 @@ def test_dask_makes_arrays_like_ours(name):
 def test_zeros_like_a_huge_array_has_no_entries():
     huge = rf.dask.from_tensor(rf.from_coords([[0], [0]], [1.0], (10**9, 10**9)), 10**9 // 2)
     assert da.zeros_like(huge).compute(scheduler="sync").nnz == 0
-
-
-def test_workers_know_the_size_of_a_chunk(client):
-    B = rf.random((2000, 2000), 0.01, "csr", rng=0)
-    held = client.persist(rf.dask.from_tensor(B, (1000, -1)))
-    client.gather(client.futures_of(held))
-    sizes = client.nbytes([future.key for future in client.futures_of(held)], summary=False)
-    assert sum(sizes.values()) == pytest.approx(B.nbytes, rel=0.01)

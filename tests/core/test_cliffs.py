@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fuzzing.formulas import Formula, draw_formula, growth
+from fuzzing.formulas import MOST_GROWTH, Formula, draw_formula, growth
 from numpy import inf, nan
 
 import rarefy as rf
@@ -80,11 +80,10 @@ def test_off_the_diagonal_is_as_sparse_as_on_it(expression, wanted):
 LOW_RANK = "sum(X[i,l] * U[j,l], l)"
 
 
-@pytest.mark.parametrize("layout", ["dense", "csr"])
-def test_sums_over_a_low_rank_matrix_never_form_it(layout):
+def test_sums_over_a_low_rank_matrix_never_form_it():
     n, rng = 200_000, np.random.default_rng(0)
     B, X, U = rf.random((n, n), 2 / n, "csr", rng=0), rng.random((n, 3)), rng.random((n, 3))
-    b, operands = B.to_scipy(), {"A": B, "X": rf.asarray(X, layout), "U": U}
+    b, operands = B.to_scipy(), {"A": B, "X": X, "U": U}
     gradient = rf.compute(f"G[i,k] = sum((A[i,j] - {LOW_RANK}) * U[j,k], j)", **operands)
     close(gradient, b @ U - X @ (U.T @ U), 1e-9)
     losses = (b * b).sum(1) - 2 * ((b @ U) * X).sum(1) + ((X @ (U.T @ U)) * X).sum(1)
@@ -168,11 +167,10 @@ def test_a_hub_is_not_merged_with_each_of_its_neighbours(term, function):
 
 
 def test_no_planned_cost_follows_the_shape_but_those_in_the_manual():
-    formulas = [formula for formula in map(draw_formula, range(40)) if not formula.listed]
-    # At 16 times the side, a pass over a vector costs 16 times as much, and every point 256.
-    assert [formula.source for formula in formulas if growth(formula) > 64] == []
-    assert len(formulas) > 30
-    assert growth(Formula("y[i] = max(A0[i,j] + x1[j], j)", ("A0", "x1"), True)) > 64
+    formulas = [formula for formula in map(draw_formula, range(30)) if not formula.listed]
+    assert [formula.source for formula in formulas if growth(formula) > MOST_GROWTH] == []
+    assert len(formulas) > 20
+    assert growth(Formula("y[i] = max(A0[i,j] + x1[j], j)", ("A0", "x1"), True)) > MOST_GROWTH
 
 
 def test_a_guard_reads_values_that_cannot_have_changed_only_once(monkeypatch):

@@ -37,3 +37,7 @@ def test_no_digits_are_lost_on_the_way():
     same(rf.compute("y[i] = t[i+1] - t[i]", t=t, dtype=float), [1])
     same(rf.compute("s = t[i] * t[i]", t=t, dtype=float), 2.0**121)
     same(rf.compute("s = sum(h[i], i)", h=np.full(4, 0.5), dtype="int8"), 2)
+
+
+def test_a_ufuncs_dtype_chooses_its_loop_and_does_not_cast_its_input():
+    same(np.abs(rf.asarray([0, 3 + 4j], "csf"), dtype=float), [0, 5])

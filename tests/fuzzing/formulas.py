@@ -13,6 +13,7 @@ import numpy as np
 import rarefy as rf
 
 MOST_PRODUCTS = 10
+MOST_GROWTH = 64  # at 16 times the side, a vector costs 16 times as much, and every point 256
 
 
 class Term(NamedTuple):

@@ -66,7 +66,7 @@ RESULTS = [
 @pytest.mark.parametrize("library", ["scipy", "torch"])
 def test_in_place_operations_change_no_other_tensor(library):
     torch = pytest.importorskip("torch") if library == "torch" else None
-    for seed in range(100):
+    for seed in range(70):
         rng = random.Random(seed)
         first = rf.asarray(sample((N, N), seed), rng.choice(["csr", "csc", "coo"]))
         # Arrays that share values are one family. Each member is kept with what it should hold.

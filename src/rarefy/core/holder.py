@@ -18,9 +18,7 @@ class _OperandOf:
             return self
         shared, latest = holder._shared, holder._latest
         if shared is None:
-            operand: Operand = holder.__dict__.setdefault(
-                "_operand", Operand(holder._own, False, holder._seal)
-            )
+            operand = holder.__dict__["_operand"] = Operand(holder._own, False, holder._seal)
             return operand
         if latest and latest[0] is shared.trusted:
             for before, now in shared.ends:

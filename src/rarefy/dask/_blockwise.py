@@ -21,9 +21,10 @@ from rarefy.compiler.algebra.syntax import (
     Subscript,
 )
 from rarefy.compiler.algebra.translate import REDUCTIONS
+from rarefy.compiler.describe import Description
 from rarefy.compiler.notation.stages import Stage, factors
 from rarefy.dask._chunks import Cuts, as_array, blocks_of
-from rarefy.dask._outcome import Outcome, meta
+from rarefy.dask._outcome import meta
 from rarefy.dask._regions import Key, Regions, Span
 from rarefy.dask._tasks import Combine, Compute, Zeros
 
@@ -94,7 +95,7 @@ def blockwise(
     cuts: Mapping[str, Cuts],
     arrays: Mapping[str, Any],
     scalars: Mapping[str, Any],
-    result: Outcome,
+    result: Description,
     compile: Callable[..., Any],
 ) -> Any:
     """`cuts` has the result's indices, then any of the top reduction's that span chunks."""
@@ -142,7 +143,7 @@ class _Tree:
     kernel: Callable[..., Any]
 
     @staticmethod
-    def of(name: str, stage: Stage, result: Outcome, compile: Callable[..., Any]) -> _Tree:
+    def of(name: str, stage: Stage, result: Description, compile: Callable[..., Any]) -> _Tree:
         assert isinstance(stage.body, Reduction | Scatter)
         function = stage.body.function
         operator = "add" if function == "einsum" else REDUCTIONS.get(function, function)

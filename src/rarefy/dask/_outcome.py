@@ -6,18 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from rarefy.compiler.algebra import syntax
-from rarefy.compiler.algebra.elaborate import (
-    Request,
-)
+from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.describe import Description, describe
 from rarefy.core.operands import take
 from rarefy.dask._chunks import blank, kind_of
 
-Outcome = Description
 
-
-def meta(result: Outcome) -> Any:
+def meta(result: Description) -> Any:
     """The empty chunk by which Dask, and the next kernel, know what the chunks are."""
     fill = 0 if result.fill is None else result.fill
     return blank((0,) * len(result.shape), result.format, result.dtype, fill)
@@ -30,7 +26,7 @@ def outcome(
     sizes: Mapping[str, int],
     offsets: Mapping[str, int],
     request: Request,
-) -> Outcome:
+) -> Description:
     """It raises whatever a kernel would raise for operands of these shapes and types."""
     types = {name: take(name, value).type for name, value in scalars.items()}
     for name, array in arrays.items():

@@ -16,6 +16,7 @@ from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.syntax import InOrder, Node
 from rarefy.compiler.algebra.widening import widened
+from rarefy.compiler.describe import Description
 from rarefy.compiler.notation.stages import Stage, staged, unused
 from rarefy.core.kernels import Kernel, build
 from rarefy.core.operands import take
@@ -23,7 +24,7 @@ from rarefy.core.tensor import Tensor
 from rarefy.dask import _grid
 from rarefy.dask._blockwise import blockwise
 from rarefy.dask._chunks import as_array, dask_array, key_name, kind_of, meta_of
-from rarefy.dask._outcome import Outcome, outcome
+from rarefy.dask._outcome import outcome
 from rarefy.formats.format import is_dense
 from rarefy.runtime.dispatch import Settings
 
@@ -67,7 +68,7 @@ class _Graph:
             scalar = operand.storage.values[0]
             self.scalars[name] = scalar.item() if operand.weak else scalar
 
-    def outcome(self, stage: Stage, request: Request) -> Outcome:
+    def outcome(self, stage: Stage, request: Request) -> Description:
         return outcome(stage.program, *self._operands(stage), stage.sizes, {}, request)
 
     def add_stage(self, stage: Stage, request: Request) -> Any:
@@ -75,7 +76,7 @@ class _Graph:
             return self.outcome(stage.split(divisor, stage.name)[0], Request()).full
 
         stage = replace(stage, body=_grid.with_dense_divisors(stage.body, is_full))
-        plain = not request.prune  # partial results must not be, so a top reduction goes first
+        plain = not request.prune  # partial results must not be pruned, so then the top goes first
         while part := _grid.early_reduction(
             stage, self.chunked, self._sparse(), stage.body if plain else None
         ):

@@ -39,10 +39,8 @@ def explain(planned: Planned) -> str:
     for number, step in enumerate(steps, 1):
         nest = step.nest
         lines.append(f"Step {number}: {spell_statement(nest)}")
-        if buffer_name(nest.target.tensor, "values") in problem.guards:
-            lines.append(
-                "  why: rules out a nan, an infinity or a cancellation that would spoil a shortcut"
-            )
+        if guess := problem.guards.get(buffer_name(nest.target.tensor, "values")):
+            lines.append(f"  why: checks that {guess.value}")
         if check := problem.checks.get(buffer_name(nest.target.tensor, "values")):
             lines.append(f"  why: checks that a subscript stays within {check.subject}")
         lines += [f"  {topic}: {text}" for topic, text in _facts(step)]

@@ -62,9 +62,8 @@ class _Selector:
         """A result or a fold's terms, which may lose the points at which they are `neutral`."""
         before = len(self.conditions)
         new = self._narrowed(body, body, top=True)
-        if fill(new) == neutral or (
-            isinstance(neutral, Const) and equals(fill(new), neutral.value)
-        ):
+        gap = fill(new)
+        if gap == neutral or (isinstance(neutral, Const) and equals(gap, neutral.value)):
             return new
         del self.conditions[before:]
         return self._narrowed(body, None)
@@ -130,9 +129,8 @@ def _place(index: Index, value: Expr) -> Expr:
 def _harmless(node: Call, other: Expr) -> Iterator[Expr]:
     """Conditions under which 0 times `other`, or 0 over it, is 0."""
     if node.op.left_only:
-        yield call(
-            BOOL, OPERATORS["isfinite"], node.with_children((constant(node.dtype, 0), other))
-        )
+        quotient = node.with_children((constant(node.dtype, 0), other))
+        yield call(BOOL, OPERATORS["isfinite"], quotient)
     elif isinstance(other, Call) and other.op.name in _KEEP_FINITE and not is_narrow(other):
         for arg in other.args:
             yield from _harmless(node, arg)
