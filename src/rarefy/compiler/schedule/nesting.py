@@ -25,6 +25,7 @@ from rarefy.compiler.schedule import tree
 from rarefy.compiler.schedule.loop_costs import depth_at
 from rarefy.compiler.schedule.tree import Branch, Find, Loop, Nest, Parallel, Run, Serial
 from rarefy.compiler.target import Target
+from rarefy.formats.kinds import INDEXED
 
 
 def grown(
@@ -198,4 +199,9 @@ class _Levels:
     def allow(self, find: Find, run: Run) -> bool:
         if run == Serial() or isinstance(find, tree.Count):
             return True
-        return isinstance(find, tree.Walk | tree.Table) and self.covered(find.levels[0])
+        if not isinstance(find, tree.Walk | tree.Table):
+            return False
+        walked = find.levels[0]  # an index array has one coordinate to give, and so needs no lanes
+        return (
+            self.covered(walked) and walked.axes[depth_at(walked, self.bound)].level.kind != INDEXED
+        )

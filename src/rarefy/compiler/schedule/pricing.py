@@ -24,6 +24,7 @@ from rarefy.compiler.schedule.tree import (
     Ordered,
     Place,
 )
+from rarefy.formats.kinds import INDEXED
 
 
 class Price(NamedTuple):
@@ -190,6 +191,8 @@ class _Pricer:
             return 0, each + target.mispredict * runs
         (access,) = find.levels
         axis = access.axes[depth := depth_at(access, bound)]
+        if axis.level.kind == INDEXED:  # its one trip is no loop at all
+            return -target.loop, each
         if axis.level.kind.continues:  # the run was found above, or the list is walked flat
             return (-target.loop if access.raw else target.masked_tail), each
         segments = self.estimates.sampled(access, depth)
