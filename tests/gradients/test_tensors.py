@@ -229,3 +229,25 @@ def test_the_layer_examples_learn():
     assert runpy.run_path(examples / "train_unet.py")["main"](steps=20) > 0.8
     first, *_, last = runpy.run_path(examples / "prune_model.py")["main"](width=96, steps=20)
     assert last < 0.9 * first
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and GNU OpenMP")
+def test_kernels_run_on_the_threads_of_pytorch_and_leave_a_fork_safe():
+    code = """
+import os, numpy as np, torch, rarefy as rf
+scale = rf.torch.kernel("y[i] = exp(x[i])", threads=2)
+x = torch.from_numpy(np.zeros(10**6, np.float32))
+def run():
+    assert scale(x=x).numpy().sum() == 10**6
+    return len(os.listdir("/proc/self/task"))
+torch.set_num_threads(1)
+with_workers = run()
+torch.set_num_threads(2)
+assert run() == with_workers + 1
+if not os.fork():
+    run()
+    os._exit(int(x.exp().sum() != 10**6))
+assert os.wait()[1] == 0
+run()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

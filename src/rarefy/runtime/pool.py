@@ -2,6 +2,9 @@
 
 Workers spin briefly after a job and then sleep on a lock. A phase never depends on them: the
 caller takes chunks too, and runs them all if another Python thread has the pool.
+
+PyTorch's own threads spin for milliseconds after each of its operators, on the cores that the
+workers need. So `borrow` lets a phase run on those threads instead.
 """
 
 from __future__ import annotations
@@ -25,8 +28,10 @@ from rarefy.runtime.system.interface import ACTION_WORDS
 _EPOCH, _JOB, _WANTED = range(3)  # what workers watch, on a cache line of its own
 _ACTIVE, _BUSY, _STARTED, _MAIN_THREAD, _HANDLER, _OLD_HANDLER = range(8, 14)
 _INTERRUPTED_FRAME, _HANDLING = range(14, 16)
-_WORKERS = 16  # for each, its lock and whether it is asleep
+_PARALLEL, _TEAM_SIZE, _MEMBER, _SEATS, _HAS_BORROWED = range(16, 21)  # of a borrowed team
+_WORKERS = 24  # for each, its lock and whether it is asleep
 _SPINS = 300_000  # about 100 microseconds
+_SOFT_PAUSE = 1  # OpenMP's omp_pause_soft: the threads end, and the settings stay
 _THREAD = Type("uint", 8 * ctypes.sizeof(ctypes.c_ulong))  # how Python identifies one
 
 _state = (ctypes.c_int64 * (_WORKERS + 2 * limits.THREADS))()
@@ -85,8 +90,7 @@ def _interruptible(code: Builder, frame: Value) -> Iterator[None]:
     action = code.array("action", I64, ACTION_WORDS, zeroed=False)
     hooked = code.variable("hooked", 0)
     with code.when(header(frame)[slots.INTERRUPTIBLE].ne(0)):
-        thread = code.call("PyThread_get_thread_ident", returns=_THREAD)
-        with code.when(cast(thread, I64).eq(_POOL[_MAIN_THREAD])):
+        with code.when(_is_main(code)):
             OS.get_interrupt_action(code, action)
             code.set(hooked, action[0])
     with code.when(hooked > 1):  # 0 and 1 are SIG_DFL and SIG_IGN
@@ -108,7 +112,29 @@ def _interruptible(code: Builder, frame: Value) -> Iterator[None]:
 @routine(frame=WORDS)
 def _run(code: Builder, frame: Value) -> None:
     with _interruptible(code, frame):
-        _share(code, frame)
+        threads, borrows = header(frame)[slots.THREADS], code.variable("borrows", 0)
+        with code.when((threads > 1) & _POOL[_PARALLEL].ne(0)), code.when(_is_main(code)):
+            size = cast(code.call(cast(_POOL[_TEAM_SIZE], BYTES), returns=I32), I64)
+            code.set(borrows, cast(size >= threads, I64))
+        with code.when(borrows.ne(0)):
+            code.store(_POOL, _SEATS, threads)
+            code.store(_POOL, _HAS_BORROWED, 1)
+            # Always the whole team, since a smaller one would make the others exit.
+            whole = const(I32, 0)
+            code.call(cast(_POOL[_PARALLEL], BYTES), _POOL[_MEMBER], frame, whole, whole)
+        with code.when(borrows.eq(0)):
+            _share(code, frame)
+
+
+@routine(frame=WORDS)
+def _member(code: Builder, frame: Value) -> None:
+    with code.when(code.atomic("add", _POOL + _SEATS, -1) > 0):
+        _work(code, frame)
+
+
+def _is_main(code: Builder) -> Value:
+    thread = code.call("PyThread_get_thread_ident", returns=_THREAD)
+    return cast(thread, I64).eq(_POOL[_MAIN_THREAD])
 
 
 def _share(code: Builder, frame: Value) -> None:
@@ -133,7 +159,8 @@ def _share(code: Builder, frame: Value) -> None:
 
 def runner() -> int:
     """The address of the function that runs a phase on the pool."""
-    address, _state[_HANDLER], _ = jit.support(_run, _on_interrupt, _worker)
+    routines = _run, _on_interrupt, _member, _worker
+    address, _state[_HANDLER], _state[_MEMBER], _ = jit.support(*routines)
     _state[_MAIN_THREAD] = threading.main_thread().ident or 0
     return address
 
@@ -156,6 +183,24 @@ def start(threads: int) -> None:
             if spawn(*jit.support(_worker), number) == -1:
                 return
             _state[_STARTED] = number + 1
+
+
+def borrow(library: ctypes.CDLL) -> None:
+    """Run the main thread's phases on the OpenMP team of a loaded library, if it has one."""
+    names = "GOMP_parallel", "omp_get_max_threads", "omp_pause_resource_all"
+    if not all(hasattr(library, name) for name in names):
+        return
+    parallel, size, pause = (getattr(library, name) for name in names)
+    _state[_TEAM_SIZE], _state[_PARALLEL] = (
+        ctypes.cast(function, ctypes.c_void_p).value or 0 for function in (size, parallel)
+    )
+
+    def release() -> None:
+        # A forked child would wait for ever for a team that a phase had started in its parent.
+        if _state[_HAS_BORROWED] and threading.get_ident() == _state[_MAIN_THREAD]:
+            pause(_SOFT_PAUSE)
+
+    OS.at_fork(before=release)
 
 
 def _forget_workers() -> None:

@@ -1,5 +1,6 @@
 """Kernels and layers that take and return PyTorch tensors, and take part in autograd."""
 
+from rarefy.torch import _threads  # noqa: F401
 from rarefy.torch._convolution import conv, conv_transpose
 from rarefy.torch._kernels import compute, einsum, kernel
 from rarefy.torch._layers import Conv, ConvTranspose

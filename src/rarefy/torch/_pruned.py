@@ -10,9 +10,19 @@ from rarefy.nn._windows import each_side
 from rarefy.torch._kernels import kernel
 from rarefy.torch._operands import Entries, torch
 from rarefy.torch._points import as_tensor
+from rarefy.torch._tracing import is_watched
 
-_LINEAR = kernel("y[t,o] = w[o,i] * x[t,i]", format="dense")
-_AFFINE = kernel("y[t,o] = w[o,i] * x[t,i] + b[o]", format="dense")
+# By whether there is a bias, and whether the tokens are too few to fill the usual vectors.
+_FEW = 16
+_PRODUCTS = {
+    (biased, few): kernel(
+        "y[t,o] = w[o,i] * x[t,i]" + " + b[o]" * biased,
+        format="dense",
+        vector_width=_FEW if few else None,
+    )
+    for biased in (False, True)
+    for few in (False, True)
+}
 # The blocks that are worth a format, best first. Their elements share one coordinate.
 _BLOCKS = (16, 16), (4, 4), (1, 16), (1, 4)
 _BUFFERS = "positions", "coordinates"
@@ -162,9 +172,12 @@ class Linear(Pruned):
 
     def forward(self, input: Any) -> Any:
         """`input` is (..., in_features)."""
-        (outputs, inputs), bias = self.shape, self.bias
-        if input.shape[-1:] != (inputs,):
-            raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(input.shape)}")
-        x, w = input.reshape(-1, inputs), self._matrix()
-        y = _LINEAR(w=w, x=x) if bias is None else _AFFINE(w=w, x=x, b=bias)
-        return y.view(*input.shape[:-1], outputs)
+        (outputs, inputs), bias, shape = self.shape, self.bias, input.shape
+        if shape[-1:] != (inputs,):
+            raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(shape)}")
+        operands = {"w": self._matrix()} if bias is None else {"w": self._matrix(), "b": bias}
+        if is_watched():
+            product = _PRODUCTS[bias is not None, False]
+        else:
+            product = _PRODUCTS[bias is not None, input.numel() <= _FEW * inputs]
+        return product(x=input.reshape(-1, inputs), **operands).view(*shape[:-1], outputs)

@@ -14,7 +14,7 @@ from rarefy.base.errors import import_extra
 from rarefy.core import interop
 from rarefy.core.construct import momentary
 from rarefy.core.tensor import Tensor
-from rarefy.runtime.twins import _memcmp as memcmp
+from rarefy.runtime.twins import memcmp
 
 torch = import_extra("torch", "torch")
 
