@@ -86,8 +86,9 @@ class Target:
     longest_sum: int = 128  # terms that are added one after another, with nothing to stop drift
 
     # What is worth knowing of the data
+    effort: float = 200_000  # of a program's search, at about 10 microseconds each
     toy_side: int = 64  # up to which operands are taken to be an example, and no real job
-    trifling_job: float = 3e5  # any plan will do that takes no longer
+    trifling_job: float = 1e6  # any step will do that takes no longer
     small_job: float = 3e7  # about what planning takes, so up to here a nominal plan may do ...
     work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes
     small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried

@@ -177,9 +177,9 @@ class Plans:
         steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, self._recall)
         if needs is not None:
             return steps
-        work = sum(step.cost for step in steps)
         data = sum(map(_entries, cell.counts)) + steps[-1].entries
-        if work > max(target.trifling_job, min(target.small_job, target.work_per_entry * data)):
+        enough = max(target.trifling_job, min(target.small_job, target.work_per_entry * data))
+        if any(step.cost > enough for step in steps):
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
         return Needs.HEAVIEST if drifting else steps

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, accesses, outer_folds
 from rarefy.compiler.algebra.problem import LINK, is_pattern
@@ -109,6 +110,7 @@ def _thinned(expr: Expr) -> Formula:
     return interpret(support(expr, folds), leaf, all_of, any_of)
 
 
+@lru_cache(maxsize=4096)
 def _fills_in(fold: Fold) -> bool:
     """True if the fold collapses patterns onto one index, as a matrix times a dense vector does."""
     if is_spread(fold.body):

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarefy.base import limits
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
@@ -34,6 +33,7 @@ from rarefy.compiler.algebra.expr import (
     walk,
 )
 from rarefy.compiler.algebra.extents import infer_extents
+from rarefy.compiler.algebra.inlining import read_once, worth_inlining
 from rarefy.compiler.algebra.loop_bodies import add_loops
 from rarefy.compiler.algebra.loop_states import is_number
 from rarefy.compiler.algebra.operators import CAST
@@ -86,9 +86,9 @@ def elaborate(
 
     def run(request: Request, refuted: frozenset[Guess]) -> Problem:
         state = _Elaboration(operands, sizes, offsets, refuted, target or Target())
-        for number, statement in enumerate(program):
+        for number, (statement, once) in enumerate(zip(program, read_once(program), strict=True)):
             later = program[number + 1 :]
-            state.add(statement, later, Request() if later else request)
+            state.add(statement, later, once, Request() if later else request)
         return state.problem()
 
     problem = run(request, refuted)
@@ -163,10 +163,12 @@ class _Elaboration:
             tuple(self.widths),
         )
 
-    def add(self, statement: syntax.Statement, later: syntax.Program, request: Request) -> None:
+    def add(
+        self, statement: syntax.Statement, later: syntax.Program, once: bool, request: Request
+    ) -> None:
         if not isinstance(statement.body, syntax.InOrder):
             updates = bool(statement.update) and statement.name in self.formats
-            return self._assign(statement, later, request, updates)
+            return self._assign(statement, later, request, updates, once)
         name, writes = statement.name, syntax.writes(statement.body.loops)
         numbers = {known for known in self.formats if is_number(self.sources[known])}
         if not later and name in self.formats.keys() - numbers:
@@ -186,9 +188,14 @@ class _Elaboration:
         return syntax.Statement(name, sides, syntax.ref(name, *sides))
 
     def _assign(
-        self, statement: syntax.Statement, later: syntax.Program, request: Request, updates: bool
+        self,
+        statement: syntax.Statement,
+        later: syntax.Program,
+        request: Request,
+        updates: bool,
+        once: bool = False,
     ) -> None:
-        """If it `updates`, the operand of that name gets the result."""
+        """If it `updates`, the operand of that name gets the result. It may be read just `once`."""
         name = statement.name
         if statement.update:
             old = syntax.ref(name, *statement.indices)
@@ -206,7 +213,8 @@ class _Elaboration:
         else:
             self.formats.pop(name, None)
         body = cast(typed.expr, request.dtype or typed.expr.dtype)
-        if later and not updates and (_worth_inlining(name, body, later) or is_huge(body, self)):
+        inlined = worth_inlining(once, sum(1 for _ in walk(body)), not accesses(body))
+        if later and not updates and (inlined or is_huge(body, self)):
             self.sources[name] = Inlined(indices, shape, typed)
             return
         gap = _result_fill(body)
@@ -331,17 +339,6 @@ def _result_fill(body: Expr) -> Expr:
     # With no gaps there is nothing to derive it from, except in a plain copy.
     source = body.args[0] if isinstance(body, Call) and body.op is CAST else body
     return cast(source.gap, body.dtype) if isinstance(source, Access) else constant(body.dtype, 0)
-
-
-def _worth_inlining(name: str, body: Expr, later: syntax.Program) -> bool:
-    uses = 0
-    for statement in later:
-        uses += sum(read.name == name for read in syntax.reads(statement.body))
-        if statement.name == name:
-            uses += bool(statement.update)
-            break
-    size = sum(1 for _ in walk(body))
-    return (uses == 1 and size < limits.NESTING) or (size < 8 and not accesses(body))
 
 
 def _buffers_read(expr: Expr) -> set[str]:

@@ -108,6 +108,10 @@ class Expr:
         return tuple(walk(self, lambda node: False))[1:]
 
     @cached_property
+    def _accesses(self) -> tuple[Access, ...]:
+        return tuple(node for node in walk(self) if isinstance(node, Access))
+
+    @cached_property
     def _key(self) -> tuple[Any, ...]:
         return (type(self), *(getattr(self, name) for name in self.__match_args__))
 
@@ -344,7 +348,7 @@ def walk(expr: Expr, stop: Callable[[Expr], bool] | None = None) -> Iterator[Exp
 
 
 def accesses(expr: Expr) -> list[Access]:
-    return [node for node in walk(expr) if isinstance(node, Access)]
+    return list(expr._accesses)
 
 
 def has_operand_over(expr: Expr, indices: frozenset[Index]) -> bool:
@@ -381,9 +385,15 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def replaced(expr: Expr, changes: Mapping[Any, Expr]) -> Expr:
-    if expr in changes:
-        return changes[expr]
-    return expr.with_children(tuple(replaced(child, changes) for child in expr.children))
+    done = dict(changes)
+
+    def visit(node: Expr) -> Expr:
+        if node not in done:
+            children = tuple(map(visit, node.children))
+            done[node] = node if children == node.children else node.with_children(children)
+        return done[node]
+
+    return visit(expr)
 
 
 def substitute(expr: Expr, changes: dict[Index, Affine[Index]]) -> Expr:

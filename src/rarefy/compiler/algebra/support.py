@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from rarefy.base import dtypes
+from rarefy.base.caching import cached_property
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
@@ -34,10 +35,37 @@ from rarefy.compiler.algebra.operators import WHERE, Operator
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Junction:
+    """Formulas share parts, and can be exponentially larger as trees. So each keeps its facts."""
+
     every: bool  # "and" if true, else "or"
     parts: tuple[Formula, ...]
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.every, self.parts))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Junction)
+            and self._hash == other._hash
+            and (self.every, self.parts) == (other.every, other.parts)
+        )
+
+    @cached_property
+    def leaves(self) -> list[Expr]:
+        return list(dict.fromkeys(leaf for part in self.parts for leaf in leaves(part)))
+
+    @cached_property
+    def required(self) -> frozenset[Expr]:
+        parts = list(map(required, self.parts))
+        return (
+            frozenset().union(*parts) if self.every or not parts else frozenset.intersection(*parts)
+        )
 
 
 # An expression in a formula stands for "that expression is present".
@@ -50,13 +78,16 @@ def _join(every: bool, parts: Iterable[Formula]) -> Formula:
     for part in parts:
         if isinstance(part, Junction) and part.every == every:
             flat.update(dict.fromkeys(part.parts))
-        elif part == Junction(not every, ()):
+        elif isinstance(part, Junction) and not part.parts:
             return part
         else:
             flat[part] = None
     # (a or b) and a is a.
     kept = [p for p in flat if not (isinstance(p, Junction) and any(q in flat for q in p.parts))]
-    return kept[0] if len(kept) == 1 else Junction(every, tuple(kept))
+    return kept[0] if len(kept) == 1 else _junction(every, tuple(kept))
+
+
+_junction = lru_cache(maxsize=4096)(Junction)  # so that equal ones mostly are the same
 
 
 def all_of(parts: Iterable[Formula]) -> Formula:
@@ -75,27 +106,28 @@ def interpret(
 ) -> T:
     if isinstance(formula, Expr):
         return leaf(formula)
-    parts = [interpret(part, leaf, every, some) for part in formula.parts]
-    return every(parts) if formula.every else some(parts)
+    done: dict[Formula, T] = {}
+
+    def visit(part: Formula) -> T:
+        if isinstance(part, Expr):
+            return leaf(part)
+        if part not in done:
+            done[part] = (every if part.every else some)(list(map(visit, part.parts)))
+        return done[part]
+
+    return visit(formula)
 
 
 def leaves(formula: Formula) -> list[Expr]:
-    if isinstance(formula, Expr):
-        return [formula]
-    return list(dict.fromkeys(leaf for part in formula.parts for leaf in leaves(part)))
+    return [formula] if isinstance(formula, Expr) else formula.leaves
 
 
-def required(formula: Formula) -> set[Expr]:
+def required(formula: Formula) -> frozenset[Expr]:
     """The leaves without which the formula cannot hold."""
-    return interpret(
-        formula,
-        lambda leaf: {leaf},
-        lambda parts: set().union(*parts),
-        lambda parts: set.intersection(*parts) if parts else set(),
-    )
+    return frozenset([formula]) if isinstance(formula, Expr) else formula.required
 
 
-class Rule(NamedTuple):
+class Presence(NamedTuple):
     """How one node's presence follows from its children's."""
 
     present: Formula
@@ -127,28 +159,32 @@ def equals(expr: Expr | None, value: object) -> bool:
 
 
 @lru_cache(maxsize=20_000)
-def rule(expr: Expr) -> Rule:
+def rule(expr: Expr) -> Presence:
     match expr:
         case Access(axes=axes):
-            return Rule(expr, expr.gap) if any(a.partial for a in axes) else Rule(EVERYWHERE, None)
+            return (
+                Presence(expr, expr.gap)
+                if any(a.partial for a in axes)
+                else Presence(EVERYWHERE, None)
+            )
         case Beside(leader=leader, gap=gap):
-            return Rule(leader, gap)
+            return Presence(leader, gap)
         case Position(leader=leader):
-            return Rule(leader, constant(expr.dtype, 0), natural=False)
+            return Presence(leader, constant(expr.dtype, 0), natural=False)
         case Call(op=op, args=(body,)) if op is MAKE_ENTRIES:
-            return Rule(EVERYWHERE, None)
+            return Presence(EVERYWHERE, None)
         case Call(op=op, args=args):
             return _where_rule(*args) if op is WHERE else _call_rule(expr)
         case Fold(op=op, body=body):
             if fill(body) is None:
-                return Rule(EVERYWHERE, None)
-            return Rule(body, identity(op, expr.dtype))
+                return Presence(EVERYWHERE, None)
+            return Presence(body, identity(op, expr.dtype))
         case Present(body=body):
-            return Rule(body, FALSE) if has_gaps(body) else Rule(EVERYWHERE, None)
+            return Presence(body, FALSE) if has_gaps(body) else Presence(EVERYWHERE, None)
         case Gate(condition=condition, body=body):
             parts = [condition] * equals(fill(condition), False) + [body] * has_gaps(body)
-            return Rule(all_of(p for p in parts if not is_uniform(p)), expr.gap, natural=False)
-    return Rule(EVERYWHERE, None) if isinstance(expr, Coordinate) else Rule(NOWHERE, expr)
+            return Presence(all_of(p for p in parts if not is_uniform(p)), expr.gap, natural=False)
+    return Presence(EVERYWHERE, None) if isinstance(expr, Coordinate) else Presence(NOWHERE, expr)
 
 
 def _present(expr: Expr) -> Formula:
@@ -157,7 +193,7 @@ def _present(expr: Expr) -> Formula:
     return NOWHERE if is_uniform(expr) else expr
 
 
-def _call_rule(expr: Call) -> Rule:
+def _call_rule(expr: Call) -> Presence:
     op, args = expr.op, expr.args
     deciding = [a for a in args if has_gaps(a) and equals(fill(a), op.annihilator(a.dtype))]
     fills = [f for f in map(fill, args) if f is not None]
@@ -170,11 +206,11 @@ def _call_rule(expr: Call) -> Rule:
         absorbed = op.annihilator(deciding[0].dtype)
         # The folded fill is preferred for the sign of its zero.
         gap = folded if equals(folded, absorbed) else constant(expr.dtype, absorbed)
-        return Rule(all_of(deciding), gap, natural=False)
-    return Rule(any_of(map(_present, args)), folded)
+        return Presence(all_of(deciding), gap, natural=False)
+    return Presence(any_of(map(_present, args)), folded)
 
 
-def _where_rule(condition: Expr, chosen: Expr, otherwise: Expr) -> Rule:
+def _where_rule(condition: Expr, chosen: Expr, otherwise: Expr) -> Presence:
     options: list[tuple[Formula, Expr | None]] = []
     default, first, second = fill(condition), fill(chosen), fill(otherwise)
     if isinstance(default, Const):
@@ -185,10 +221,10 @@ def _where_rule(condition: Expr, chosen: Expr, otherwise: Expr) -> Rule:
     if alike and both != NOWHERE:
         options.append((both, second))
     if usable := [option for option in options if option[1] is not None]:
-        return Rule(all_of(present for present, _ in usable), usable[0][1])
+        return Presence(all_of(present for present, _ in usable), usable[0][1])
     if default is None or first is None or second is None:
-        return Rule(EVERYWHERE, None)
-    return Rule(
+        return Presence(EVERYWHERE, None)
+    return Presence(
         any_of([_present(condition), both]), call(chosen.dtype, WHERE, default, first, second)
     )
 
@@ -199,12 +235,30 @@ def support(expr: Expr, known: Container[Expr] = ()) -> Formula:
     A fold or a gate that only its own evaluation can decide is a leaf as well. Until then it
     counts as true. A formula with none of those is exact.
     """
+    if known == ():
+        return _whole_support(expr)
+    done: dict[Expr, Formula] = {}
+
+    def visit(node: Expr) -> Formula:
+        if node not in done:
+            done[node] = _support(node, visit, node in known)
+        return done[node]
+
+    return visit(expr)
+
+
+@lru_cache(maxsize=20_000)
+def _whole_support(expr: Expr) -> Formula:
+    return _support(expr, _whole_support, False)
+
+
+def _support(expr: Expr, below: Callable[[Expr], Formula], known: bool) -> Formula:
     present, gap, _ = rule(expr)
     if gap is None or present == NOWHERE or isinstance(expr, Access):
         return present
-    if expr in known:
+    if known:
         return expr
-    inner = interpret(present, lambda child: support(child, known), all_of, any_of)
+    inner = interpret(present, below, all_of, any_of)
     if isinstance(expr, Fold):
         decided = not is_empty(expr.indices) and not any(_varies(l, expr) for l in leaves(inner))
     elif isinstance(expr, Gate):

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from rarefy.base import limits
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.extents import infer_extents, reach
+from rarefy.compiler.algebra.inlining import read_once, worth_inlining
 from rarefy.compiler.algebra.syntax import (
     Gather,
     Node,
@@ -131,7 +131,7 @@ def staged(
             return substituted(source.body, values, source.extents, extents)
         return Ref(source.name, node.subscripts)
 
-    for number, statement in enumerate(program):
+    for statement, once in zip(program, read_once(program), strict=True):
         if isinstance(statement.body, syntax.InOrder):
             raise InvalidError(
                 f"the for loop over {statement.body.loops[0].index} runs in order, "
@@ -145,7 +145,7 @@ def staged(
         name = unused(statement.name, [*shapes, *(stage.name for stage in stages)])
         stages.append(stage := Stage(name, statement.indices, body, extents))
         latest[statement.name], known[statement.name] = stage, stage.shape
-        if _worth_fusing(statement.name, body, program[number + 1 :]):
+        if _worth_fusing(body, once):
             fused.add(stage)
     needed = [stages.pop()]
     for stage in reversed(stages):
@@ -167,15 +167,9 @@ def _without_update(statement: Statement, temporaries: Mapping[str, Stage]) -> S
     return Statement(name, indices, body)
 
 
-def _worth_fusing(name: str, body: Node, later: syntax.Program) -> bool:
+def _worth_fusing(body: Node, once: bool) -> bool:
     if any(isinstance(node, Scatter | TopK) for node in syntax.walk(body)):
         return False  # each needs the whole of an index, and not a subscript in its place
-    uses = 0
-    for statement in later:
-        uses += sum(read.name == name for read in syntax.reads(statement.body))
-        if statement.name == name:
-            uses += bool(statement.update)
-            break
     size = sum(1 for _ in syntax.walk(body))
     scalar = not any(read.subscripts for read in syntax.reads(body))
-    return (uses == 1 and size < limits.NESTING) or (size < 8 and scalar)
+    return worth_inlining(once, size, scalar)

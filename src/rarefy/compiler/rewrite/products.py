@@ -40,6 +40,12 @@ def _semiring(fold: Fold) -> Operator | None:
     return body.op if isinstance(body, Call) and _distributes(body.op, fold) else None
 
 
+def factors(fold: Fold) -> list[Expr]:
+    """Those of its term that it distributes over."""
+    times = _semiring(fold)
+    return operands_of(fold.body, times) if times else [fold.body]
+
+
 def flattened(expr: Expr) -> Expr:
     """Pull masks and other sparse factors inside folds, and merge nested folds.
 
@@ -78,10 +84,10 @@ def eliminations(fold: Fold) -> Iterator[tuple[Fold, Expr]]:
     """Ways to sum over some factors first. Each gives the inner fold, and the whole around it."""
     if (times := _semiring(fold)) is None:
         return
-    factors, seen = operands_of(fold.body, times), set()
+    parts, seen = operands_of(fold.body, times), set()
     for index in fold.indices:
-        inside = [factor for factor in factors if index in factor.free]
-        outside = [factor for factor in factors if index not in factor.free]
+        inside = [factor for factor in parts if index in factor.free]
+        outside = [factor for factor in parts if index not in factor.free]
         own = tuple(i for i in fold.indices if not any(i in factor.free for factor in outside))
         if not inside or own in seen:
             continue
@@ -102,10 +108,10 @@ def weights(fold: Fold) -> Iterator[tuple[Expr, Expr]]:
     """Products of a mask and an inner fold, which the other factors use for several results."""
     if (times := _semiring(fold)) is None:
         return
-    factors = operands_of(fold.body, times)
-    for free in dict.fromkeys(factor.free for factor in factors if outer_folds(factor)):
-        inside = [factor for factor in factors if factor.free <= free]
-        outside = [factor for factor in factors if not factor.free <= free]
+    parts = operands_of(fold.body, times)
+    for free in dict.fromkeys(factor.free for factor in parts if outer_folds(factor)):
+        inside = [factor for factor in parts if factor.free <= free]
+        outside = [factor for factor in parts if not factor.free <= free]
         if outside and len(inside) > 1 and has_gaps(part := _product(inside, times)):
             yield part, replace(fold, body=_product([part, *outside], times))
 
@@ -117,10 +123,10 @@ def hoisted(op: Operator, indices: tuple[Index, ...], body: Expr, keep: int = 0)
     fold = Fold(body.dtype, op, indices, body)
     if (times := _semiring(fold)) is None:
         return fold
-    factors = operands_of(body, times)
+    parts = operands_of(body, times)
     for start in range(keep, len(indices)):
-        outside = [factor for factor in factors if factor.free.isdisjoint(indices[start:])]
-        inside = [factor for factor in factors if factor not in outside]
+        outside = [factor for factor in parts if factor.free.isdisjoint(indices[start:])]
+        inside = [factor for factor in parts if factor not in outside]
         if outside and inside:
             if not _distributes(times, Fold(body.dtype, op, indices, _product(inside, times))):
                 break

@@ -11,17 +11,21 @@ from rarefy.compiler.schedule.counting_sort import bucketed
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.layouts import Permutation
 from rarefy.compiler.schedule.nests import plan_nest
-from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.ordering import Effort, Setting
 from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
 
 
 class CopyPlanner:
-    def __init__(self, estimates: Estimates, options: Options, fresh: Callable[[], str]) -> None:
+    def __init__(
+        self, estimates: Estimates, options: Options, fresh: Callable[[], str], effort: Effort
+    ) -> None:
         self.estimates, self.target, self.fresh = estimates, options.target, fresh
-        self._setting = Setting(estimates, options, 2 * NARROW_BEAM, {})
+        self._setting = Setting(estimates, options, 2 * NARROW_BEAM, effort, {})
         # The user's loop order names the statement's indices, and not a copy's.
-        self._for_copies = Setting(estimates, options._replace(order=None), NARROW_BEAM, {})
+        self._for_copies = Setting(
+            estimates, options._replace(order=None), NARROW_BEAM, Effort(), {}
+        )
         self._copies: dict[tuple[Access, Permutation], tuple[Route, Access]] = {}
 
     def plan(self, assignment: Assignment, width: int) -> Route:
@@ -36,7 +40,9 @@ class CopyPlanner:
         if isinstance(body, Access) and body.raw:
             return before.then(best)
         to_beat = self.target.margin * best.price
-        for orders in layouts.arrangements(target, body):
+        for tried, orders in enumerate(layouts.arrangements(target, body)):
+            if tried > 1 and self._setting.effort.spent:
+                break
             if sum(map(self._least_cost, orders)) < to_beat:
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
                 other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))

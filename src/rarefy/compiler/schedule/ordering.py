@@ -41,10 +41,22 @@ class Goal(NamedTuple):
     price: Callable[[Order], float]  # of a complete order
 
 
+class Effort:
+    """How much more the search may do. It counts loops priced, so that plans never vary."""
+
+    def __init__(self, left: float = math.inf) -> None:
+        self.left = left
+
+    @property
+    def spent(self) -> bool:
+        return self.left <= 0
+
+
 class Setting(NamedTuple):
     estimates: Estimates
     options: Options
     width: int  # of the beam
+    effort: Effort
     models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
 
     @property
@@ -87,14 +99,17 @@ class Search:
             greedy = min(self._extensions(greedy), key=self._promise)
         ceiling, frontier = self.setting.target.most_speedup * self._total(greedy), [start]
         # Past any real expression, the search would take longer than the kernel.
-        width = self.setting.width if len(self.indices) <= _SEARCHED else 1
+        if len(self.indices) > _SEARCHED or len(self.indices) < 2:
+            return greedy
         for _ in self.indices:
+            if self.setting.effort.spent:
+                return greedy
             kept: dict[object, Order] = {}
             for new in (new for order in frontier for new in self._extensions(order)):
                 key = frozenset(new.indices), new.vector, self.goal and self.goal.state(new.indices)
                 if new.cost <= ceiling and (key not in kept or _spent(new) < _spent(kept[key])):
                     kept[key] = new
-            frontier = sorted(kept.values(), key=self._promise)[:width]
+            frontier = sorted(kept.values(), key=self._promise)[: self.setting.width]
         return min([*frontier, greedy], key=self._total)
 
     def _total(self, order: Order) -> float:
@@ -104,7 +119,7 @@ class Search:
         """What is spent, and a guess at the rest. Without it, short loops would always go first."""
         count, bound = order.counts[-1], frozenset(self.outer.indices + order.indices)
         left, rest = [i for i in self.indices if i not in bound], 0.0
-        for _ in range(min(len(left), _SEARCHED)):
+        for _ in range(min(len(left), 1 if self.setting.effort.spent else _SEARCHED)):
             loops = {i: self.model.loop(bound, i) for i in left}
             index = min(left, key=lambda i: (not loops[i].drivers, loops[i].trips))
             rest += count * (loops[index].entry + loops[index].trips * loops[index].each)
@@ -121,6 +136,7 @@ class Search:
 
     def _extend(self, order: Order, index: Index) -> Order:
         expr, options, vector, before = self.expr, self.options, order.vector, order.counts[-1]
+        self.setting.effort.left -= len(self.indices) + len(self.model.accesses)
         loops = (*self.outer.indices, *order.indices, index)
         bound = frozenset(loops[:-1])
         ready = [fold for fold in self.folds if index in fold.free and fold.free <= bound | {index}]

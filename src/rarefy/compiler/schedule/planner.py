@@ -35,9 +35,10 @@ from rarefy.compiler.rewrite.products import eliminations, flattened, weights
 from rarefy.compiler.schedule.copies import CopyPlanner
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.landings import by_known_places
-from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.ordering import Effort, Setting
 from rarefy.compiler.schedule.patches import accumulated, patched
 from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheapest
+from rarefy.compiler.schedule.splitting import next_part
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.sweeps import plan_sweeps
 from rarefy.compiler.schedule.tree import Epilogue
@@ -52,11 +53,15 @@ class Planner:
         self.estimates, self.options, self.target = estimates, options, options.target
         self._names = (f"w{n}" for n in itertools.count())
         self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
-        self._copying = CopyPlanner(estimates, options, self.fresh).plan
+        self._effort = Effort()
+        self._copying = CopyPlanner(estimates, options, self.fresh, self._effort).plan
+
+    def allow(self, effort: float) -> None:
+        self._effort.left = effort
 
     def plan(self, assignment: Assignment) -> Route:
         if isinstance(assignment.body, Recurrence):
-            setting = Setting(self.estimates, self.options, WIDE_BEAM, {})
+            setting = Setting(self.estimates, self.options, WIDE_BEAM, self._effort, {})
             return plan_sweeps(assignment, setting, self.plan, self.fresh)
         target, body = without_unit_loops(assignment)
         plain = Assignment(target, flattened(body) if self.options.reassociate else body)
@@ -114,16 +119,25 @@ class Planner:
         return cheapest(route, other or route)
 
     def _best(self, assignment: Assignment) -> Route:
+        """The parts that are too many to weigh, and then the best plan for what is left."""
+        (target, body), route = assignment, Route()
+        factoring = self.options.reassociate and not self.options.order
+        while found := next_part(body, self.estimates, factoring):
+            part, whole, reason = found
+            first, stand_in = self._temporary(part, _keeps_gaps(target, whole, part))
+            route, body = route.then(first.because(reason)), replaced(whole, {part: stand_in})
+        return route.then(self._weighed(Assignment(target, body)))
+
+    def _weighed(self, assignment: Assignment) -> Route:
         """One nest, or the best temporary followed by the best plan for what is left."""
         direct = self._direct(assignment, WIDE_BEAM)
         options = []
         # Another step cannot pay for itself in a brief job.
         parts = self._parts(assignment) if direct.price > 3 * self.target.step else ()
         for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
-            keeps_gaps = has_gaps(part) and (
-                bool(assignment.target.sparse_depth) or _gaps_matter(whole, part)
-            )
-            first, stand_in = self._temporary(part, keeps_gaps)
+            if options and self._effort.spent:
+                break
+            first, stand_in = self._temporary(part, _keeps_gaps(assignment.target, whole, part))
             if first.price < direct.price:
                 rest = Assignment(assignment.target, replaced(whole, {part: stand_in}))
                 promise = first.price + self._direct(rest, NARROW_BEAM).price
@@ -225,6 +239,10 @@ def _splits_blocks(part: Expr, dense: set[Index]) -> bool:
         elif isinstance(leaf, Gate) and not leaf.condition.free.isdisjoint(dense):
             return True
     return False
+
+
+def _keeps_gaps(target: Access, whole: Expr, part: Expr) -> bool:
+    return has_gaps(part) and (bool(target.sparse_depth) or _gaps_matter(whole, part))
 
 
 def _gaps_matter(whole: Expr, part: Expr) -> bool:

@@ -10,7 +10,7 @@ from rarefy.compiler.algebra.expr import Access, Assignment, accesses
 from rarefy.compiler.algebra.problem import buffer_name, buffer_names
 from rarefy.compiler.rewrite.unions import without_unions
 from rarefy.compiler.schedule.estimates import Estimates
-from rarefy.compiler.schedule.ordering import Setting
+from rarefy.compiler.schedule.ordering import Effort, Setting
 from rarefy.compiler.schedule.planner import Planner
 from rarefy.compiler.schedule.routes import NARROW_BEAM
 from rarefy.compiler.schedule.rules import Rule, improved
@@ -19,7 +19,7 @@ from rarefy.compiler.schedule.tree import Nest
 from rarefy.formats.storage import index_type
 
 
-def search(assignments: Iterable[Assignment], estimates: Estimates, options: Options) -> list[Step]:
+def search(assignments: Sequence[Assignment], estimates: Estimates, options: Options) -> list[Step]:
     """The temporaries, the copies and the loop orders. A copy that two steps need is made once."""
     planner, steps = Planner(estimates, options), dict[str, Step]()
 
@@ -27,7 +27,9 @@ def search(assignments: Iterable[Assignment], estimates: Estimates, options: Opt
         work = estimates.entries(rows) * estimates.reached_length(rows, rows.sparse_depth - 1)
         return options.reassociate and work > options.target.long_merges
 
+    allowance = options.target.effort / max(len(assignments), 2)
     for assignment in assignments:
+        planner.allow(allowance)
         parts = without_unions(assignment, merges_long)
         for found in (step for part in parts for step in planner.plan(part).steps):
             steps.setdefault(found.nest.target.tensor, Step(found.nest, found.reason))
@@ -37,7 +39,7 @@ def search(assignments: Iterable[Assignment], estimates: Estimates, options: Opt
 def improve(
     steps: Iterable[Step], rules: Sequence[Rule], estimates: Estimates, options: Options
 ) -> list[Step]:
-    setting = Setting(estimates, options, NARROW_BEAM, {})
+    setting = Setting(estimates, options, NARROW_BEAM, Effort(), {})
     better: list[Step] = []
     for step in steps:
         first, *later = improved(step, rules, setting)
