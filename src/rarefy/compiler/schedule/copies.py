@@ -24,12 +24,13 @@ class CopyPlanner:
         self._setting = Setting(estimates, options, 2 * NARROW_BEAM, effort, {})
         # The user's loop order names the statement's indices, and not a copy's.
         self._for_copies = Setting(
-            estimates, options._replace(order=None), NARROW_BEAM, Effort(), {}
+            estimates, options._replace(order=None), NARROW_BEAM, Effort(self.target), {}
         )
         self._copies: dict[tuple[Access, Permutation], tuple[Route, Access]] = {}
 
     def plan(self, assignment: Assignment, width: int) -> Route:
-        before = Route()
+        before, effort = Route(), self._setting.effort
+        since = effort.left
         blocks, misfits = choose_blocks(assignment)
         for access in misfits:
             copy, reader = self._copy(access, layouts.unblocked_order(access))
@@ -41,7 +42,7 @@ class CopyPlanner:
             return before.then(best)
         to_beat = self.target.margin * best.price
         for tried, orders in enumerate(layouts.arrangements(target, body)):
-            if tried > 1 and self._setting.effort.spent:
+            if tried > 1 and effort.spent(since, best.price):
                 break
             if sum(map(self._least_cost, orders)) < to_beat:
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")

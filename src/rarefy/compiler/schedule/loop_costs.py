@@ -36,7 +36,10 @@ class LoopCost(NamedTuple):
 
 def depth_at(access: Access, bound: frozenset[Index]) -> int:
     """How many levels have been found once these indices are bound."""
-    return next((n for n, loops in enumerate(access.loops) if not loops <= bound), len(access.axes))
+    for depth, loops in enumerate(access.loops):
+        if not loops <= bound:
+            return depth
+    return len(access.axes)
 
 
 class CostModel:
@@ -50,6 +53,8 @@ class CostModel:
         self._strided = [*self.accesses, *([result] if result and not result.sparse_depth else [])]
         self._sparse = {loops for a in self.accesses for loops in a.loops[: a.sparse_depth]}
         self._known: dict[tuple[frozenset[Index], Index], LoopCost] = {}
+        self._strangers: dict[Access, frozenset[Index]] = {}
+        self._drivers: dict[object, Driver | None] = {}
         self._operations: dict[frozenset[Index], float] = {}
 
     def loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
@@ -60,7 +65,7 @@ class CostModel:
     def _loop(self, bound: frozenset[Index], index: Index) -> LoopCost:
         extent, target = self.estimates.extent(index), self.target
         users = [access for access in self.accesses if index in access.free]
-        drivers = {a: driver for a in users if (driver := self._driver(a, bound, index))}
+        drivers = {a: driver for a in users if (driver := self._known_driver(a, bound, index))}
         offers: dict[Expr, float] = {access: driver.trips for access, driver in drivers.items()}
         trips: float = interpret(
             self.formula,
@@ -163,19 +168,27 @@ class CostModel:
             )
         return self._operations[before]
 
-    def _reached_indirectly(self, access: Access, bound: frozenset[Index]) -> bool:
-        """True if another operand's entries lead here. The taps of a window do not count."""
-        related = access.free.union(*(s for s in self._sparse if not s.isdisjoint(access.free)))
-        return any(not (loops & bound) <= related for loops in self._sparse)
+    def _known_driver(self, access: Access, bound: frozenset[Index], index: Index) -> Driver | None:
+        """Most of the bound indices mean nothing to one access, so few cases differ."""
+        if access not in self._strangers:
+            related = access.free.union(*(s for s in self._sparse if not s.isdisjoint(access.free)))
+            self._strangers[access] = frozenset().union(*self._sparse) - related
+        # Then another operand's entries lead here. The taps of a window do not count.
+        indirect = not self._strangers[access].isdisjoint(bound)
+        if (key := (access, bound & access.free, index, indirect)) not in self._drivers:
+            self._drivers[key] = self._driver(*key)
+        return self._drivers[key]
 
-    def _driver(self, access: Access, bound: frozenset[Index], index: Index) -> Driver | None:
+    def _driver(
+        self, access: Access, bound: frozenset[Index], index: Index, indirect: bool
+    ) -> Driver | None:
         estimates, depth = self.estimates, depth_at(access, bound)
         axis = access.axes[depth]
         if index not in access.loops[depth] or not axis.partial or axis.searched:
             return None
         side = estimates.size(axis.size)
         length = side if axis.level.kind.full else estimates.fanout(access, depth)
-        if depth and not axis.level.kind.full and self._reached_indirectly(access, bound):
+        if depth and not axis.level.kind.full and indirect:
             length = min(estimates.reached_length(access, depth), side)
         others = access.loops[depth] - bound - {index}
         step = abs(axis.subscript.coefficient(index))

@@ -44,12 +44,12 @@ class Goal(NamedTuple):
 class Effort:
     """How much more the search may do. It counts loops priced, so that plans never vary."""
 
-    def __init__(self, left: float = math.inf) -> None:
-        self.left = left
+    def __init__(self, target: Target) -> None:
+        self.left, self._worth = target.effort, target.effort_worth
 
-    @property
-    def spent(self) -> bool:
-        return self.left <= 0
+    def spent(self, since: float | None = None, price: float = math.inf) -> bool:
+        """True if none is left, or if a choice has taken more than is at stake in it."""
+        return self.left <= 0 or (since is not None and (since - self.left) * self._worth > price)
 
 
 class Setting(NamedTuple):
@@ -94,7 +94,7 @@ class Search:
         constant = [fold for fold in self.folds if self.goal and fold.free <= outer]
         start = self._with_folds(Order(vector=self.outer.vector), constant)
         # A greedy order bounds the search: most others soon cost more than all of it.
-        greedy = start
+        greedy, effort, since = start, self.setting.effort, self.setting.effort.left
         for _ in self.indices:
             greedy = min(self._extensions(greedy), key=self._promise)
         ceiling, frontier = self.setting.target.most_speedup * self._total(greedy), [start]
@@ -102,7 +102,7 @@ class Search:
         if len(self.indices) > _SEARCHED or len(self.indices) < 2:
             return greedy
         for _ in self.indices:
-            if self.setting.effort.spent:
+            if effort.spent(since, ceiling * self.outer.counts[-1]):
                 return greedy
             kept: dict[object, Order] = {}
             for new in (new for order in frontier for new in self._extensions(order)):
@@ -119,8 +119,9 @@ class Search:
         """What is spent, and a guess at the rest. Without it, short loops would always go first."""
         count, bound = order.counts[-1], frozenset(self.outer.indices + order.indices)
         left, rest = [i for i in self.indices if i not in bound], 0.0
-        for _ in range(min(len(left), 1 if self.setting.effort.spent else _SEARCHED)):
+        for _ in range(min(len(left), 1 if self.setting.effort.spent() else _SEARCHED)):
             loops = {i: self.model.loop(bound, i) for i in left}
+            self.setting.effort.left -= len(left)
             index = min(left, key=lambda i: (not loops[i].drivers, loops[i].trips))
             rest += count * (loops[index].entry + loops[index].trips * loops[index].each)
             count, bound = min(count * loops[index].trips, 1e200), bound | {index}
@@ -136,7 +137,7 @@ class Search:
 
     def _extend(self, order: Order, index: Index) -> Order:
         expr, options, vector, before = self.expr, self.options, order.vector, order.counts[-1]
-        self.setting.effort.left -= len(self.indices) + len(self.model.accesses)
+        self.setting.effort.left -= 2 + len(self.model.accesses)
         loops = (*self.outer.indices, *order.indices, index)
         bound = frozenset(loops[:-1])
         ready = [fold for fold in self.folds if index in fold.free and fold.free <= bound | {index}]

@@ -53,7 +53,7 @@ class Planner:
         self.estimates, self.options, self.target = estimates, options, options.target
         self._names = (f"w{n}" for n in itertools.count())
         self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
-        self._effort = Effort()
+        self._effort = Effort(self.target)
         self._copying = CopyPlanner(estimates, options, self.fresh, self._effort).plan
 
     def allow(self, effort: float) -> None:
@@ -130,12 +130,12 @@ class Planner:
 
     def _weighed(self, assignment: Assignment) -> Route:
         """One nest, or the best temporary followed by the best plan for what is left."""
-        direct = self._direct(assignment, WIDE_BEAM)
-        options = []
+        since, direct = self._effort.left, self._direct(assignment, WIDE_BEAM)
+        options: list[tuple[float, Route, Assignment]] = []
         # Another step cannot pay for itself in a brief job.
         parts = self._parts(assignment) if direct.price > 3 * self.target.step else ()
         for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
-            if options and self._effort.spent:
+            if options and self._effort.spent(since, min(option[0] for option in options)):
                 break
             first, stand_in = self._temporary(part, _keeps_gaps(assignment.target, whole, part))
             if first.price < direct.price:

@@ -19,7 +19,9 @@ from rarefy.compiler.schedule.tree import Nest
 from rarefy.formats.storage import index_type
 
 
-def search(assignments: Sequence[Assignment], estimates: Estimates, options: Options) -> list[Step]:
+def search(
+    assignments: Sequence[Assignment], estimates: Estimates, options: Options, effort: float
+) -> list[Step]:
     """The temporaries, the copies and the loop orders. A copy that two steps need is made once."""
     planner, steps = Planner(estimates, options), dict[str, Step]()
 
@@ -27,7 +29,7 @@ def search(assignments: Sequence[Assignment], estimates: Estimates, options: Opt
         work = estimates.entries(rows) * estimates.reached_length(rows, rows.sparse_depth - 1)
         return options.reassociate and work > options.target.long_merges
 
-    allowance = options.target.effort / max(len(assignments), 2)
+    allowance = effort / max(len(assignments), 2)
     for assignment in assignments:
         planner.allow(allowance)
         parts = without_unions(assignment, merges_long)
@@ -39,7 +41,7 @@ def search(assignments: Sequence[Assignment], estimates: Estimates, options: Opt
 def improve(
     steps: Iterable[Step], rules: Sequence[Rule], estimates: Estimates, options: Options
 ) -> list[Step]:
-    setting = Setting(estimates, options, NARROW_BEAM, Effort(), {})
+    setting = Setting(estimates, options, NARROW_BEAM, Effort(options.target), {})
     better: list[Step] = []
     for step in steps:
         first, *later = improved(step, rules, setting)
