@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, replaced, walk
 from rarefy.compiler.rewrite.blocks import Limit, choose_blocks, split_blocks, without_unit_loops
 from rarefy.compiler.schedule import layouts, vectors
 from rarefy.compiler.schedule.counting_sort import bucketed
 from rarefy.compiler.schedule.estimates import Estimates
-from rarefy.compiler.schedule.layouts import Permutation
+from rarefy.compiler.schedule.layouts import Arrangement, Permutation
 from rarefy.compiler.schedule.nests import plan_nest
 from rarefy.compiler.schedule.ordering import Effort, Setting
 from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
+
+_WEIGHED = 8  # arrangements; of more, only those that look best are searched
+_HINTS = 2
 
 
 class CopyPlanner:
@@ -26,7 +30,8 @@ class CopyPlanner:
         self._for_copies = Setting(
             estimates, options._replace(order=None), NARROW_BEAM, Effort(self.target), {}
         )
-        self._copies: dict[tuple[Access, Permutation], tuple[Route, Access]] = {}
+        self._layouts: dict[tuple[Access, Permutation], tuple[Assignment, Access]] = {}
+        self._copies: dict[Assignment, Route] = {}
 
     def plan(self, assignment: Assignment, width: int) -> Route:
         before, effort = Route(), self._setting.effort
@@ -41,19 +46,39 @@ class CopyPlanner:
         if isinstance(body, Access) and body.raw:
             return before.then(best)
         to_beat = self.target.margin * best.price
-        for tried, orders in enumerate(layouts.arrangements(target, body)):
+        options = layouts.arrangements(target, body)
+        options = [option for option in options if self._least_cost(*option.copies) < to_beat]
+        if len(options) > _WEIGHED:
+            guess = partial(self._first_look, Assignment(target, body), limits)
+            options = sorted(options, key=guess)[: _WEIGHED // 2 - 1]
+        for tried, (orders, _) in enumerate(options):
             if tried > 1 and effort.spent(since, best.price):
                 break
-            if sum(map(self._least_cost, orders)) < to_beat:
+            if self._least_cost(*orders) < to_beat:
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
                 other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))
                 if other.price < to_beat:
                     best, to_beat = other, other.price
         return before.then(self._with_adjacent_lanes(best, limits))
 
-    def _least_cost(self, access: Access) -> float:
-        cost = self.target.copy * self.estimates.entries(access) + self.target.step
-        return cost * self.estimates.share(access)
+    def _first_look(
+        self, whole: Assignment, limits: tuple[Limit, ...], option: Arrangement
+    ) -> float:
+        """The price with no search: in a loop order that the copies were chosen for."""
+        readers = {a: self._layout(a, order)[1] for a, order in option.copies.items()}
+        moved = Assignment(whole.target, replaced(whole.body, readers))
+        settings = (self._setting._replace(width=0, hint=hint) for hint in option.suits[:_HINTS])
+        least = min(plan_nest(moved, limits, setting).price for setting in settings)
+        return least + self._least_cost(*option.copies)
+
+    def _least_cost(self, *copied: Access) -> float:
+        """A copy takes at least one pass, and more for each sparse level past a matrix's two."""
+        estimates, target = self.estimates, self.target
+        return sum(
+            (target.copy * max(a.sparse_depth - 1.5, 1) * estimates.entries(a) + target.step)
+            * estimates.share(a)
+            for a in copied
+        )
 
     def _with_adjacent_lanes(self, route: Route, limits: tuple[Limit, ...]) -> Route:
         """Transpose dense operands that the innermost loops would read across their rows."""
@@ -86,19 +111,24 @@ class CopyPlanner:
             copies = copies.then(copy.because(f"{kind} copy, because {reason}"))
         return copies, replaced(body, changes)
 
-    def _copy(self, access: Access, order: Permutation) -> tuple[Route, Access]:
-        if (access, order) not in self._copies:
+    def _layout(self, access: Access, order: Permutation) -> tuple[Assignment, Access]:
+        if (access, order) not in self._layouts:
             copy, reader = layouts.relaid(access, order, self.fresh(), self.estimates)
-            assignment = without_unit_loops(copy)
-            assignment, limits = split_blocks(
-                assignment, choose_blocks(assignment)[0], self.estimates.divides
-            )
-            self._copies[access, order] = self._nest(assignment, limits, self._for_copies), reader
+            self._layouts[access, order] = copy, reader
             self.estimates.record(copy.target, self.estimates.entries(access))
             self.estimates.fixed.update([reader.tensor] * (self.estimates.share(access) < 1))
             if len(access.axes) == 2:
                 self.estimates.copied(copy.target, access, transposed=order == (1, 0))
-        return self._copies[access, order]
+        return self._layouts[access, order]
+
+    def _copy(self, access: Access, order: Permutation) -> tuple[Route, Access]:
+        copy, reader = self._layout(access, order)
+        if copy not in self._copies:
+            assignment = without_unit_loops(copy)
+            blocks, _ = choose_blocks(assignment)
+            assignment, limits = split_blocks(assignment, blocks, self.estimates.divides)
+            self._copies[copy] = self._nest(assignment, limits, self._for_copies)
+        return self._copies[copy], reader
 
     def _nest(self, assignment: Assignment, limits: tuple[Limit, ...], setting: Setting) -> Route:
         candidate = plan_nest(assignment, limits, setting)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.expr import Access, Assignment, Axis, Expr, Index, accesses
@@ -15,6 +16,11 @@ from rarefy.formats.kinds import COMPRESSED, DENSE, SINGLETON, Kind
 from rarefy.formats.levels import Level, stacked
 
 Permutation = tuple[int, ...]
+
+
+class Arrangement(NamedTuple):
+    copies: dict[Access, Permutation]
+    suits: list[tuple[Index, ...]]
 
 
 def with_kinds(access: Access, tensor: str, axes: Sequence[Axis], kinds: Sequence[Kind]) -> Access:
@@ -79,12 +85,12 @@ def unblocked_order(access: Access) -> Permutation:
     return tuple(dims.index(dim) for dim in dict.fromkeys(dims))
 
 
-def arrangements(target: Access, body: Expr) -> Iterator[dict[Access, Permutation]]:
-    """Sets of sparse operands to transpose, each of which suits some loop order."""
+def arrangements(target: Access, body: Expr) -> list[Arrangement]:
+    """Sets of sparse operands to transpose, each with the loop orders that it suits."""
     # A computed subscript needs its level to stay where it is.
     movable = (a for a in accesses(body) if not a.raw and not a.children)
     sparse = [a for a in movable if a.sparse_depth and len(a.free) > 1]
-    seen: list[dict[Access, Permutation]] = [{}]
+    found: dict[frozenset[object], Arrangement] = {}
     for order in _orders(target, sparse):
         wanted = {access: _concordant(access, order) for access in sparse}
         moved = {a: p for a, p in wanted.items() if p != tuple(range(len(p)))}
@@ -95,10 +101,10 @@ def arrangements(target: Access, body: Expr) -> Iterator[dict[Access, Permutatio
             for a, p in wanted.items()
             if not a.axes[0].level.kind.full and order[0] not in a.loops[0] and a.loops[0]
         }
-        for choice in (moved, moved | first, *singly):
-            if choice not in seen:
-                seen.append(choice)
-                yield choice
+        for choice in filter(None, (moved, moved | first, *singly)):
+            suited = found.setdefault(frozenset(choice.items()), Arrangement(choice, [])).suits
+            suited += [tuple(order)] * (choice is moved or not suited)
+    return list(found.values())
 
 
 def _concordant(access: Access, order: Sequence[Index]) -> Permutation:

@@ -58,6 +58,7 @@ class Setting(NamedTuple):
     width: int  # of the beam
     effort: Effort
     models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
+    hint: tuple[Index, ...] = ()  # loops that are to keep this order
 
     @property
     def target(self) -> Target:
@@ -96,10 +97,11 @@ class Search:
         # A greedy order bounds the search: most others soon cost more than all of it.
         greedy, effort, since = start, self.setting.effort, self.setting.effort.left
         for _ in self.indices:
-            greedy = min(self._extensions(greedy), key=self._promise)
+            first, *others = self._extensions(greedy)
+            greedy = min(first, *others, key=self._promise) if others else first
         ceiling, frontier = self.setting.target.most_speedup * self._total(greedy), [start]
         # Past any real expression, the search would take longer than the kernel.
-        if len(self.indices) > _SEARCHED or len(self.indices) < 2:
+        if len(self.indices) > _SEARCHED or len(self.indices) < 2 or not self.setting.width:
             return greedy
         for _ in self.indices:
             if effort.spent(since, ceiling * self.outer.counts[-1]):
@@ -133,7 +135,8 @@ class Search:
         forced = self.options.order or ()
         first = min((forced.index(i.label) for i in left if i.label in forced), default=0)
         allowed = [i for i in left if i.label not in forced or forced.index(i.label) == first]
-        return [self._extend(order, index) for index in allowed]
+        waiting = [index for index in self.setting.hint if index in allowed][1:]
+        return [self._extend(order, index) for index in allowed if index not in waiting]
 
     def _extend(self, order: Order, index: Index) -> Order:
         expr, options, vector, before = self.expr, self.options, order.vector, order.counts[-1]

@@ -2,7 +2,7 @@
 
 The search weighs every temporary against the whole, which takes exponential time. So it is given
 only expressions of a few reductions and a few factors. A long product is contracted greedily, as
-`opt_einsum` does it: next comes whichever sum visits the fewest points.
+`opt_einsum` does it: next comes whichever sum shrinks what is stored the most.
 """
 
 from __future__ import annotations
@@ -25,14 +25,15 @@ def next_part(body: Expr, estimates: Estimates, factoring: bool) -> tuple[Expr, 
             if _is_compact(fold, estimates) or (fold in outer_folds(body) and _unmasked(body)):
                 return fold, body, "the expression is too large to weigh whole"
     if factoring and isinstance(body, Fold) and len(factors(body)) > _FACTORS:
-        options = ((_points(part.body, estimates), part, rest) for part, rest in eliminations(body))
-        if least := min(options, key=lambda option: option[0], default=None):
-            points, part, whole = least
+        options = list(eliminations(body))
+        if options:
+            part, whole = min(options, key=lambda option: _growth(option[0], estimates))
+            points = _points(part.body, estimates)
             pays = (
                 points + _rest(part, whole, points, estimates) < _points(body.body, estimates) / 2
             )
             if pays or len(body.body.free) > _INDICES:
-                return part, whole, "the product is contracted in the order that visits least"
+                return part, whole, "a long product is contracted a few factors at a time"
     return None
 
 
@@ -62,6 +63,13 @@ def _points(term: Expr, estimates: Estimates) -> float:
             logarithm += math.log(min(estimates.blocks(access) / estimates.volume(sides), 1))
     # An unlikely match must not make the work behind it look free.
     return max(math.exp(min(round(logarithm, 6), 500)), *map(estimates.entries, accesses(term)), 1)
+
+
+def _growth(part: Fold, estimates: Estimates) -> tuple[float, float]:
+    """Its entries less those of its factors, and to break a tie, the work."""
+    points = _points(part.body, estimates)
+    entries = min(points, estimates.volume(index.extent for index in part.free))
+    return entries - sum(map(estimates.entries, accesses(part))), points
 
 
 def _rest(part: Fold, whole: Expr, points: float, estimates: Estimates) -> float:
