@@ -41,9 +41,9 @@ def check(case):
         del before[case.updated]
     assert all(_contents(case.operands[name]) == contents for name, contents in before.items())
     compare(case, result)
-    if not case.target.specialise_from and not case.updated:
-        unspecialised = run(replace(case, target=replace(case.target, specialise_from=np.inf)))
-        assert _bits(unspecialised) == _bits(result), "compiling the widths in changed the result"
+    if case.target.least_calls == 1 and not case.updated:
+        unspecialised = run(replace(case, target=replace(case.target, least_calls=3)))
+        assert _bits(unspecialised) == _bits(result), "the best code gives other bits"
 
 
 def compare(case, result):

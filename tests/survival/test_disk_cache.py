@@ -17,7 +17,7 @@ JOB = """
     from unittest import mock
     from rarefy.runtime import jit
 
-    with mock.patch.object(jit, "_optimized", wraps=jit._optimized) as compiler:
+    with mock.patch.object(jit, "_compiled", wraps=jit._compiled) as compiler:
         assert rf.compute("s = x[i] * x[i]", x=np.arange(100)) == 328350
     print(compiler.call_count)
 """
@@ -97,7 +97,7 @@ def test_the_key_covers_the_cpu_llvm_and_our_source(monkeypatch, tmp_path):
         (jit, "cpu", lambda: cpu._replace(features=cpu.features + ",-fma")),
         (jit, "cpu", lambda: cpu._replace(name="another")),
         (jit.llvm, "llvm_version_info", (99, 0, 0)),
-        (jit, "__file__", str(tmp_path / "jit.py")),
+        (jit.codegen, "__file__", str(tmp_path / "jit.py")),
     ]
     for change in changes:
         with monkeypatch.context() as patch:

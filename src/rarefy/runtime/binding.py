@@ -176,7 +176,17 @@ class Binding:
         if len(fitted.steps) > 1 or problem.narrowed or problem.conditions or not self.is_plain:
             return None
         (step, sizes, *_), shape = fitted.steps[0], problem.outputs[-1].shape
-        return step.shortcut(sizes, self._plans.inputs, shape) if shape else None
+        run = step.shortcut(sizes, self._plans.inputs, shape) if shape else None
+        if run is None or not fitted.plan.due:
+            return run
+
+        def counted(arrays: list[Array]) -> Array:
+            if (executable := fitted.plan.repeat()) is not fitted.executable:
+                fitted.fit(executable, self._plans, problem)
+                self.shortcut = self._shortcut(fitted)
+            return run(arrays)
+
+        return counted
 
     def _other(self, reason: object, job: Job, operands: Sequence[Operand]) -> Binding:
         if reason not in self._others:
@@ -204,8 +214,7 @@ class _Fitted:
         numbers, steps = problem.numbers | executable.numbers, []
         # All that a kept result depends on: for the bound operands, and for each one's guards.
         history: dict[int | None, tuple[Any, ...]] = {}
-        kinds = zip(plans.invariant(executable), plans.guarded(executable), strict=True)
-        for step, (invariant, guarded) in zip(executable.steps, kinds, strict=True):
+        for step, invariant, guarded in plans.roles(executable):
             sizes, owner, key = step.sized(numbers), None if invariant else guarded, None
             if invariant or owner is not None:
                 key = history[owner] = (*history.get(owner, ()), step.identity, sizes.identity)

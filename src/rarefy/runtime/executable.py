@@ -9,6 +9,7 @@ from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.interface import Lowered
 from rarefy.compiler.schedule.steps import Step, chunk_count
 from rarefy.runtime import jit
+from rarefy.runtime.codegen import Tier
 from rarefy.runtime.steps import Runnable, StepCode
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Executable:
         self.record, self.steps = record, list(map(Runnable, record, code))
         self.cost = sum(step.cost for step in record)
         self.numbers = {chunk_count(step.tensor): step.chunks for step in record}
+        self.tier = min(code.tier for step in record for code in step.phases)
         self.making = {step.tensor: step for step in record}
 
     def invariant(self, bound: Container[str], returned: Container[str]) -> list[bool]:
@@ -37,15 +39,20 @@ class Executable:
         return flags
 
 
-def compiled(steps: Sequence[Step]) -> Executable:
+def compiled(steps: Sequence[Step], tiers: Sequence[Tier]) -> Executable:
     from rarefy.compiler import pipeline
 
     known = {step.nest: _lowered.get(step.nest) for step in steps}
-    new = {step.nest: step for step in steps if known[step.nest] is None}
+    new = {
+        step.nest: (step, tier)
+        for step, tier in zip(steps, tiers, strict=True)
+        if (old := known[step.nest]) is None or min(phase.code.tier for phase in old[1]) < tier
+    }
+    lowered = pipeline.lowered(step for step, _ in new.values())
     with jit.batch() as batch:
         pending = [
-            (each._replace(phases=()), [batch.add(phase) for phase in each.phases])
-            for each in pipeline.lowered(new.values())
+            (each._replace(phases=()), [batch.add(phase, tier) for phase in each.phases])
+            for each, (_, tier) in zip(lowered, new.values(), strict=True)
         ]
     if len(_lowered) > _NESTS:
         _lowered.clear()

@@ -8,24 +8,21 @@ import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from ctypes import string_at
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import llvmlite.binding as llvm
-from llvmlite.binding import ffi
-from llvmlite.binding.newpassmanagers import NewPassManager
 
 from rarefy.loops.statements import Function
-from rarefy.runtime import disk_cache, store
+from rarefy.runtime import codegen, disk_cache, store
+from rarefy.runtime.codegen import Tier
 from rarefy.runtime.host import LOCK, Cpu, cpu, default_threads
 from rarefy.runtime.linker import link
 from rarefy.runtime.system import OS
 
 _support: dict[str, Linked] = {}
 _loaded: weakref.WeakValueDictionary[str, Linked] = weakref.WeakValueDictionary()
-_idle: list[Any] = []  # target machines; each serves one thread at a time
 
 
 class Code(NamedTuple):
@@ -33,6 +30,7 @@ class Code(NamedTuple):
 
     key: str
     name: str
+    tier: Tier
     callees: tuple[Code, ...]
 
 
@@ -74,16 +72,22 @@ class Batch:
         self._callees: dict[str, Code] = {}
         self._workers: ThreadPoolExecutor | None = None
 
-    def add(self, function: Function, called_from_c: bool = True) -> Code:
+    def add(self, function: Function, tier: Tier, called_from_c: bool = True) -> Code:
+        """Its code of this tier, or of a better one that is at hand."""
         from rarefy.compiler.backends.llvm import print_llvm
 
         text, needs = print_llvm(function, called_from_c, OS.complex_in_memory)
-        key = hashlib.sha256(fingerprint() + text.encode()).hexdigest()
-        code = Code(key, function.name, tuple(map(self._callee, needs)))
-        if (known := _loaded.get(key)) is not None:
-            self.linked[code] = known
-        elif code not in self._images:
-            self._images[code] = disk_cache.read(key) or self._start(code, text)
+        digest = hashlib.sha256(fingerprint() + text.encode()).hexdigest()
+        callees = tuple(map(self._callee, needs))
+        for each in reversed(list(Tier)[tier:]):
+            code = Code(f"{digest[:-1]}{each:d}", function.name, each, callees)
+            if (known := _loaded.get(code.key)) is not None:
+                self.linked[code] = known
+            elif code not in self._images and (image := disk_cache.read(code.key)):
+                self._images[code] = image
+            if code in self.linked or code in self._images:
+                return code
+        self._images[code] = self._start(code, text)
         return code
 
     def finish(self) -> None:
@@ -98,7 +102,7 @@ class Batch:
         if function.name in _support:
             return _support[function.name].code
         if function.name not in self._callees:
-            self._callees[function.name] = self.add(function, False)
+            self._callees[function.name] = self.add(function, Tier.FAIR, False)
         return self._callees[function.name]
 
     def _start(self, code: Code, text: str) -> bytes | Future[bytes]:
@@ -119,7 +123,7 @@ def batch() -> Iterator[Batch]:
 
 def load(function: Function) -> Linked:
     with batch() as opened:
-        code = opened.add(function)
+        code = opened.add(function, Tier.BEST)
     return opened.linked[code]
 
 
@@ -135,7 +139,9 @@ def support(*functions: Callable[[], Function]) -> list[int]:
                 found = []
             if not found:
                 with batch() as opened:
-                    store.save(key, codes := [opened.add(function()) for function in functions])
+                    store.save(
+                        key, codes := [opened.add(function(), Tier.FAIR) for function in functions]
+                    )
                 found = [opened.linked[code] for code in codes]
             _support.update(zip(names, found, strict=True))
         return [_support[name].address for name in names]
@@ -143,72 +149,27 @@ def support(*functions: Callable[[], Function]) -> list[int]:
 
 def _compiled(code: Code, text: str, target: Cpu) -> bytes:
     start = time.perf_counter()
-    try:
-        own = _idle.pop()
-    except IndexError:
-        own = machine.__wrapped__(target)
-    with _optimized([text], target, own) as module, ffi.OutputString() as error:
-        if not (buffer := _unlocked("TargetMachineEmitToMemory")(own, module, 1, error)):
-            raise RuntimeError(str(error))
-        image = string_at(
-            ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
-        )
-        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
-    _idle.append(own)
-    disk_cache.write(code.key, image)
-    milliseconds = 1e3 * (time.perf_counter() - start)
-    store.log.info("machine code of %s: compiled in %.1f ms, as it is new", code.name, milliseconds)
+    disk_cache.write(code.key, image := codegen.object_code(text, target, code.tier))
+    taken, tier = 1e3 * (time.perf_counter() - start), code.tier.name.lower()
+    store.log.info(
+        "machine code of %s: compiled in %.1f ms, as no %s code was known", code.name, taken, tier
+    )
     return image
-
-
-def _unlocked(name: str) -> Any:
-    """llvmlite lets one thread into LLVM at a time. LLVM asks only that they share no context."""
-    return getattr(ffi.lib, f"LLVMPY_{name}")._cfn
 
 
 def listing(functions: list[Function], assembly: bool, target: Cpu | None = None) -> str:
     """The optimised LLVM IR, or the assembly."""
     from rarefy.compiler.backends.llvm import print_llvm
 
-    target = target or cpu()
     texts = [print_llvm(function, True, OS.complex_in_memory).text for function in functions]
-    with LOCK, _optimized(texts, target, machine(target)) as module:
-        return str(machine(target).emit_assembly(module) if assembly else module)
-
-
-@contextmanager
-def _optimized(texts: list[str], target: Cpu, own: Any) -> Iterator[Any]:
-    # A context of its own, because LLVM never frees the types and constants in one.
-    with llvm.create_context() as context, llvm.parse_assembly(texts[0], context) as module:
-        for text in texts[1:]:
-            module.link_in(llvm.parse_assembly(text, context))
-        module.triple, module.data_layout = target.triple, str(own.target_data)
-        module.verify()
-        # The vectors and the unrolling are ours, so LLVM's would only add to the compile time.
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization = tuning.slp_vectorization = False
-        tuning.loop_interleaving = tuning.loop_unrolling = False
-        with tuning, llvm.create_pass_builder(own, tuning) as builder:
-            passes = builder.getModulePassManager()
-            _unlocked("RunNewModulePassManager")(passes, module, builder)
-            # llvmlite's `close` misses this destructor, and leaks 60 kB for every module.
-            NewPassManager._dispose(passes)
-            passes.detach()
-        yield module
-
-
-@cache
-def machine(target: Cpu) -> Any:
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.name,
-        features=target.features,
-        opt=2,
-        reloc=OS.linking.relocation,
-        codemodel=OS.linking.code_model,
-    )
+    with LOCK:
+        return codegen.listing(texts, target or cpu(), assembly)
 
 
 @cache
 def fingerprint() -> bytes:
     """All that shapes object code besides its IR, which the rest of our source produces."""
-    return repr((cpu(), OS.linking, llvm.llvm_version_info)).encode() + Path(__file__).read_bytes()
+    return (
+        repr((cpu(), OS.linking, llvm.llvm_version_info)).encode()
+        + Path(codegen.__file__).read_bytes()
+    )

@@ -3,11 +3,13 @@
 A small job gets the template's one plan for nominal sizes, and only its threads and its sinks
 are fitted to the call's cell. A job on which that plan would waste time gets one for its own cell,
 with samples of its operands. Which it is follows from the operands alone. What has run before
-decides just one thing, which changes no bit: when a small job's widths are compiled in.
+decides just one thing, which changes no bit: when the best code is made, with the widths
+compiled in.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -23,16 +25,17 @@ from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.templates import Template
 from rarefy.formats.format import is_dense
 from rarefy.runtime import jit, store
+from rarefy.runtime.codegen import Tier
 from rarefy.runtime.executable import Executable, compiled, linked
 from rarefy.runtime.operand import Operand
 from rarefy.runtime.sampling import SAMPLED_FROM
+from rarefy.runtime.steps import Runnable
 from rarefy.runtime.twins import Twins
 
 if TYPE_CHECKING:
     from rarefy.compiler.schedule.steps import Step
 
 _CELLS = 256  # that one template remembers
-_MOST_CALLS = 5000  # a job that is not due by then is too brief to gain anything
 
 
 class Needs(Enum):
@@ -45,19 +48,17 @@ class Needs(Enum):
 class Plan:
     """The machine code for one cell and one set of widths."""
 
-    def __init__(
-        self, executable: Executable, better: Callable[[bool], Any] | None, due: float
-    ) -> None:
-        self.executable, self._better, self._due = executable, better, due
-        self._calls = 0
+    def __init__(self, executable: Executable, better: Callable[[bool], Any], due: int) -> None:
+        """`better` gives the best code, which it makes only if asked to. 0 is never `due`."""
+        self.executable, self._better, self.due, self._calls = executable, better, due, 0
 
     def repeat(self) -> Executable:
-        """Count one more call. Specialised code is looked for at the second, and made once due."""
-        if self._better is not None:
+        """Count one more call. Better code is looked for at the second, and made once due."""
+        if self.due:
             self._calls += 1
-            make = self._calls * self.executable.cost >= self._due
+            make = self._calls >= self.due
             if (make or self._calls == 2) and (better := self._better(make)):
-                self.executable, self._better = better, None
+                self.executable, self.due = better, 0
         return self.executable
 
 
@@ -72,6 +73,7 @@ class Plans:
         self._cells: dict[Any, Executable | Needs] = {}
         self._plans: dict[Any, Plan] = {}
         self._searches: dict[Cell, Any] = {}
+        self._roles: dict[Executable, list[tuple[Runnable, bool, int | None]]] = {}
         self._twins: dict[tuple[bool, ...], Twins] = {}
         problem, output = template.problem, template.problem.outputs[-1]
         self.result, self.tested = (
@@ -118,13 +120,20 @@ class Plans:
             self._twins[large] = Twins(pairs, list(self.inputs))
         return self._twins[large]
 
-    def invariant(self, executable: Executable) -> list[bool]:
+    def roles(self, executable: Executable) -> list[tuple[Runnable, bool, int | None]]:
+        """Each step, whether bound operands decide it, and the operand that it only guards."""
+        if executable not in self._roles:
+            facts = self._invariant(executable), self._guarded(executable)
+            _remember(self._roles, executable, list(zip(executable.steps, *facts, strict=True)))
+        return self._roles[executable]
+
+    def _invariant(self, executable: Executable) -> list[bool]:
         if not self.options.bound:
             return [False] * len(executable.steps)
         bound = {name for name in self.inputs if tensor_of(name) in self.options.bound}
         return executable.invariant(bound, {o.tensor for o in self.template.problem.outputs})
 
-    def guarded(self, executable: Executable) -> list[int | None]:
+    def _guarded(self, executable: Executable) -> list[int | None]:
         """For each step that only serves a guard on one operand, that operand's position."""
         owners: list[int | None] = [None] * len(executable.steps)
         guards, wanted = self.template.problem.guards, set[str]()
@@ -158,21 +167,20 @@ class Plans:
             def better(make: bool) -> Any:
                 return self._specialised(cell, widths, needs, make)
 
-            due = self.options.target.specialise_from
-            done = needs is Needs.SAMPLES or executable.cost * _MOST_CALLS < due
-            plan = Plan(executable, None if done else better, due)
+            plan = Plan(executable, better, self._due(executable))
             _remember(self._plans, (cell, widths), plan)
         return plan
 
     def steps(self, cell: Cell, needs: Needs | None) -> tuple[Step, ...] | Needs:
         from rarefy.compiler import pipeline
+        from rarefy.compiler.schedule.splitting import has_long_product
         from rarefy.compiler.schedule.sums import may_drift
 
         target, largest = self.options.target, max(map(_entries, cell.counts), default=0)
-        if needs is None and largest > target.small_operand:
+        long = not self._is_toy(cell) and has_long_product(self.template.problem.assignments)
+        if needs is None and (long or largest > target.small_operand):
             return Needs.SAMPLES
-        toy = max(cell.sizes, default=0) <= target.toy_side and largest <= target.toy_side**2
-        guess = nominal(self.template, cell, TOY if toy else ORDINARY)
+        guess = nominal(self.template, cell, TOY if self._is_toy(cell) else ORDINARY)
         guess = cell if needs is Needs.SAMPLES else guess
         steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, self._recall)
         if needs is not None:
@@ -183,6 +191,32 @@ class Plans:
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
         return Needs.HEAVIEST if drifting else steps
+
+    def _due(self, executable: Executable) -> int:
+        """The call by which the work done has cost as much as compiling the best code would."""
+        target = self.options.target
+        if executable.tier is Tier.FAIR and all(step.brief for step in executable.steps):
+            return 0  # most of its time is Python's
+        compiling = target.specialise_from * max(len(executable.steps) / 2, 1)
+        calls = math.ceil(compiling / max(executable.cost, target.least_call))
+        return max(calls, target.least_calls)
+
+    def _tiers(self, steps: Sequence[Step], cell: Cell) -> list[Tier]:
+        """A lone step is never quick, unless it is a toy: a loop would soon have to replace it."""
+        target, most = self.options.target, max(step.cost for step in steps)
+        slight = [step.cost <= target.trifling_job for step in steps]
+        if not self._is_toy(cell) and len(steps) < 3:
+            slight = [step.cost < min(most, target.trifling_job) for step in steps]
+        return [
+            Tier.QUICK if quick else Tier.BEST if step.cost > target.long_job else Tier.FAIR
+            for step, quick in zip(steps, slight, strict=True)
+        ]
+
+    def _is_toy(self, cell: Cell) -> bool:
+        side = self.options.target.toy_side
+        return max(cell.sizes, default=0) <= side and all(
+            _entries(c) <= side**2 for c in cell.counts
+        )
 
     def _recall(self, guess: Cell, search: Callable[[], Any]) -> Any:
         if guess not in self._searches:
@@ -196,7 +230,9 @@ class Plans:
 
             def make() -> Executable | Needs:
                 steps = self.steps(cell, needs)
-                return steps if isinstance(steps, Needs) else compiled(steps)
+                return (
+                    steps if isinstance(steps, Needs) else compiled(steps, self._tiers(steps, cell))
+                )
 
             why = needs.value if needs else f"it is new at about {cell.sizes}"
             found = self._stored(store.key_of(self._key, cell, needs), make, why)
@@ -211,10 +247,14 @@ class Plans:
 
             steps, exact = self.steps(cell, needs), cell._replace(widths=widths)
             assert not isinstance(steps, Needs)
-            return compiled(pipeline.specialised(self.template, steps, exact, self.options))
+            if needs is not Needs.SAMPLES:
+                steps = pipeline.specialised(self.template, steps, exact, self.options)
+            return compiled(steps, [Tier.BEST] * len(steps))
 
-        key = store.key_of(self._key, cell, widths)
-        return self._stored(key, code if make else None, "it has run long enough to specialise")
+        key = store.key_of(self._key, cell, needs, widths)
+        return self._stored(
+            key, code if make else None, "it has run long enough to repay the best code"
+        )
 
     def _stored(self, key: str, make: Callable[[], Any] | None, why: str) -> Any:
         """A plan whose machine code has left the disk is made again."""

@@ -10,7 +10,16 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from rarefy.compiler.algebra.expr import Access, Call, Expr, Fold, Index, accesses, walk
+from rarefy.compiler.algebra.expr import (
+    Access,
+    Call,
+    Expr,
+    Fold,
+    Index,
+    accesses,
+    operands_of,
+    walk,
+)
 from rarefy.compiler.algebra.support import interpret, required, support
 from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.formats.kinds import INDEXED
@@ -154,6 +163,14 @@ class CostModel:
         return self.target.stride * sum(
             index in access.free and crosses(access) for access in self._strided
         )
+
+    def last_operations(self, before: frozenset[Index], summed: bool) -> float:
+        """In the last loop. The factors of a sum that do not need its index stay outside it."""
+        expr = self.expr
+        if not summed or not isinstance(expr, Call) or not expr.op.distributes_over:
+            return self.operations(before)
+        steady = sum(factor.free <= before for factor in operands_of(expr, expr.op))
+        return max(self.operations(before) - max(steady - 1, 0) * self.target.operation, 1)
 
     def operations(self, before: frozenset[Index]) -> float:
         """The arithmetic that is outside the folds and needs more loops than `before`."""

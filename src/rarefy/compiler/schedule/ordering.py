@@ -163,7 +163,8 @@ class Search:
             walk_lanes = self._result_lanes(loops, loop.drivers[0])
         lanes = vectors.tile_lanes(expr, vector, options, vector != index) if vector else 1
         if last:
-            each += self.model.operations(bound) * vectors.instructions(
+            summed = not self.goal or index not in self.goal.target.free
+            each += self.model.last_operations(bound, summed) * vectors.instructions(
                 expr, vector, lanes, options
             )
         count = min(before * trips, 1e200)

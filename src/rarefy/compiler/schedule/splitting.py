@@ -8,8 +8,9 @@ only expressions of a few reductions and a few factors. A long product is contra
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
-from rarefy.compiler.algebra.expr import Access, Expr, Fold, accesses, outer_folds, walk
+from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, outer_folds, walk
 from rarefy.compiler.algebra.support import leaves, required, support
 from rarefy.compiler.rewrite.products import eliminations, factors
 from rarefy.compiler.schedule.estimates import Estimates
@@ -35,6 +36,12 @@ def next_part(body: Expr, estimates: Estimates, factoring: bool) -> tuple[Expr, 
             if pays or len(body.body.free) > _INDICES:
                 return part, whole, "a long product is contracted a few factors at a time"
     return None
+
+
+def has_long_product(assignments: Iterable[Assignment]) -> bool:
+    """The order of such a contraction rests on the true sizes, so nominal ones are no guide."""
+    folds = (node for _, body in assignments for node in walk(body) if isinstance(node, Fold))
+    return any(len(f.body.free) > _INDICES and len(factors(f)) > _FACTORS for f in folds)
 
 
 def _depth(expr: Expr) -> int:

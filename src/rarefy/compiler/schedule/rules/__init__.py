@@ -42,7 +42,7 @@ SHAPING = (
     Rule(loops.unroll, exact=True, in_loops=True),
     Rule(loops.prefetch, exact=True, in_loops=True),
     Rule(loops.fetch_rows, exact=True),
-    Rule(memory.workspace),
+    Rule(memory.workspace, exact=True),
 )
 # Those that depend on how much work there is. They are applied for each size of the operands.
 SIZING = (
