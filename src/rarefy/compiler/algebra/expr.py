@@ -385,7 +385,7 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def replaced(expr: Expr, changes: Mapping[Any, Expr]) -> Expr:
-    done = dict(changes)
+    done: dict[Expr, Expr] = dict(changes)
 
     def visit(node: Expr) -> Expr:
         if node not in done:
