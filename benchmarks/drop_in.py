@@ -61,7 +61,12 @@ def race(source, spaces, clock):
     start = clock()
     calls[0]()
     repeats = max(int(3e-4 / (clock() - start + 1e-7)), 1)
+    # A kernel's best code is made once it has worked for a while.
+    before, rounds, deadline = rarefy.scipy.counts()["rarefy"], 1, clock() + 0.06
     calls[1]()
+    while rarefy.scipy.counts()["rarefy"] > before and (rounds < 4 or clock() < deadline):
+        calls[1]()
+        rounds += 1
     best, before = [math.inf] * 2, rarefy.scipy.counts()["rarefy"]
     rounds, deadline = 0, clock() + 0.02
     while rounds < 3 or clock() < deadline:

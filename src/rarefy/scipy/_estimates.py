@@ -24,7 +24,7 @@ def _places(count: int) -> Array:
 def checking(*arrays: Any) -> float:
     """To make canonical operands of them, unless one is compressed and must be sorted."""
     return sum(
-        compressing(a)[1] if a.format == "coo" else 0.3 * a.nnz + 3 * lines(a) + 80_000
+        compressing(a)[1] if a.format == "coo" else 0.3 * a.nnz + 3 * lines(a) + 140_000
         for a in arrays
     )
 

@@ -80,7 +80,7 @@ def _require_gain(array: Any, major: range | Array, minor: range | Array) -> Non
     elif len(major) < lines:
         scipy, serial = 2 * read, serial + 1.1 * read + 2 * len(major)
     if not (isinstance(minor, range) and minor.step == 1):
-        scipy += 3.2 * read + 4 * len(major)
+        scipy += 3.2 * read + 4 * len(major) + 15 * len(minor)
         kernel += (1.2 + 1.6 * len(minor) / width) * read + 8 * len(major)
     elif len(minor) < width:
         scipy, kernel = max(scipy, 2 * read), kernel + 3 * read + 8 * len(major)

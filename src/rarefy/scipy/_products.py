@@ -35,11 +35,12 @@ def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
     width, entries = dense.size // columns, array.data.size
     gathers = array.format == ("csc" if transposed else "csr")
     if width == 1:
-        scipy, kernel = entries, (1.05 if gathers else 1.15) * entries
+        scipy, kernel = entries, (1.05 if gathers else 1.3) * entries
     else:
-        scipy, kernel = (1 + 0.22 * width) * entries, (1 + 0.14 * width) * entries
+        scipy = (1 + 0.22 * width) * entries + rows * width
+        kernel = (1 + 0.14 * width) * entries + 0.5 * rows * width
     # Threads that scatter each fill a result of their own.
-    serial = estimates.walking(array) + (0 if gathers else rows * width)
+    serial = estimates.walking(array) + (0 if gathers else 0.7 * rows * width)
     require_gain("dense product", scipy=scipy, kernel=kernel, serial=serial)
     require(type(dense) in (np.ndarray, np.matrix) and (array.format, rows) != ("coo", 1))
     x = np.asarray(dense, buffers.upcast(array.dtype, dense.dtype), order="C")
@@ -85,7 +86,9 @@ def _with_sparse(left: Any, right: Any) -> Any:
     if estimates.is_regular(left) and estimates.is_regular(right):
         scipy, kernel = 2.4 * terms, 3.4 * terms
     else:
-        scipy, kernel = 7 * terms + 30 * lines, 4.5 * terms + min(500 * lines, 20 * terms)
+        entries = min(terms, left.shape[0] * right.shape[1])
+        scipy = 4.5 * terms + 2.5 * entries + 30 * lines
+        kernel = 3.5 * terms + 3 * entries + min(500 * lines, 20 * terms)
     checks = estimates.checking(left, right)
     require_gain("sparse product", scipy=scipy, kernel=kernel, serial=checks)
     sorts = terms > _SORTS_FROM * (left.nnz + right.nnz)

@@ -52,9 +52,9 @@ def total(array: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> A
     dim = _axis(axis)
     if _within_lines(array, dim):
         lines = buffers.lines(array)
-        scipy, kernel = (1 if widens else 0.25) * size + 12 * lines, 0.22 * size + 3 * lines
+        scipy, kernel = (1 if widens else 0.25) * size + 12 * lines, 0.45 * size + 3 * lines
     else:
-        scipy, kernel = (1.8 if widens else 1) * size, 1.1 * size + buffers.lines(array)
+        scipy, kernel = (1.8 if widens else 1) * size, 1.3 * size + buffers.lines(array)
     require_gain("sum", scipy=scipy, kernel=kernel, serial=estimates.walking(array))
     sums = _along(array, dim, array.data[:0].sum().dtype, "A[i,j]")
     return _shaped(sums if dtype is None else sums.astype(dtype, copy=False), array, dim)
@@ -69,8 +69,8 @@ def mean(array: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> An
         means = compute("s = sum(share * v[p], p)", v=data, share=share)
     else:
         dim, serial = _axis(axis), estimates.walking(array)
-        kernel = (0.3 if _within_lines(array, dim) else 1.1) * size
-        require_gain("mean", scipy=0.6 * size + kernel, kernel=kernel, serial=serial)
+        kernel = (0.45 if _within_lines(array, dim) else 1.3) * size
+        require_gain("mean", scipy=0.3 * size + kernel, kernel=kernel, serial=serial)
         inexact = np.result_type(array.dtype, 1.0)
         sums = _along(array, dim, inexact, "share * A[i,j]", share=1 / array.shape[dim])
         means = _shaped(sums, array, dim)
