@@ -100,3 +100,35 @@ def test_sparse_grad_names_operands(names, message):
 def test_an_index_out_of_range_is_named():
     with pytest.raises(IndexError, match="ids"):
         function_of("Y[b,k] = X[ids[b,l], k]")(torch.ones(4, 3, requires_grad=True))
+
+
+@pytest.mark.parametrize("format", [None, "dense"])
+def test_topk_passes_the_gradient_to_the_entries_it_keeps(format):
+    kernel = rf.torch.kernel("T[i,j] = topk(sum(X[i,w] * X[j,w], w), j, k)", format=format)
+
+    def theirs(X):
+        values, places = (X @ X.T).topk(2)
+        return X.new_zeros(6, 6).scatter(1, places, values)
+
+    X = torch.randn(6, 3, dtype=torch.float64, requires_grad=True)
+    assert_close(
+        *(derivatives(f, X, False) for f in (lambda X: kernel(X=X, k=2).to_dense(), theirs))
+    )
+
+
+def test_an_argmax_has_no_gradient():
+    X = torch.randn(6, 3, requires_grad=True)
+    rf.torch.compute("y[i] = X[i,0] * argmax(X[i,k], k)", X=X).sum().backward()
+    assert_close(X.grad, F.pad(X.argmax(1, keepdim=True).float(), (0, 2)))
+
+
+def test_a_loop_runs_but_its_gradient_is_refused():
+    solve = rf.torch.kernel(
+        "for i in range(n):\n    x[i] = (b[i] - sum(L[i,j] * x[j], j)) / L[i,i]"
+    )
+    L, b = torch.rand(4, 4).tril() + torch.eye(4), torch.rand(4)
+    compiled = torch.compile(lambda b: solve(L=L, b=b, n=4), backend="aot_eager", fullgraph=True)
+    assert_close(L @ solve(L=L.to_sparse_csr(), b=b, n=4), b)
+    assert_close(L @ compiled(b), b)
+    with pytest.raises(rf.RarefyError, match="for loop over i"):
+        solve(L=L, b=b.requires_grad_(), n=4)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import rarefy as rf
 
@@ -76,6 +77,13 @@ def test_compile_has_one_graph_for_every_shape():
     assert len(graphs) == 1
 
 
+def test_compile_takes_tensors_that_no_kernel_has_seen():
+    function = torch.compile(lambda A, X: spmm(A=A, X=X), backend="eager", fullgraph=True)
+    X, wrapped = torch.randn(4, 3), scipy.sparse.csr_array(MATRIX.numpy())
+    for A in (GRAPH * 1, rf.asarray(wrapped), rf.asarray(MATRIX.numpy(), "coo")):
+        assert_close(function(A, X), MATRIX @ X)
+
+
 def test_compile_steps_around_the_sparse_tensors_that_it_cannot_trace():
     A, X = MATRIX.to_sparse_csr(), torch.randn(4, 3)
     compiled = torch.compile(lambda X: spmm(A=A, X=X.sin()).cos(), backend="aot_eager")
@@ -94,7 +102,9 @@ class Model(torch.nn.Module):
 
 def test_export_saves_and_serves_other_widths():
     widths = ({1: torch.export.Dim("width")},)
-    program = torch.export.export(Model(None), (torch.randn(4, 3),), dynamic_shapes=widths)
+    program = torch.export.export(
+        Model(None), (torch.randn(4, 3),), dynamic_shapes=widths, strict=False
+    )
     torch.export.save(program, file := io.BytesIO())
     loaded, X = torch.export.load(io.BytesIO(file.getvalue())).module(), torch.randn(4, 7)
     assert_close(value_and_gradient(loaded, X), value_and_gradient(theirs, X))
@@ -117,7 +127,7 @@ def test_export_knows_the_layout_of_a_sparse_result(format):
         def forward(self, x):
             return rf.torch.compute("B[i,j] = A[i,j] * x[j]", A=GRAPH, x=x, format=format)
 
-    program = torch.export.export(Scale(), (x := torch.randn(4),))
+    program = torch.export.export(Scale(), (x := torch.randn(4),), strict=False)
     traced, real = list(program.graph.nodes)[-2].meta["val"], program.module()(x)
     assert (traced.layout, traced.dense_dim()) == (real.layout, real.dense_dim())
     assert_close(real.to_dense(), MATRIX * x)

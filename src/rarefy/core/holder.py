@@ -76,6 +76,14 @@ class Holder:
         return self._own if self._shared is None else self._over(self._shared.current()).storage
 
     @property
+    def _unchecked(self) -> Storage:
+        """For a reader that checks the buffers itself. It reads only attributes, for tracers."""
+        if self._shared is None:
+            return self._own
+        buffers = self._shared._lent or self._shared.storage
+        return self._own._replace(levels=buffers.levels, values=buffers.values)
+
+    @property
     def _is_lent(self) -> bool:
         return self._shared is not None and self._shared.is_lent()
 

@@ -10,7 +10,7 @@ from rarefy.compiler.algebra.problem import buffer_name, tensor_of
 from rarefy.compiler.rewrite.twins import Pair
 from rarefy.runtime.system import OS
 
-memcmp = OS.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+_memcmp = OS.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 class Twins:
@@ -33,4 +33,4 @@ class Twins:
 
 def same_buffer(a: Array, b: Array) -> bool:
     # Unlike NumPy's comparison, this stops at the first difference.
-    return a is b or (a.dtype == b.dtype and not memcmp(a.ctypes.data, b.ctypes.data, a.nbytes))
+    return a is b or (a.dtype == b.dtype and not _memcmp(a.ctypes.data, b.ctypes.data, a.nbytes))

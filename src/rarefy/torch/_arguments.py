@@ -31,7 +31,7 @@ from rarefy.torch._calls import Call
 from rarefy.torch._definitions import Recipe, define
 from rarefy.torch._operands import NUMBERS, Entries, pattern_of, torch
 from rarefy.torch._temporaries import with_stored_totals
-from rarefy.torch._tracing import past_transforms
+from rarefy.torch._tracing import is_compiling, past_transforms
 
 Arguments: TypeAlias = tuple[str, list[Any], list[Any], list[Any]]  # text, values, indices, numbers
 _WEAK = {float: torch.float64, complex: torch.complex128}
@@ -63,10 +63,11 @@ def encoded(recipe: Recipe, sizes: Any, operands: dict[str, Any]) -> Arguments:
             values.append(_copy(operand))
         else:
             tensor = operand if isinstance(operand, Tensor) else asarray(operand)
-            kind, format, shape = "constant", str(tensor.format), tensor.shape
-            *arrays, stored = tensor._storage.arrays()
+            storage = tensor._unchecked if is_compiling() else tensor._storage
+            kind, format, shape = "constant", str(storage.format), storage.shape
+            *arrays, stored = storage.arrays()
             values.append(_copy(stored))
-            buffers = [_copy(array) for array in (*arrays, tensor.fill_value)]
+            buffers = [_copy(array) for array in (*arrays, storage.fill)]
         kinds.append((name, kind, format, len(shape), len(buffers)))
         indices += buffers
         numbers += shape
@@ -80,7 +81,7 @@ def encoded(recipe: Recipe, sizes: Any, operands: dict[str, Any]) -> Arguments:
 
 def _copy(array: Any) -> Any:
     """An exported program hands out its constants, which must not be a `Tensor`'s own buffers."""
-    if torch.compiler.is_dynamo_compiling():
+    if is_compiling():
         return torch.as_tensor(array)
     return asarray(np.array(array)).to_torch()
 
@@ -132,14 +133,20 @@ class Decoded:
             for name, count in stated
         }
         self.batch_sizes = list(lengths)
-        self.definition = define(Recipe(*recipe), [o.shape for o in self.operands.values()])
-        self.definition.plain._check_names(self.operands)
+        shapes = {name: operand.shape for name, operand in self.operands.items()}
+        self.definition = define(Recipe(*recipe), shapes.values())
+        self.definition.plain._check_names(self.definition.plain._defaults | self.operands)
         self.offsets = {n: self.operands[n].number for n in self.definition.plain._offsets}
         for name, number in self.offsets.items():
             if number is None:
                 raise KindError(f"under a trace or a transform, {name} must be a Python integer")
             self.offsets[name] = int(number)
-        self.shapes = tuple(self.operands[name].shape for name in self.definition.operands)
+        self.shapes = tuple(shapes.get(name, ()) for name in self.definition.operands)
+
+    @property
+    def is_plain_loop(self) -> bool:
+        """Loops make no `Program`, so only the plain kernel can run them."""
+        return self.definition.has_loops and self.definition.is_one_kernel and not self.transforms
 
     def call(self) -> tuple[Call, list[Any]]:
         """The call, and the tensors that it takes."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,74 +20,88 @@ _needs_result = lru_cache(maxsize=1024)(needs_result)
 
 
 def run(definition: Definition, sizes: Any, operands: dict[str, Any]) -> Any:
-    known, learns = {}, False
+    known, tensors, others, learns = {}, {}, {}, False
     for name, operand in operands.items():
-        known[name] = taken(name, operand)
-        tensor = operand.values if type(operand) is Entries else operand
-        learns = learns or getattr(tensor, "requires_grad", False)
-    learns = learns and torch.is_grad_enabled()
-    if definition.is_one_step and not learns:
-        return given(definition.name, definition.plain(sizes, **known))
-    if known.keys() != definition.names:
-        definition.plain._check_names(known)
-    offsets = {name: operator.index(known[name]) for name in definition.plain._offsets}
-    shapes = tuple([getattr(known[name], "shape", ()) for name in definition.operands])
-    program, extents = definition.program(shapes, sizes, offsets)
-    if not learns:
-        program.run(known, extents)
-        return given(definition.name, known[program.outputs[0]])
-    if program.has_inner_reductions:
-        dense = (name for name, operand in known.items() if type(operand) is np.ndarray)
-        program = with_stored_totals(program, tuple(dense))
-    tensors, constants, patterns, entries = {}, {}, {}, {}
-    for name, operand in operands.items():
+        known[name] = value = taken(name, operand)
         if type(operand) is Entries:
-            tensors[name], patterns[name] = operand.values, pattern_of(operand)
-            entries[name] = operand
-        elif isinstance(operand, torch.Tensor) and not operand.is_inference():
-            tensors[name] = operand
-        else:  # autograd cannot save a tensor from inference mode
-            constants[name] = known[name]
-    call = Call(program, extents, tuple(tensors), constants, patterns)
-    return _apply((call, known, (definition.recipe, sizes, entries)), *tensors.values())
+            others[name], operand = operand, operand.values
+        elif not isinstance(operand, torch.Tensor) or operand.is_inference():
+            others[name] = value  # autograd cannot save a tensor from inference mode
+            continue
+        tensors[name], learns = operand, learns or operand.requires_grad
+    if learns and torch.is_grad_enabled():
+        origin = definition, sizes.copy() if type(sizes) is dict else sizes, (*tensors,), others
+        return _apply(origin, known, *tensors.values())
+    if definition.is_one_kernel:
+        return given(definition.name, definition.plain(sizes, **known))
+    program, extents = definition.program_for(known, sizes)
+    program.run(known, extents)
+    return given(definition.name, known[program.outputs[0]])
+
+
+# The definition, the sizes, the names of the tensors that autograd saves, and the other operands.
+_Origin: TypeAlias = tuple[Definition, Any, tuple[str, ...], dict[str, Any]]
+
+
+def _call(origin: _Origin, known: dict[str, Any]) -> Call:
+    definition, sizes, names, others = origin
+    program, extents = definition.program_for(known, sizes)
+    dense = sorted(name for name, operand in known.items() if type(operand) is np.ndarray)
+    constants = {name: known[name] for name in others if name not in names}
+    patterns = {name: pattern_of(others[name]) for name in others if name in names}
+    return Call(with_stored_totals(program, tuple(dense)), extents, names, constants, patterns)
 
 
 class _Run(torch.autograd.Function):  # type: ignore[misc, name-defined]
     @staticmethod
-    def forward(context: Any, job: tuple[Call, dict[str, Any], Any], *tensors: Any) -> Any:
-        call, known, context.origin = job
-        program = call.program
-        program.run(known, call.extents)
-        if program.has_scalars:
-            call.check_gaps(known, context.needs_input_grad[1:])
-        *temporaries, last = program.steps
-        result = given(last.stage.name, known[last.stage.name])
-        context.call, context.sparse = call, result.layout is not torch.strided
-        # A result that no gradient reads is not saved, and so may be changed in place.
-        saves = context.sparse or _needs_result(last.stage)
-        if kept := program.steps if saves else temporaries:
-            # These ride on a saved tensor, so that autograd frees them with the rest.
-            carrier = torch.empty(0)
-            carrier.kept = {step.stage.name: known[step.stage.name] for step in kept}
-            tensors = (*tensors, result, carrier) if saves else (*tensors, carrier)
+    def forward(context: Any, origin: _Origin, known: dict[str, Any], *tensors: Any) -> Any:
+        context.origin = definition, sizes, _, _ = origin
+        if definition.keeps_nothing:
+            # The hot path of small problems, which leaves the program to the backward pass.
+            last, saves = definition.name, False
+            kept = {last: definition.plain(sizes, **known)}
+        else:
+            call = _call(origin, known)
+            call.program.run(known, call.extents)
+            call.check_gaps(known, context.needs_input_grad[2:])
+            kept = {name: known[name] for name in call.program.by_name}
+            last, saves = call.program.outputs[0], _needs_result(call.program.steps[-1].stage)
+        result = given(definition.name, kept[last])
+        context.sparse = sparse = result.layout is not torch.strided
+        if saves or sparse:
+            tensors += (result,)
+        else:  # no gradient reads it, so it may be changed in place
+            del kept[last]
+        if kept:  # these ride on a saved tensor, so that autograd frees them with the rest
+            tensors += (carrier := torch.empty(0),)
+            carrier.kept = kept
         context.save_for_backward(*tensors)
         return result
 
     @staticmethod
     def backward(context: Any, incoming: Any) -> tuple[Any, ...]:
-        call, saved, wanted = context.call, context.saved_tensors, context.needs_input_grad[1:]
-        tensors, sparse = saved[: len(wanted)], (context.sparse,)
+        definition, sizes, names, others = context.origin
+        saved, wanted, sparse = (
+            context.saved_tensors,
+            context.needs_input_grad[2:],
+            (context.sparse,),
+        )
+        tensors = saved[: len(names)]
+        operands = {
+            name: others[name]._replace(values=tensor) if name in others else tensor
+            for name, tensor in zip(names, tensors, strict=True)
+        }
+        operands |= {name: other for name, other in others.items() if name not in names}
         if is_watched() or torch.is_grad_enabled():
-            recipe, sizes, entries = context.origin
-            operands = dict(zip(call.names, tensors, strict=True))
-            operands |= {n: e._replace(values=operands[n]) for n, e in entries.items()}
-            arguments = encoded(recipe, sizes, operands | call.constants)
-            wanted += (False,) * len(call.constants)
-            return None, *gradients(arguments, wanted, sparse, [incoming])[: len(tensors)]
-        call, tensors = call.gradient(tensors, wanted, sparse), (*tensors, incoming)
-        kept = getattr(saved[-1], "kept", {}) if len(saved) > len(wanted) else {}
-        found = iter(call.run(tensors, call.read(tensors) | kept))
-        return None, *(next(found) if needed else None for needed in wanted)
+            arguments = encoded(definition.recipe, sizes, operands)
+            wanted += (False,) * (len(operands) - len(names))
+            return None, None, *gradients(arguments, wanted, sparse, [incoming])[: len(names)]
+        known = {name: taken(name, operand) for name, operand in operands.items()}
+        call = _call(context.origin, known).gradient(tensors, wanted, sparse)
+        known[call.names[-1]] = taken("the gradient", incoming)
+        known |= getattr(saved[-1], "kept", {}) if len(saved) > len(names) else {}
+        found = iter(call.run((*tensors, incoming), known))
+        return None, None, *(next(found) if needed else None for needed in wanted)
 
 
 # `Function.apply` spends as long as a small kernel on looking for the transforms of torch.func.

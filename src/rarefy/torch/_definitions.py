@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -11,7 +13,7 @@ from rarefy.base.dtypes import element_type
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.notation.einsum import einsum_program
-from rarefy.compiler.notation.stages import Shape, staged
+from rarefy.compiler.notation.stages import Shape, Stage, staged
 from rarefy.core import kernels
 from rarefy.formats.format import as_format
 from rarefy.torch._gradients import needs_result
@@ -44,7 +46,11 @@ class Definition:
         self.plain, self.recipe, self.operands = plain, recipe, plain._operands
         self.name, self.names = plain._program[-1].name, frozenset(self.operands + plain._offsets)
         (first, *others) = statements = plain._program
-        self.is_one_step = not others and not first.update
+        self.has_loops = any(isinstance(s.body, syntax.InOrder) for s in statements)
+        is_one_statement = not others and not first.update and not self.has_loops
+        # A call that needs no gradient can then be left to the plain kernel.
+        self.is_one_kernel = is_one_statement or (self.has_loops and not syntax.updated(statements))
+        self.keeps_nothing = is_one_statement and _keeps_nothing(first)
         self._has_windows = any(has_windows(statement.body) for statement in statements)
         # The sizes that concern the result alone, with their dimensions.
         last = statements[-1]
@@ -53,6 +59,13 @@ class Definition:
         self._by_shapes: dict[Any, tuple[Program, Extents]] = {}
         self._by_ranks: dict[Any, Program] = {}
         self._by_stages: dict[Any, Program] = {}
+
+    def program_for(self, known: dict[str, Any], sizes: Any) -> tuple[Program, Extents]:
+        if known.keys() != self.names:
+            self.plain._check_names(self.plain._defaults | known)
+        offsets = {name: operator.index(known[name]) for name in self.plain._offsets}
+        shapes = tuple([getattr(known.get(name), "shape", ()) for name in self.operands])
+        return self.program(shapes, sizes, offsets)
 
     def program(
         self, shapes: tuple[Shape, ...], sizes: Any, offsets: Mapping[str, int]
@@ -111,6 +124,17 @@ class Definition:
                 sparse_grad=frozenset(recipe.sparse_grad),
             )
         return self._by_stages[key], extents
+
+
+def _keeps_nothing(statement: syntax.Statement) -> bool:
+    """True if its program is one step, whose gradients read only operands, and has no scalar."""
+    _, *parts = nodes = list(syntax.walk(statement.body))
+    return not (
+        any(syntax.reduced(part) or isinstance(part, syntax.TopK) for part in parts)
+        or any(syntax.reads(node) and not syntax.free_indices(node) for node in nodes)
+        or any(read.name == statement.name for read in syntax.reads(statement.body))
+        or needs_result(Stage(statement.name, statement.indices, statement.body, defaultdict(int)))
+    )
 
 
 def _settings(recipe: Recipe) -> Settings:

@@ -7,7 +7,9 @@ from typing import Any
 from rarefy.base.dtypes import element_type
 from rarefy.compiler.algebra.syntax import side
 from rarefy.compiler.algebra.tensor_type import TensorType
+from rarefy.compiler.describe import describe
 from rarefy.core.interop.torch import format_of, layout_of
+from rarefy.core.operands import take
 from rarefy.formats.format import Format, at_rank, is_dense
 from rarefy.torch._arguments import Decoded, Operand, batches
 from rarefy.torch._operands import torch
@@ -46,6 +48,8 @@ def _result(decoded: Decoded, leading: list[Any]) -> Any:
         sizes |= (
             {side(name, n): length for n, length in enumerate(size)} if is_shape else {name: size}
         )
+    if decoded.is_plain_loop:
+        return _after_loops(decoded, sizes)
     program, extents = decoded.definition.derive(decoded.shapes, sizes, decoded.offsets)
     types = {name: _type(operand) for name, operand in decoded.operands.items()}
     for step in program.steps:
@@ -53,6 +57,18 @@ def _result(decoded: Decoded, leading: list[Any]) -> Any:
     (name,) = program.outputs
     shape = (*leading, *(extents[slot] for slot in program.shapes[name]))
     return _empty(types[name].format, shape, getattr(torch, types[name].dtype.name))
+
+
+def _after_loops(decoded: Decoded, sizes: dict[str, Any]) -> Any:
+    """It ties the trace to these very lengths."""
+    plain, zero = decoded.definition.plain, take("", 0).type
+    types = dict.fromkeys(plain._operands, zero)
+    for name in types.keys() & decoded.operands.keys():
+        operand = decoded.operands[name]
+        types[name] = _type(operand)._replace(shape=tuple(map(int, operand.shape)))
+    lengths = {name: int(size) for name, size in sizes.items()}
+    result = describe(plain._program, types, lengths, decoded.offsets, plain._request)
+    return _empty(result.format, result.shape, getattr(torch, result.dtype.name))
 
 
 def _empty(format: Format, shape: tuple[Any, ...], dtype: Any) -> Any:

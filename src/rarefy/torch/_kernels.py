@@ -19,7 +19,7 @@ from rarefy.torch._autograd import run
 from rarefy.torch._definitions import Definition, Recipe, define
 from rarefy.torch._operands import torch
 from rarefy.torch._operators import operator
-from rarefy.torch._tracing import in_compiled_code, is_watched, untraced
+from rarefy.torch._tracing import in_compiled_code, is_compiling, is_watched, untraced
 
 
 class Kernel:
@@ -96,7 +96,7 @@ def kernel(
     if isinstance(dtype, torch.dtype):
         dtype = str(dtype).removeprefix("torch.")
     options = {"threads": threads, "order": order, "vector_width": vector_width}
-    if not torch.compiler.is_dynamo_compiling():
+    if not is_compiling():
         _check(source, sparse_grad, format=format, dtype=dtype, **options)
     return Kernel(
         Recipe(

@@ -100,7 +100,8 @@ def taken(name: str, value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         if value.layout is torch.strided:
             try:
-                return (value.detach() if value.requires_grad else value).numpy()
+                learns = value.requires_grad and torch.is_grad_enabled()
+                return (value.detach() if learns else value).numpy()
             except (TypeError, RuntimeError):  # bfloat16, a lazy conjugate, another device
                 pass
         elif (seen := recall(value)) is not None:

@@ -8,7 +8,7 @@ from typing import Any
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.torch._arguments import Arguments, Decoded, transformed
 from rarefy.torch._fakes import fake_results
-from rarefy.torch._operands import torch
+from rarefy.torch._operands import given, taken, torch
 from rarefy.torch._tracing import untraced
 
 # torch.library.custom_op would import the whole of torch.compile at the first call.
@@ -19,8 +19,15 @@ operator = torch.ops.rarefy.kernel.default
 
 @untraced
 def _run(*arguments: Any) -> list[Any]:
-    call, tensors = Decoded(*arguments).call()
-    results = call.run(tensors, call.read(tensors))
+    if (decoded := Decoded(*arguments)).is_plain_loop:
+        known = {
+            name: taken(name, operand.value) if operand.kind == "tensor" else operand.constant()
+            for name, operand in decoded.operands.items()
+        }
+        results = [given(decoded.definition.name, decoded.definition.plain(decoded.sizes, **known))]
+    else:
+        call, tensors = decoded.call()
+        results = call.run(tensors, call.read(tensors))
     # The shape function has promised these strides.
     return [r.contiguous() if r.layout is torch.strided else r for r in results]
 

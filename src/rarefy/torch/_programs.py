@@ -132,16 +132,6 @@ class Program:
     def has_windows(self) -> bool:
         return any(has_windows(step.stage.body) for step in self.steps)
 
-    @cached_property
-    def has_scalars(self) -> bool:
-        nodes = (node for step in self.steps for node in syntax.walk(step.stage.body))
-        return any(syntax.reads(node) and not syntax.free_indices(node) for node in nodes)
-
-    @cached_property
-    def has_inner_reductions(self) -> bool:
-        parts = (part for step in self.steps for part in syntax.children(step.stage.body))
-        return any(isinstance(n, syntax.Reduction) for part in parts for n in syntax.walk(part))
-
     def missing(self, known: Mapping[str, Any]) -> Sequence[Step]:
         """The steps that lead from what is known to the outputs."""
         if len(self.steps) == 1:

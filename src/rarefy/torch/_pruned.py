@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from rarefy.base.errors import InvalidError
 from rarefy.nn._windows import each_side
 from rarefy.torch._kernels import kernel
-from rarefy.torch._operands import Entries, torch
+from rarefy.torch._operands import Entries, given, taken, torch
 from rarefy.torch._points import as_tensor
 from rarefy.torch._tracing import is_watched
 
@@ -26,6 +27,7 @@ _PRODUCTS = {
 # The blocks that are worth a format, best first. Their elements share one coordinate.
 _BLOCKS = (16, 16), (4, 4), (1, 16), (1, 4)
 _BUFFERS = "positions", "coordinates"
+_views: WeakKeyDictionary[Any, tuple[Any, Any, Any]] = WeakKeyDictionary()  # by layer
 
 
 class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
@@ -172,12 +174,38 @@ class Linear(Pruned):
 
     def forward(self, input: Any) -> Any:
         """`input` is (..., in_features)."""
-        (outputs, inputs), bias, shape = self.shape, self.bias, input.shape
+        (outputs, inputs), shape = self.shape, input.shape
         if shape[-1:] != (inputs,):
             raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(shape)}")
-        operands = {"w": self._matrix()} if bias is None else {"w": self._matrix(), "b": bias}
-        if is_watched():
-            product = _PRODUCTS[bias is not None, False]
-        else:
-            product = _PRODUCTS[bias is not None, input.numel() <= _FEW * inputs]
-        return product(x=input.reshape(-1, inputs), **operands).view(*shape[:-1], outputs)
+        bias, is_eager = self._parameters["bias"], not is_watched()
+        product = _PRODUCTS[bias is not None, is_eager and input.numel() <= _FEW * inputs]
+        if is_eager and (weights := self._for_inference(input)):
+            y = product._definition.plain(x=taken("input", input).reshape(-1, inputs), **weights)
+            return given("y", y.reshape(*shape[:-1], outputs))
+        return product(x=input.reshape(-1, inputs), **self._weights()).view(*shape[:-1], outputs)
+
+    def _weights(self) -> dict[str, Any]:
+        return {"w": self._matrix()} | ({} if self.bias is None else {"b": self.bias})
+
+    def _for_inference(self, input: Any) -> dict[str, Any] | None:
+        """Views of the weights for a plain kernel, or None if the call must go the long way.
+
+        For one token, that way takes longer than the product.
+        """
+        learned, indices = [p for p in self._parameters.values() if p is not None], self._buffers
+        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (input, *learned)):
+            return None
+        try:
+            state = [p.data_ptr() for p in learned] + [
+                (id(b), b._version) for b in indices.values()
+            ]
+        except RuntimeError:  # a tensor from inference mode does not count its changes
+            return None
+        seen, weights, _ = _views.get(self, (None, None, None))
+        if seen != state:
+            is_view = all(p.is_contiguous() for p in learned)
+            weights = (
+                {name: taken(name, w) for name, w in self._weights().items()} if is_view else None
+            )
+            _views[self] = state, weights, list(indices.values())  # whose ids must stay taken
+        return weights

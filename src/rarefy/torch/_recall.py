@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import starmap
+from typing import Any, NamedTuple, TypeAlias
 
+from rarefy.base.dtypes import Array
 from rarefy.base.errors import import_extra
 from rarefy.core import interop
 from rarefy.core.construct import momentary
 from rarefy.core.tensor import Tensor
-from rarefy.runtime.twins import memcmp
+from rarefy.runtime.twins import same_buffer
 
 torch = import_extra("torch", "torch")
 
@@ -41,10 +44,14 @@ _ADDRESSES = {
 }
 
 
+_Comparison: TypeAlias = tuple[Callable[[Any], bool], Any]
+_COPIED = 1 << 16  # bytes, up to which a second copy is kept, since `bytes` compares sooner
+
+
 class _Seen(NamedTuple):
     find: Callable[[Any], tuple[Any, ...]]
     addresses: tuple[Any, ...]
-    spans: list[tuple[int, int, int]]  # the arguments of memcmp
+    comparisons: list[_Comparison]
     tensor: Tensor
     held: Any  # the old buffers, so that no new one can have their addresses
 
@@ -53,13 +60,21 @@ _seen: dict[int, _Seen] = {}  # by `id`, for as long as the tensor lives
 
 
 def recall(source: Any) -> Tensor | None:
-    seen = _seen.get(id(source))
-    if seen is None or seen.find(source) != seen.addresses:
+    if (seen := _seen.get(id(source))) is None:
         return None
-    for span in seen.spans:
-        if memcmp(*span):
+    find, addresses, comparisons, tensor, _ = seen
+    if find(source) != addresses:
+        return None
+    for same, argument in comparisons:
+        if not same(argument):
             return None
-    return seen.tensor
+    return tensor
+
+
+def _comparison(checked: Array, given: Array) -> _Comparison:
+    if checked.nbytes <= _COPIED:
+        return checked.tobytes().startswith, given.data
+    return partial(same_buffer, checked), given
 
 
 def read(source: Any) -> Tensor:
@@ -72,7 +87,6 @@ def read(source: Any) -> Tensor:
     alike = (a.dtype == b.dtype and a.shape == b.shape and b.flags.carray for a, b in pairs)
     if values.ctypes.data == parts.values.ctypes.data and all(alike):
         key, forget, find = id(source), _seen.pop, _ADDRESSES[source.layout]
-        spans = [(a.ctypes.data, b.ctypes.data, a.nbytes) for a, b in pairs]
         held = parts, weakref.ref(source, lambda _: forget(key, None))
-        _seen[key] = _Seen(find, find(source), spans, tensor, held)
+        _seen[key] = _Seen(find, find(source), list(starmap(_comparison, pairs)), tensor, held)
     return tensor

@@ -12,7 +12,7 @@ from rarefy.torch._operands import torch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _disabled = cache(torch.compiler.disable)
-_is_compiling = torch.compiler.is_dynamo_compiling
+is_compiling = torch.compiler.is_dynamo_compiling
 # PyTorch has no public way to ask these.
 _frame_hook = torch._C._dynamo.eval_frame.get_eval_frame_callback
 _in_transform = torch._C._are_functorch_transforms_active
@@ -23,17 +23,17 @@ _in_jit_trace = torch._C._is_tracing
 def is_watched() -> bool:
     """True if something must see a call as an operator. Any other call skips the dispatcher."""
     return bool(
-        _is_compiling() or _in_transform() or _dispatch_modes() or _frame_hook() or _in_jit_trace()
+        is_compiling() or _in_transform() or _dispatch_modes() or _frame_hook() or _in_jit_trace()
     )
 
 
 def in_compiled_code() -> bool:
-    return bool(_is_compiling() or _frame_hook())
+    return bool(is_compiling() or _frame_hook())
 
 
 def past_transforms(operand: Any) -> Any:
     """torch.func.grad cannot wrap a compressed tensor, so a constant one becomes a `Tensor`."""
-    if _is_compiling() or not _in_transform() or not isinstance(operand, torch.Tensor):
+    if is_compiling() or not _in_transform() or not isinstance(operand, torch.Tensor):
         return operand
     if operand.layout in (torch.strided, torch.sparse_coo) or operand.requires_grad:
         return operand

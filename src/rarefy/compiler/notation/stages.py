@@ -140,7 +140,7 @@ def staged(
         statement = _without_update(statement, latest)
         inferred = infer_extents(statement, known, sizes, offsets)
         extents = {index: inferred[index] for index in statement.indices}
-        constants = {name: Affine[str]((), value) for name, value in offsets.items()}
+        constants: dict[str, Subscript] = {name: Affine((), n) for name, n in offsets.items()}
         body = linked(substituted(statement.body, constants, inferred, extents), extents)
         name = unused(statement.name, [*shapes, *(stage.name for stage in stages)])
         stages.append(stage := Stage(name, statement.indices, body, extents))
