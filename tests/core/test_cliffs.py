@@ -33,6 +33,9 @@ def test_a_result_has_one_format_at_any_size():
     small, large = (shares(A=A[:n, :n], d=tensor(x[:n], "csf")) for n in (5, N))
     assert small.format == large.format
     close(large, abs(a / x[:, None]).sum(1))
+    scaled = rf.kernel("C[i,j] = A[i,j] / d[i] * x[j]")
+    assert scaled(A=A[:5, :5], d=tensor(x[:5], "csf"), x=x[:5]).format == "csr"
+    assert scaled(A=A, d=tensor(x, "csf"), x=x).nnz == A.nnz
 
 
 def test_dividing_by_the_sums_of_fibres():

@@ -44,7 +44,7 @@ class Drawer:
             lambda: matrix,
             lambda: matrix,
             lambda: matrix,
-            lambda: f"({matrix} > {self.name('t')})",
+            lambda: f"float64({matrix} > {self.name('t')})",
             lambda: f"where(i != j, {matrix}, 1)",
             lambda: f"({matrix} / {self.name('d')}[{index}])",
             lambda: f"({matrix} * (i < j))",

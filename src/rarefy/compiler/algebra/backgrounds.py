@@ -62,8 +62,7 @@ def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Ex
 
 def _is_crowded(indices: tuple[Index, ...], body: Expr) -> bool:
     """True unless the sum has gaps that its result should keep."""
-    gap = fill(body)
-    return gap is None or (equals(gap, 0) and is_full(fold(ADD, indices, body)))
+    return is_spread(body) or (equals(fill(body), 0) and is_full(fold(ADD, indices, body)))
 
 
 def _split(indices: tuple[Index, ...], body: Expr, context: Context) -> Expr | None:

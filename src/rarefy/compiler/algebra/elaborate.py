@@ -93,9 +93,9 @@ def elaborate(
 
     problem = run(request, refuted)
     if request.format is None and Guess.MOSTLY_FILLED in problem.guards.values():
-        # That guess moves gaps, and is made only for large shapes. No format may rest on it.
+        # That guess moves the gaps. A result that is sparse without it stays so, in that format.
         format = run(request, refuted | {Guess.MOSTLY_FILLED}).outputs[-1].format
-        if format != problem.outputs[-1].format:
+        if format != problem.outputs[-1].format and not is_dense(format):
             return run(request._replace(format=format), refuted)
     return problem
 

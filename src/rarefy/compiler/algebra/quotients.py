@@ -56,8 +56,6 @@ def quotient(division: Call, context: Context) -> Expr:
     repeated = _repeated_parts(division)
     if not repeated or Guess.MOSTLY_FILLED in context.refuted:
         return division
-    if not context.exceeds(division.free, context.target.guarded_from):
-        return division
     for part in repeated:
         _require_share(part, 0.5, Guess.MOSTLY_FILLED, context)
     if Guess.FILLED not in context.refuted:
