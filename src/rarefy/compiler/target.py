@@ -94,9 +94,10 @@ class Target:
     small_job: float = 3e7  # about what planning takes, so up to here a nominal plan may do ...
     work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes
     small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried
-    specialise_from: float = 1e8  # work done with one set of widths that repays the best code
+    specialise_from: float = 6e7  # work done with one set of widths that repays the best code
     least_calls: int = 3  # that this takes in any case
     least_call: float = 1e5  # the work that a call counts for, however brief it is
+    quick_code: float = 4  # times as long as the best takes
     widest: int = 256  # of those
     amortised: float = 0.01  # the share of a call in a step that bound operands decide
     compared_from: int = 1 << 12  # entries from which operands are compared for one pattern

@@ -177,7 +177,7 @@ class Binding:
             return None
         (step, sizes, *_), shape = fitted.steps[0], problem.outputs[-1].shape
         run = step.shortcut(sizes, self._plans.inputs, shape) if shape else None
-        if run is None or not fitted.plan.due:
+        if run is None or fitted.plan.final:
             return run
 
         def counted(arrays: list[Array]) -> Array:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from rarefy.compiler.algebra.problem import Problem, buffer_name, tensor_of
 from rarefy.compiler.cells import ORDINARY, TOY, Cell, nominal
 from rarefy.compiler.rewrite.twins import merged_pairs
 from rarefy.compiler.schedule.steps import Options
+from rarefy.compiler.target import Target
 from rarefy.compiler.templates import Template
 from rarefy.formats.format import is_dense
 from rarefy.runtime import jit, store
@@ -45,20 +47,37 @@ class Needs(Enum):
     HEAVIEST = "a sum into memory may be long"
 
 
+@dataclass
+class Work:
+    """What a template has done with one set of widths, in all its cells, by its plans' prices."""
+
+    done: float = 0
+    calls: int = 0
+
+
 class Plan:
     """The machine code for one cell and one set of widths."""
 
-    def __init__(self, executable: Executable, better: Callable[[bool], Any], due: int) -> None:
-        """`better` gives the best code, which it makes only if asked to. 0 is never `due`."""
-        self.executable, self._better, self.due, self._calls = executable, better, due, 0
+    def __init__(
+        self, executable: Executable, better: Callable[[bool], Any], work: Work, target: Target
+    ) -> None:
+        """`better` gives the best code, which it makes only if asked to."""
+        self.executable, self._better, self._work, self._calls = executable, better, work, 0
+        quick = executable.tier is Tier.QUICK
+        self._each = max(executable.cost, target.least_call) * (target.quick_code if quick else 1)
+        self._due = target.specialise_from * math.sqrt(len(executable.steps))
+        self._least_calls = target.least_calls
+        # A brief job's time is mostly Python's.
+        self.final = not quick and all(step.brief for step in executable.steps)
 
     def repeat(self) -> Executable:
         """Count one more call. Better code is looked for at the second, and made once due."""
-        if self.due:
-            self._calls += 1
-            make = self._calls >= self.due
+        work = self._work
+        work.done, work.calls, self._calls = work.done + self._each, work.calls + 1, self._calls + 1
+        if not self.final:
+            make = work.done >= self._due and min(work.calls, self._calls + 1) >= self._least_calls
             if (make or self._calls == 2) and (better := self._better(make)):
-                self.executable, self.due = better, 0
+                self.executable, self.final = better, True
         return self.executable
 
 
@@ -74,6 +93,7 @@ class Plans:
         self._plans: dict[Any, Plan] = {}
         self._searches: dict[Cell, Any] = {}
         self._roles: dict[Executable, list[tuple[Runnable, bool, int | None]]] = {}
+        self._work: dict[Any, Work] = {}
         self._twins: dict[tuple[bool, ...], Twins] = {}
         problem, output = template.problem, template.problem.outputs[-1]
         self.result, self.tested = (
@@ -167,7 +187,9 @@ class Plans:
             def better(make: bool) -> Any:
                 return self._specialised(cell, widths, needs, make)
 
-            plan = Plan(executable, better, self._due(executable))
+            if widths not in self._work:
+                _remember(self._work, widths, Work())
+            plan = Plan(executable, better, self._work.get(widths) or Work(), self.options.target)
             _remember(self._plans, (cell, widths), plan)
         return plan
 
@@ -191,15 +213,6 @@ class Plans:
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
         return Needs.HEAVIEST if drifting else steps
-
-    def _due(self, executable: Executable) -> int:
-        """The call by which the work done has cost as much as compiling the best code would."""
-        target = self.options.target
-        if executable.tier is Tier.FAIR and all(step.brief for step in executable.steps):
-            return 0  # most of its time is Python's
-        compiling = target.specialise_from * max(len(executable.steps) / 2, 1)
-        calls = math.ceil(compiling / max(executable.cost, target.least_call))
-        return max(calls, target.least_calls)
 
     def _tiers(self, steps: Sequence[Step], cell: Cell) -> list[Tier]:
         """A lone step is never quick, unless it is a toy: a loop would soon have to replace it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from rarefy.compiler.algebra.problem import buffer_name
@@ -9,9 +10,11 @@ from rarefy.compiler.lower.chunks import chunk_bounds, entries_before, own_part,
 from rarefy.compiler.lower.elements import element_at, fill_range, put, term
 from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.routines.flush import flush
 from rarefy.compiler.lower.scope import Scope
 from rarefy.compiler.schedule.tree import Memory, Nest, Place
 from rarefy.formats.kinds import ROOT
+from rarefy.loops.numbers import memory_type
 from rarefy.loops.values import TRUE, ZERO, Value, index
 
 
@@ -36,7 +39,10 @@ class Storer:
             if pattern and nest.overruns and not nest.over:
                 room = entries_before(phase, pattern, writer.chunk)
             write = partial(self._write, writer, chunk if self.private else ZERO)
-            writer.run_nest(Scope({}, {}, {}, room=room), write)
+            if nest.compensated and nest.inner[0].flushes:
+                self._in_blocks(writer, chunk if self.private else ZERO, write)
+            else:
+                writer.run_nest(Scope({}, {}, {}, room=room), write)
             if sink.memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not self.covered:
                 with start:
                     first, last = ((chunk + n) * phase.volume(self.target, 0) for n in (0, 1))
@@ -57,6 +63,28 @@ class Storer:
             )
             fill_range(NestWriter(phase), phase.values(self.target), start, stop - start)
 
+    def _in_blocks(self, writer: NestWriter, copy: Value, write: Callable[[Scope], None]) -> None:
+        phase, code, dtype = writer.phase, writer.code, self.target.dtype
+        element = memory_type(dtype)
+        count = phase.volume(self.target, 0) * (dtype.itemsize // element.size)
+        arrays = (array + copy * count for array in (phase.values(self.target), self._lost(phase)))
+        routine = flush(element, max(self.nest.vector_bytes // element.size, 1))
+        empty = partial(code.call, routine, *arrays, count)
+        trips = code.variable("trips", 0)
+
+        def after(depth: int, scope: Scope) -> None:
+            if depth == 1:
+                code.set(trips, trips + 1)
+                with code.when(trips.eq(self.nest.inner[0].flushes), rare=True):
+                    empty()
+                    code.set(trips, 0)
+
+        writer.run_nest(Scope({}, {}, {}), write, after)
+        empty()
+
+    def _lost(self, phase: Phase) -> Value:
+        return phase.buffer(buffer_name(self.target.tensor, "lost"), self.target.dtype)
+
     def _write(self, writer: NestWriter, copy: Value, scope: Scope) -> None:
         phase, over = writer.phase, self.nest.over
         self._skipped_by.update(scope.skipped_by)
@@ -70,7 +98,10 @@ class Storer:
             at = element_at(
                 phase, scope, scope.place(self.pattern).anchor if self.pattern else copy
             )
-            lost = None
-            if self.nest.compensated:
-                lost = phase.buffer(buffer_name(self.target.tensor, "lost"), self.target.dtype)
-            put(writer, scope, phase.values(self.target), at, value, lost=lost)
+            values = phase.values(self.target)
+            if not self.nest.compensated:
+                put(writer, scope, values, at, value)
+            elif self.nest.inner[0].flushes:
+                put(writer, scope, self._lost(phase), at, value)
+            else:
+                put(writer, scope, values, at, value, lost=self._lost(phase))

@@ -138,7 +138,11 @@ class SinkChooser:
     def upkeep(self, order: Order, nest: Nest) -> float:
         """What a finished tree's sink costs besides. It is prohibitive if these sizes break it."""
         sink, writes, target = nest.sink, self.writes(order), self.target
-        cost = writes * target.write * target.combine * nest.compensated
+        cost = 0.0
+        if nest.compensated and (flushes := nest.inner[0].flushes):
+            cost = math.ceil(order.counts[1] / flushes) * self._block() * target.clear
+        elif nest.compensated:
+            cost = writes * target.write * target.combine * max(order.lanes / 4, 1)
         if nest.over:
             return cost
         counts = self.estimates.levels(self.result, writes)

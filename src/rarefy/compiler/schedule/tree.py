@@ -120,6 +120,7 @@ class Loop:
     ranges: tuple[Access, ...] = ()  # dense levels outside which it finds nothing
     checks: tuple[Limit, ...] = ()  # that are tested on each trip, and against 0 as well
     polls: bool = False  # it asks on each trip whether to stop
+    flushes: int = 0  # trips after which a compensated result takes in what they have added
     branches: tuple[Branch, ...] = ()  # the folds that its body computes first
     fetches: tuple[Fetch, ...] = ()
 

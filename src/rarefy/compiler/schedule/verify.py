@@ -87,5 +87,9 @@ def _sink(nest: Nest) -> Iterator[str]:
         yield "it has memory for chunks, but no chunks"
     if nest.epilogue and not (isinstance(sink, Assemble) and selects(target)):
         yield "only a selection has an epilogue"
+    if any(loop.flushes for loop in nest.all_loops()) and not (
+        nest.compensated and nest.inner[0].flushes
+    ):
+        yield "only the first loop of a compensated sum flushes"
     if nest.compensated and not sums.is_floating_sum(nest, nest.combine, target.dtype):
         yield "only a floating sum can be compensated"

@@ -49,6 +49,7 @@ SIZING = (
     Rule(memory.workspace, gain=2),  # as other code has to be compiled for it
     Rule(memory.in_place),
     Rule(accuracy.compensate),
+    Rule(accuracy.flush),
     Rule(threads.own_rows),
     Rule(threads.histograms),
     Rule(threads.private_copies),

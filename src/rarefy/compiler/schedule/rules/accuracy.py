@@ -11,6 +11,7 @@ from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price
 from rarefy.compiler.schedule.tree import (
     Nest,
+    Place,
 )
 
 
@@ -25,3 +26,16 @@ def compensate(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Each element of the result keeps what its sum has lost, and adds that to the next term."""
     if sums.is_floating_sum(nest, nest.combine, nest.target.dtype) and not nest.over:
         yield replace(nest, compensated=True)
+
+
+def flush(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """A block of rows is added up plainly, and compensated only as it joins the result.
+
+    That costs a pass over the result for each block, and nothing for each term.
+    """
+    if nest.compensated and nest.sink == Place() and not nest.split:
+        first = nest.inner[0]
+        if set(nest.order) - nest.target.free == {first.index} and first.lanes == 1:
+            yield grown(
+                nest, setting.target, replace(first, flushes=2 * setting.target.longest_sum)
+            )
