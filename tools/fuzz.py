@@ -4,12 +4,15 @@ Each batch runs in a child process, so that a crash or a hang is reported with i
 """
 
 import hashlib
+import logging
 import multiprocessing
 import os
 import sys
 import tempfile
 import traceback
 import warnings
+from collections import Counter
+from enum import Enum
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -19,21 +22,38 @@ from fuzzing.indexed import draw_indexed
 from fuzzing.loops import draw_loops
 from fuzzing.programs import draw_case
 
+from rarefy.compiler.schedule.rules import RULES
+
 DRAWS = draw_case, draw_indexed, draw_case, draw_loops
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 
 
+class Features(logging.Handler):
+    """Collects the rules and the sinks of the plans that are finished."""
+
+    def emit(self, record):
+        stage, shown = record.args
+        for step in shown.items if stage in ("size", "specialise") else ():
+            sink = step.nest.sink
+            kind = getattr(sink, "workspace", None) or getattr(sink, "memory", "")
+            beside = " on a pattern" * bool(getattr(sink, "pattern", None))
+            words = kind.name if isinstance(kind, Enum) else "REUSED" * bool(kind)
+            self.seen |= {*step.rules, f"{type(sink).__name__} {words}{beside}".strip()}
+
+
 def work(seeds, pipe):
+    stages, features = logging.getLogger("rarefy.stages"), Features()
+    stages.setLevel(logging.DEBUG), stages.addHandler(features)
     warnings.simplefilter("ignore")
     for seed in seeds:
-        text, failure = "", None
+        text, failure, features.seen = "", None, set()
         try:
             case = DRAWS[seed % len(DRAWS)](seed)
             text = describe(case)
             check(case)
         except Exception:
             failure = f"{text}\n{traceback.format_exc(-3)[-1200:]}"
-        pipe.send((hashlib.sha256(text.encode()).digest(), failure))
+        pipe.send((hashlib.sha256(text.encode()).digest(), failure, features.seen))
 
 
 def outcomes(seeds):
@@ -52,21 +72,23 @@ def outcomes(seeds):
                 yield seed, *ours.recv()
             except (EOFError, BrokenPipeError):
                 child.join()
-                yield seed, None, f"the process died with status {child.exitcode}"
+                yield seed, None, f"the process died with status {child.exitcode}", ()
                 break
         child.join()
 
 
 def main():
     count, first = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
-    distinct, failures = set(), 0
-    for seed, digest, failure in outcomes(range(first, first + count)):
-        distinct.add(digest)
+    distinct, failures, used = set(), 0, Counter({rule.name: 0 for rule in RULES})
+    for seed, digest, failure, features in outcomes(range(first, first + count)):
+        distinct.add(digest), used.update(features)
         if failure:
             failures += 1
             print(f"--- seed {seed}\n{failure}", flush=True)
         if (seed - first + 1) % 1000 == 0:
             print(f"{seed - first + 1} run, {failures} failed", flush=True)
+    print("seeds that used each rule and each sink:")
+    print(", ".join(f"{name} {count}" for name, count in sorted(used.items())))
     print(f"{len(distinct)} distinct kernels, {failures} failed")
     return int(failures > 0)
 

@@ -1,11 +1,13 @@
 """One plan and one code for many shapes, in this process and the next. The log shows which."""
 
+import itertools
 import logging
 import pickle
 import string
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -97,7 +99,7 @@ def test_the_bits_do_not_depend_on_what_ran_before(source):
 def test_a_job_that_a_nominal_plan_would_waste_gets_its_own():
     chain = fresh("Y[i,l] = U[i,j] * V[j,k] * W[k,l]")
     for sides in [(4000, 3, 4000, 3), (3, 4000, 3, 4000)]:
-        U, V, W = (sample(shape, 0, 1) for shape in zip(sides, sides[1:], strict=False))
+        U, V, W = (sample(shape, 0, 1) for shape in itertools.pairwise(sides))
         steps = chain._planned(None, {"U": U, "V": V, "W": W}).steps
         assert sum(step.cost for step in steps) < 4000**2 / 8
         close(chain(U=U, V=V, W=W), np.linalg.multi_dot([U, V, W]))
@@ -173,10 +175,9 @@ def test_a_long_chain_and_a_deep_choice():
 
 
 def test_each_stage_prints(caplog):
+    A = matrix(9, 9, 20)
     caplog.set_level(logging.DEBUG, "rarefy.stages")
-    fresh("y[i] = A[i,j] * x[j] * 3", replace(host.target(1), loop=np.random.rand()))(
-        A=matrix(9, 9, 20), x=np.ones(9)
-    )
+    fresh(f"y[i] = A[i,j] * x[j] * {time.time()}")(A=A, x=np.ones(9))
     stages = [message.partition(":")[0].removeprefix("after ") for message in caplog.messages]
     assert stages == ["elaborate", "search", "shape", "size", "lower"]
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler import printing
@@ -75,9 +76,19 @@ def lowered(steps: Iterable[Step]) -> Iterator[Lowered]:
         yield each
 
 
+@dataclass(frozen=True)
+class Shown(Generic[T]):
+    """What a stage gave, as a log record holds it. It is spelled only if the record is printed."""
+
+    items: Sequence[T]
+    spell: Callable[[T], str]
+
+    def __str__(self) -> str:
+        return "\n".join(map(self.spell, self.items))
+
+
 def _shown(stage: str, items: Sequence[T], spell: Callable[[T], str]) -> Sequence[T]:
-    if _log.isEnabledFor(logging.DEBUG):
-        _log.debug("after %s:\n%s", stage, "\n".join(map(spell, items)))
+    _log.debug("after %s:\n%s", stage, Shown(items, spell))
     return items
 
 

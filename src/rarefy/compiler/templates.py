@@ -30,6 +30,7 @@ class Template(NamedTuple):
     sized: tuple[str, ...]  # the symbols that are extents or sides, and not offsets
     widths: tuple[str, ...]  # of those, the dense innermost ones, which may be worth compiling in
     blocks: tuple[int, ...]  # the sides of the formats' blocks
+    digest: str = ""  # of its assignments
 
     def at(self, values: Sequence[int]) -> Problem:
         """The problem of one call, given the values of the formulas."""

@@ -134,6 +134,7 @@ class _Family:
         why = ", as the shapes break a condition" if self._members else ", as the types are new"
         with store.timed(what, why):
             made = self._elaborate(job, operands)
+            made = made._replace(digest=store.digest(made.problem.assignments))
         if self._read < _TEMPLATES:
             store.save(key, made)
             self._read += 1
@@ -164,7 +165,9 @@ class _Family:
             inputs |= {
                 name: array.dtype for name, array in zip(names, operand.arrays, strict=False)
             }
-        key = store.key_of(self._key, member.formulas, member.problem.conditions)
+        # Templates that differ only in their conditions share what is stored of their plans.
+        problem = member.problem
+        key = store.key_of(self._key, member.digest, member.sized, member.widths, problem.guards)
         plans = Plans(self._owner.title, member, key, inputs, job.options)
         self._members = [*self._members[1 - _TEMPLATES :], plans]
         return plans

@@ -65,8 +65,17 @@ def load(key: str, what: str) -> Any:
 
 
 def save(key: str, record: object) -> None:
+    disk_cache.write(key, _encoded(record))
+
+
+def digest(record: object) -> str:
+    """Equal digests mean equal records, and equal records mostly have equal digests."""
+    return hashlib.sha256(_encoded(record)).hexdigest()
+
+
+def _encoded(record: object) -> bytes:
     _Writer(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(record)
-    disk_cache.write(key, file.getvalue())
+    return file.getvalue()
 
 
 class _Writer(pickle.Pickler):

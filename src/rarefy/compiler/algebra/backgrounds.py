@@ -19,6 +19,7 @@ from rarefy.compiler.algebra.default_format import is_full, is_spread
 from rarefy.compiler.algebra.evaluate import call
 from rarefy.compiler.algebra.expr import (
     TRUE,
+    Access,
     Const,
     Expr,
     Fold,
@@ -46,6 +47,8 @@ def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Ex
     """The sum as several cheaper ones, if there are such. Small sums would only lose accuracy."""
     if Guess.SPLIT in context.refuted or len(body.free) < 2 or not _is_crowded(indices, body):
         return None
+    if _is_plain_product(body):  # asked first, so that its plan holds on both sides of any size
+        return None
     # The guard visits every result, which a mask around a huge one would not.
     results, target = body.free.difference(indices), context.target
     if context.exceeds(results, target.most_split):
@@ -58,6 +61,11 @@ def sum_in_parts(indices: tuple[Index, ...], body: Expr, context: Context) -> Ex
         exact = pattern_within(indices, body) or not is_spread(body)
         ways = [_corrected, _factored] + ([] if exact else [_split])
     return next(filter(None, (way(indices, body, context) for way in ways)), None)
+
+
+def _is_plain_product(body: Expr) -> bool:
+    factors = operands_of(body, MULTIPLY)
+    return all(isinstance(f, Access) and (fill(f) is None or equals(fill(f), 0)) for f in factors)
 
 
 def _is_crowded(indices: tuple[Index, ...], body: Expr) -> bool:

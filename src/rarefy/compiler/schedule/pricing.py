@@ -30,7 +30,7 @@ from rarefy.formats.kinds import INDEXED
 class Price(NamedTuple):
     """Prices compare by their faults first: no gain in time makes up for one."""
 
-    faults: int  # sums that may drift, and long loops that Ctrl-C cannot stop
+    faults: tuple[int, int]  # sums that may drift, and then long loops that Ctrl-C cannot stop
     time: float  # in cycles
     work: float  # of all threads together
     threads: int
@@ -55,8 +55,8 @@ def price(nest: Nest, setting: Setting) -> Price:
     if isinstance(nest.sink, Place):
         size = entries if nest.sink.pattern else estimates.volume(a.size for a in nest.target.axes)
         time += _clearing(nest.sink, size, threads, chunks, setting)
-    faults = len(sums.drifting_branches(nest, target)) + sums.drifts(nest, entries, estimates)
-    faults += len(unpolled(nest, setting)) if work >= target.long_job else 0
+    drifting = len(sums.drifting_branches(nest, target)) + sums.drifts(nest, entries, estimates)
+    faults = drifting, len(unpolled(nest, setting)) if work >= target.long_job else 0
     return Price(faults, time + target.step, work, threads, chunks, entries)
 
 
@@ -72,7 +72,7 @@ def _in_order(sink: InOrder, setting: Setting) -> Price:
 
     copied = sum(estimates.entries(state.tensor) for state in sink.states[sink.in_place :])
     work = sum(cost(part, frozenset()) for part in sink.body) + target.clear * copied
-    return Price(0, work + target.step, work, 1, 1, estimates.entries(sink.states[0].tensor))
+    return Price((0, 0), work + target.step, work, 1, 1, estimates.entries(sink.states[0].tensor))
 
 
 def unpolled(nest: Nest, setting: Setting) -> list[Loop]:

@@ -48,6 +48,7 @@ def _loop(loop: Loop, expr: Expr, outer: tuple[Loop, ...]) -> Iterator[str]:
     bound: frozenset[Index] = frozenset(each.index for each in outer)
     if loop.index in bound or isinstance(loop.run, tree.Parallel):
         yield "repeats an index, or is parallel inside another"
+        return
     for access in (*loop.find.levels, *loop.ranges):
         if loop.index not in access.loops[depth_at(access, bound)]:
             yield f"uses a level of {access.tensor} that it does not move"

@@ -1,0 +1,108 @@
+"""Each rule, forced on a kernel that suits it. tools/fuzz.py counts their uses."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rarefy as rf
+from core.support import close, sample, tensor
+from rarefy.compiler.schedule import tree
+from rarefy.compiler.schedule.rules import RULES
+from rarefy.compiler.schedule.verify import verify
+from rarefy.core.kernels import Kernel
+from rarefy.runtime import host
+from rarefy.runtime.dispatch import Dispatcher
+
+a, x, X = sample((40, 40), 0, 0.2), sample(40, 1, 1), sample((40, 8), 2, 1)
+D, f = sample((40, 40), 3, 1), sample(3, 4, 1)
+ids = np.arange(40) * 7 % 40
+window = np.array([np.correlate(row, f) for row in a])
+ORDERED = {"order": ("i", "j")}
+
+# For each rule: a program, its operands, its options and its result.
+CASES = {
+    "strips": ("T[j,i] = 2 * D[i,j]", {"D": D}, {}, 2 * D.T),
+    "taps_inside": (
+        "O[i,j] = A[i,j+q] * f[q]",
+        {"A": "csr", "f": f},
+        {"order": tuple("iqj")},
+        window,
+    ),
+    "flat_list": ("y[i] = A[i,j] * x[j]", {"A": "coo", "x": x}, {}, a @ x),
+    "tiles": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
+    "peel": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
+    "accumulators": ("Y[i,k] = D[i,j] * X[j,k]", {"D": D, "X": X}, {}, D @ X),
+    "blocks": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
+    "unroll": ("O[i,j] = D[i,j+q] * f[q]", {"D": a, "f": f}, {"order": tuple("ijq")}, window),
+    "prefetch": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
+    "workspace": ("C[i,j] = A[i,k] * A[k,j]", {"A": "csr"}, {"order": tuple("ikj")}, a @ a),
+    "in_place": ("D[i,j] *= x[j]", {"D": D, "x": x}, {}, D * x),
+    "compensate": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
+    "flush": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
+    "own_rows": ("C[i,j] = A[i,k] * A[k,j]", {"A": "csr"}, {}, a @ a),
+    "histograms": ("C[j,i] = A[i,j]", {"A": "csr"}, {"format": "csr", **ORDERED}, a.T),
+    "private_copies": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
+    "clear_by_chunk": ("y[i] = A[i,j]", {"A": "dcsr"}, {}, a.sum(1)),
+    "poll": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
+    "whole_segments": ("B[i,j] = A[p[i],j]", {"A": "csr", "p": ids}, {}, a[ids]),
+    "fetch_rows": ("Y[i,k] = X[p[i],k]", {"X": X, "p": ids}, {}, X[ids]),
+}
+NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows"}
+
+
+def forcing(rule, source, **options):
+    plain = rf.kernel(source, **options)._dispatcher
+    # The widths are compiled in at the first call, unless the plan is for the very sizes.
+    eager = {"least_calls": 1, "specialise_from": 1} if rule == "tiles" else {"small_operand": -1}
+    target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
+    settings = plain.settings._replace(
+        target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})
+    )
+    return Kernel(Dispatcher(plain.program, plain.request, settings))
+
+
+@pytest.mark.parametrize("rule", dict.fromkeys(rule.name for rule in RULES))
+def test_a_forced_rule_keeps_the_result(rule, monkeypatch):
+    from rarefy.runtime import plans
+
+    source, given, options, wanted = CASES[rule]
+    operands = {n: tensor(a, v) if isinstance(v, str) else v.copy() for n, v in given.items()}
+    used, compiled = set(), plans.compiled
+
+    def spy(steps, tiers):
+        used.update(name for step in steps for name in step.rules)
+        return compiled(steps, tiers)
+
+    monkeypatch.setattr(plans, "compiled", spy)
+    monkeypatch.setattr(plans.store, "load", lambda key, what: None)
+    close(forcing(rule, source, **options)(**operands), wanted)
+    assert rule in used
+
+
+def test_explain_shows_the_tree_that_runs_and_its_price():
+    product = forcing("peel", "y[i] = A[i,j] * x[j]")
+    (step,) = product._planned(None, {"A": tensor(a), "x": x}).steps
+    text = product.explain(A=tensor(a), x=x)
+    assert f"estimated at {step.cost:.2g} cycles" in text
+    assert "rules: peel" in text and "j: walk A[i,j], 8 trips unrolled" in text
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda nest: {"loops": nest.loops[:-1]}, "has no loop"),
+        (lambda nest: {"loops": (*nest.loops, nest.loops[-1])}, "repeats an index"),
+        (lambda nest: {"sink": tree.Assemble(2, tree.Workspace.NONE)}, "not visit in order"),
+        (lambda nest: {"sink": tree.Place()}, "no pattern"),
+        (
+            lambda nest: {"loops": (tree.Loop(nest.order[1], run=tree.Parallel()), *nest.inner)},
+            "first loop",
+        ),
+    ],
+)
+def test_an_illegal_tree_is_caught(change, words):
+    product = rf.kernel("C[i,j] = A[i,k] * A[k,j]", order=("i", "k", "j"), threads=1)
+    (step,) = product._planned(None, {"A": tensor(a)}).steps
+    with pytest.raises(AssertionError, match=words):
+        verify(replace(step.nest, **change(step.nest)))
