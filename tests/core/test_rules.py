@@ -55,6 +55,7 @@ def forcing(rule, source, **options):
     plain = rf.kernel(source, **options)._dispatcher
     # The widths are compiled in at the first call, unless the plan is for the very sizes.
     eager = {"least_calls": 1, "specialise_from": 1} if rule == "tiles" else {"small_operand": -1}
+    eager |= {"last_cache": 64} if rule == "fetch_rows" else {}
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
     settings = plain.settings._replace(
         target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})

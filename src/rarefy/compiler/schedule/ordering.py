@@ -135,7 +135,7 @@ class Search:
         forced = self.options.order or ()
         first = min((forced.index(i.label) for i in left if i.label in forced), default=0)
         allowed = [i for i in left if i.label not in forced or forced.index(i.label) == first]
-        waiting = [index for index in self.setting.hint if index in allowed][1:]
+        waiting = [index for index in dict.fromkeys(self.setting.hint) if index in allowed][1:]
         return [self._extend(order, index) for index in allowed if index not in waiting]
 
     def _extend(self, order: Order, index: Index) -> Order:

@@ -115,7 +115,8 @@ def fetch_rows(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
             continue
         last = [loop for loop in loops if loop.index in picks.free][-1]
         dense = not picks.sparse_depth or picks in one_hot.values()
-        if dense and last.lanes == 1 and last.index in picks.loops[-1]:
+        scalar = all(loop.lanes == 1 for loop in loops if loop.index in picks.free)
+        if dense and scalar and last.index in picks.loops[-1]:
             wish = wishes.get(last.index, replace(last, fetches=()))
             fetch = tree.Fetch(rows, picks, target.rows_ahead)
             wishes[last.index] = replace(wish, fetches=(*wish.fetches, fetch))
