@@ -85,6 +85,18 @@ def test_sparsify_replaces_only_what_is_safe_and_faster():
     assert torch.equal(conv.weight, masked.weight)
 
 
+@pytest.mark.parametrize("shape", [(256,), (2, 9, 256)])
+def test_inference_through_a_chain_follows_the_weights(shape):
+    dense = nn.Sequential(*mlp()[:2], pruned(nn.Linear(256, 256, bias=False))).double()
+    sparse, x = rf.torch.sparsify(copy.deepcopy(dense)), torch.randn(shape, dtype=torch.float64)
+    with torch.no_grad():
+        for _ in range(2):
+            assert_close(sparse(x), dense(x))
+            assert sparse(x).is_contiguous()
+            for parameter in (*sparse.parameters(), *dense.parameters()):
+                parameter *= 2
+
+
 def test_a_transformer_leaves_its_fused_path():
     layer = nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
     pruned(layer.linear1)

@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from rarefy.base.errors import InvalidError
 from rarefy.nn._windows import each_side
-from rarefy.torch._kernels import kernel
+from rarefy.torch._kernels import Kernel, kernel
 from rarefy.torch._operands import Entries, given, taken, torch
 from rarefy.torch._points import as_tensor
 from rarefy.torch._tracing import is_watched
 
-# By whether there is a bias, and whether the tokens are too few to fill the usual vectors.
-_FEW = 16
-_PRODUCTS = {
-    (biased, few): kernel(
-        "y[t,o] = w[o,i] * x[t,i]" + " + b[o]" * biased,
-        format="dense",
-        vector_width=_FEW if few else None,
-    )
-    for biased in (False, True)
-    for few in (False, True)
-}
+_FEW = 16  # tokens, which would not fill the usual vectors
 # The blocks that are worth a format, best first. Their elements share one coordinate.
 _BLOCKS = (16, 16), (4, 4), (1, 16), (1, 4)
 _BUFFERS = "positions", "coordinates"
 _views: WeakKeyDictionary[Any, tuple[Any, Any, Any]] = WeakKeyDictionary()  # by layer
+
+
+def _product(biased: bool, few: bool, reads: str = "t,i", writes: str = "t,o") -> Kernel:
+    source = f"y[{writes}] = w[o,i] * x[{reads}]" + " + b[o]" * biased
+    return kernel(source, format="dense", vector_width=_FEW if few else None)
+
+
+_kept_product = cache(_product)  # torch.compile does not follow a cache
 
 
 class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
@@ -97,20 +98,22 @@ def _entries(weight: Any, mask: Any) -> dict[str, Any]:
     def tiled(tensor: Any, rows: int, width: int) -> Any:
         return tensor.reshape(len(tensor) // rows, rows, -1, width).transpose(1, 2)
 
+    def is_made_of(rows: int, width: int) -> bool:
+        if len(mask) % rows or mask.shape[1] % width:
+            return False
+        # The first rows settle it for nearly every pattern that has no blocks.
+        parts = (tiled(part, rows, width) for part in (mask[: 4 * rows], mask))
+        return all((blocks == blocks[..., :1, :1]).all() for blocks in parts)
+
     mask = mask.flatten(1).bool()
-    for block in (*_BLOCKS, (1, 1)):
-        if mask.shape[0] % block[0] == mask.shape[1] % block[1] == 0:
-            corners = mask[:: block[0], :: block[1]]
-            if corners.count_nonzero() * math.prod(block) == mask.count_nonzero() and (
-                tiled(mask, *block)[corners].all()
-            ):
-                break
-    positions = torch.nn.functional.pad(corners.sum(1).cumsum(0), (1, 0))
+    block = next((block for block in _BLOCKS if is_made_of(*block)), (1, 1))
+    rows, columns = mask[:: block[0], :: block[1]].nonzero().T
+    positions = torch.searchsorted(rows.contiguous(), torch.arange(len(mask) // block[0] + 1))
     width = torch.int32 if mask.numel() < 2**31 else torch.int64
     return {
-        "values": tiled(weight, *block)[corners],
+        "values": tiled(weight, *block)[rows, columns],
         "positions": positions.to(width),
-        "coordinates": corners.nonzero()[:, 1].to(width).contiguous(),
+        "coordinates": columns.to(width).contiguous(),
     }
 
 
@@ -133,6 +136,8 @@ class Linear(Pruned):
 
     The pattern is drawn at random. `from_dense` and `sparsify` take it from a pruned weight.
     """
+
+    _feeds_sparse_layer = False  # if so, its result need not be contiguous
 
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, *, density: float = 0.1
@@ -177,12 +182,25 @@ class Linear(Pruned):
         (outputs, inputs), shape = self.shape, input.shape
         if shape[-1:] != (inputs,):
             raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(shape)}")
-        bias, is_eager = self._parameters["bias"], not is_watched()
-        product = _PRODUCTS[bias is not None, is_eager and input.numel() <= _FEW * inputs]
-        if is_eager and (weights := self._for_inference(input)):
-            y = product._definition.plain(x=taken("input", input).reshape(-1, inputs), **weights)
-            return given("y", y.reshape(*shape[:-1], outputs))
+        biased = self._parameters["bias"] is not None
+        if is_watched():
+            product = _product(biased, False)
+        elif weights := self._for_inference(input):
+            x = taken("input", input).reshape(-1, inputs)
+            return given("y", self._infer(x, weights).reshape(*shape[:-1], outputs))
+        else:
+            product = _kept_product(biased, input.numel() <= _FEW * inputs)
         return product(x=input.reshape(-1, inputs), **self._weights()).view(*shape[:-1], outputs)
+
+    def _infer(self, x: Any, weights: dict[str, Any]) -> Any:
+        """Vectors run over the tokens, so each side that has its tokens last spares a transpose."""
+        tokens = len(x)
+        takes = tokens > 1 and type(x) is np.ndarray and x.flags.f_contiguous
+        gives = tokens > 1 and self._feeds_sparse_layer
+        reads, writes = "i,t" if takes else "t,i", "o,t" if gives else "t,o"
+        product = _kept_product("b" in weights, tokens <= _FEW, reads, writes)._definition.plain
+        y = product(x=x.T if takes else x, **weights)
+        return y.T if gives else y
 
     def _weights(self) -> dict[str, Any]:
         return {"w": self._matrix()} | ({} if self.bias is None else {"b": self.bias})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 from rarefy.base.errors import KindError
@@ -11,6 +12,7 @@ from rarefy.torch._pruned import Linear
 from rarefy.torch._pruned_conv import CONVOLUTIONS, PrunedConv
 
 nn = torch.nn
+_ELEMENTWISE = nn.Dropout, nn.ELU, nn.GELU, nn.LeakyReLU, nn.ReLU, nn.Sigmoid, nn.SiLU, nn.Tanh
 # The density above which a dense layer is faster. Under a window, it also reuses each input.
 _DENSEST, _DENSEST_WINDOW = 0.22, 0.125
 # The fewest weights that repay a kernel's call. A convolution uses each of them many times.
@@ -32,7 +34,10 @@ def sparsify(model: Any) -> Any:
     for parent in modules:
         for name, child in parent._modules.items():
             parent._modules[name] = replaced.get(child, child)
+    uses = Counter(child for parent in modules for child in parent._modules.values())
     for module in modules:
+        if type(module) is nn.Sequential:
+            _mark_chains([layer for layer in module if type(layer) not in _ELEMENTWISE], uses)
         # These fused paths would read the weights as dense ones.
         if any(isinstance(part, Linear) for part in module.modules()):
             if isinstance(module, nn.TransformerEncoderLayer):
@@ -40,6 +45,12 @@ def sparsify(model: Any) -> Any:
             elif isinstance(module, nn.TransformerEncoder):
                 module.use_nested_tensor = False
     return replaced.get(model, model)
+
+
+def _mark_chains(layers: list[Any], uses: Counter[Any]) -> None:
+    for layer, following in pairwise(layers):
+        if type(layer) is type(following) is Linear and uses[layer] == 1:
+            layer._feeds_sparse_layer = True
 
 
 def _replacement(layer: Any, owners: Counter[int]) -> Any:
@@ -58,9 +69,12 @@ def _replacement(layer: Any, owners: Counter[int]) -> Any:
         or weight.numel() < (_SMALLEST if is_linear else _SMALLEST_FILTER)
     ):
         return None
-    mask = getattr(layer, "weight_mask", weight != 0)
+    mask = getattr(layer, "weight_mask", None)
+    if mask is not None and (mask != mask.bool()).any():
+        return None
+    mask = (weight if mask is None else mask).bool()
     densest = _DENSEST if weight[0, 0].numel() == 1 else _DENSEST_WINDOW
-    if not 0 < mask.count_nonzero() <= densest * mask.numel() or (mask != mask.bool()).any():
+    if not 0 < mask.count_nonzero() <= densest * mask.numel():
         return None
     new = Linear.from_dense(weight, layer.bias, mask) if is_linear else PrunedConv(layer, mask)
     return new.train(layer.training)
