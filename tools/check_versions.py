@@ -15,12 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-
-
-def requirements():
-    """Those that rarefy needs, and those of its extras."""
-    extras = [names for extra, names in PROJECT["optional-dependencies"].items() if extra != "all"]
-    return PROJECT["dependencies"], list(dict.fromkeys(name for names in extras for name in names))
+EXTRAS = PROJECT["optional-dependencies"]
+FEATURES = [name for extra in EXTRAS.keys() - {"all", "dev"} for name in EXTRAS[extra]]
 
 
 def install(folder, oldest):
@@ -29,15 +25,16 @@ def install(folder, oldest):
         version = PROJECT["requires-python"].replace(">", "") if oldest else ""
         create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
         subprocess.run([*create, f"python{version}", "uv"], check=True)
-    needed, optional = requirements()
-    bounds = re.findall(r"([\w-]+)(?:\[.*])?>=([\d.]+)", "\n".join(needed + optional))
+    needed = PROJECT["dependencies"]
+    bounds = re.findall(r"([\w-]+)(?:\[.*])?>=([\d.]+)", "\n".join(needed + FEATURES))
     pins.write_text("".join(f"{name}=={bound}\n" for name, bound in bounds if oldest))
     pip = [folder / "bin" / "uv", "pip", "install", "-q", "-p", python, "-c", pins]
-    subprocess.run([*pip, "-e", ROOT], check=True)
-    # A new Python lacks some wheels, and the tests that need those are skipped.
-    for names in [optional] if oldest else [[name] for name in optional]:
-        if subprocess.run([*pip, "--no-build", *needed, *names], check=oldest).returncode:
-            print(f"Going on without {names[0]}", flush=True)
+    subprocess.run([*pip, "-e", ROOT, *(FEATURES if oldest else [])], check=True)
+    # A package may have no wheel for a new Python, or need a later release of a pinned one.
+    # The tests that use it are then skipped.
+    for name in sorted({*FEATURES, *EXTRAS["dev"]}):
+        if subprocess.run([*pip, "--no-build", *needed, name]).returncode:
+            print(f"Going on without {name}", flush=True)
     return python
 
 

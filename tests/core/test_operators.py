@@ -37,8 +37,8 @@ def answers(x, y):
         call, args = f"{name}({', '.join(['x[i]', 'y[i]'][:arity])})", (x, y)[:arity]
         if name == "power" and x.dtype.kind == "i":  # NumPy refuses negative exponents
             call, args = "power(x[i], y[i] & 63)", (x, y & 63)
-        elif name == "reciprocal" and x.dtype.kind in "iu":  # NumPy's 1 / 0 depends on the CPU
-            call, args = "reciprocal(x[i] | 1)", (x | 1,)
+        elif name == "reciprocal" and x.dtype.kind in "biu":  # NumPy's 1 / 0 depends on the CPU
+            call, args = "reciprocal(x[i] | True)", (x | True,)
         elif name == "ldexp" and x.dtype.kind == "f":
             call, args = "ldexp(x[i], int32(i) - 70)", (x, np.arange(len(x), dtype="i4") - 70)
         try:
