@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     vector_width: int | None = None
     reassociate: bool = True
     bound: tuple[str, ...] = ()  # the operands that are the same at every call
-    # For tests: a machine other than this one, and rules to apply whatever their price.
+    # Other figures than this machine's, and for tests, rules to apply whatever their price.
     target: Target | None = None
     forced: frozenset[str] = frozenset()
 

@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from rarefy.base.dtypes import Array
-from rarefy.core.kernels import compute
+from rarefy.compiler.algebra.elaborate import Request
+from rarefy.compiler.notation.parser import parse
+from rarefy.core.kernels import Kernel
+from rarefy.formats.format import as_format
+from rarefy.runtime import host
+from rarefy.runtime.dispatch import Settings, dispatcher
 from rarefy.scipy import _buffers as buffers
 from rarefy.scipy import _estimates as estimates
 from rarefy.scipy._choice import require, require_gain
 
 _SORTS_FROM = 10  # multiplications for each entry, from which sorting the operands is repaid
+# SciPy adds a product's terms one after another. Keeping track of their rounding errors would
+# double the time of a transposed product, so only far longer sums than usual get that.
+_LONGEST_SUM = 1 << 14
+
+
+@cache
+def _kernel(source: str, format: str, threads: int) -> Kernel:
+    target = replace(host.target(threads), longest_sum=_LONGEST_SUM)
+    request = Request(as_format(format), prune=format != "dense")
+    return Kernel(dispatcher(parse(source), request, Settings(threads, target=target)))
+
+
+def _product(source: str, format: str, **operands: Any) -> Any:
+    return _kernel(source, format, host.default_threads())(**operands)
 
 
 def matmul(left: Any, right: Any) -> Any:
@@ -47,9 +68,9 @@ def _with_dense(array: Any, dense: Array, transposed: bool) -> Any:
     A = buffers.walked(array, x.dtype)
     A = A.T if transposed else A
     if width == 1:
-        product = compute("y[i] = A[i,j] * x[j]", format="dense", A=A, x=x.ravel())
+        product = _product("y[i] = A[i,j] * x[j]", "dense", A=A, x=x.ravel())
     else:
-        product = compute("Y[i,k] = A[i,j] * X[j,k]", format="dense", A=A, X=x)
+        product = _product("Y[i,k] = A[i,j] * X[j,k]", "dense", A=A, X=x)
     product = product.reshape(rows, *dense.shape[1:])
     return (
         buffers.dense_result(product, array, product.shape) if type(dense) is np.matrix else product
@@ -80,7 +101,7 @@ def _with_sparse(left: Any, right: Any) -> Any:
             kernel, checks = 2 * other.nnz + 10 * buffers.lines(other), estimates.checking(other)
             require_gain("scaling", scipy=4.6 * other.nnz, kernel=kernel, serial=checks)
             A = buffers.canonical(other, dtype=dtype)
-            product = compute(scaling, format=format, prune=True, d=d, A=A)
+            product = _product(scaling, format, d=d, A=A)
             return buffers.result(product, left, right)
     terms, lines = estimates.multiplications(left, right), buffers.lines(left)
     if estimates.is_regular(left) and estimates.is_regular(right):
@@ -94,5 +115,5 @@ def _with_sparse(left: Any, right: Any) -> Any:
     sorts = terms > _SORTS_FROM * (left.nnz + right.nnz)
     A = buffers.canonical(left, dtype=dtype, sorts=sorts)
     B = A if right is left else buffers.canonical(right, dtype=dtype, sorts=sorts)
-    product = compute("C[i,j] = A[i,k] * B[k,j]", format=format, prune=True, A=A, B=B)
+    product = _product("C[i,j] = A[i,k] * B[k,j]", format, A=A, B=B)
     return buffers.result(product, left, right)
