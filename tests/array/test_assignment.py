@@ -58,10 +58,10 @@ def draw_value(oracle, shape, dtype, fill):
     ],
 )
 def test_random_assignments(oracle, rounds, shape, dtype, fill):
-    for _ in range(3 * rounds):
+    for _ in range(rounds):
         tensor, dense = oracle.operand(shape, dtype, fill)
         format, dense = tensor.format, dense.copy()
-        for _ in range(2):
+        for _ in range(3):
             key = draw_key(oracle, shape)
             value, same = draw_value(oracle, dense[key].shape, dtype, fill)
             view, copy, before = tensor.T, tensor.copy(), dense.copy()

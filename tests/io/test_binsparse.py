@@ -148,3 +148,12 @@ def test_a_damaged_string_type_on_which_hdf5_would_crash(tmp_path, read_text):
     data = save(tmp_path).read_bytes().replace(b"\x19\1\1\0\x10", b"\x19\xff\1\0\x10")
     with pytest.raises(RarefyError, match="neither text nor numbers"):
         read_text(data, "b.h5")
+
+
+def test_a_damaged_length_for_which_hdf5_would_fill_gigabytes(tmp_path, read_text):
+    with h5py.File(path := save(tmp_path)) as file:
+        length = len(file.attrs["binsparse"]).to_bytes(4, "little")
+    data = path.read_bytes()
+    heap = data.index(b"GCOL").to_bytes(8, "little")
+    with pytest.raises(RarefyError, match="longer than the file"):
+        read_text(data.replace(length + heap, b"\xff" * 4 + heap), "b.h5")

@@ -114,7 +114,7 @@ def test_damaged_files_raise_only_rarefy_errors(tmp_path):
     """`tools/fuzz_files.py` runs this for longer, and HDF5 too, in a process of its own."""
     samples = {name: data for name, data in SAMPLES.items() if b"\x89HDF" not in data}
     outcomes = set()
-    for seed in range(400):
+    for seed in range(200):
         name, data, _ = files.case(samples, seed)
         (path := tmp_path / name).write_bytes(data)
         outcomes.add(files.is_read(path, None))

@@ -90,9 +90,10 @@ def thinned(tensor: Tensor, dim: int, picks: Array) -> Storage | None:
     The result is raw unless the picks rise.
     """
     format, side = tensor.format, tensor.shape[dim]
-    order = storage_order(format)
-    plain = compressed(order, format.levels[0].kind.full)
-    if len(order) < 2 or dim != order[-1] or format.levels != plain.levels:
+    if dim != format.levels[-1].dim or len(format.levels) < 2:
+        return None
+    plain = compressed(storage_order(format), format.levels[0].kind.full)
+    if format.levels != plain.levels:
         return None
     if not len(picks) or side > max(4 * tensor.nnz, 1 << 16):
         return None

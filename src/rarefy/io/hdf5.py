@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,9 @@ from rarefy.base.errors import InvalidError, import_extra
 _COMPRESSION = 10_000
 _HEAP = b"GCOL\1\0\0\0"  # starts a heap of strings, such as those of attributes
 _HEAP_ENTRY = struct.Struct("<H6xQ")  # a number and a size; the heap's own header is as long
+# An attribute that is one string: its type, its empty shape in either version, and its length.
+_STRING = re.compile(rb"\x19\x01..\x10\0{3}\x10.{11}(?:.{4}\x01\0.{6}|\x02\0.{2})(.{4})", re.DOTALL)
+_LONGEST_HEADER = 2**16  # bytes
 
 
 def open_stream(stream: IO[bytes]) -> Any:
@@ -27,16 +32,22 @@ def open_group(path: Path) -> Iterator[Any]:
 
 
 class _Screened:
-    """A file that checks each heap on its way to HDF5, which loops for ever on a damaged one."""
+    """A file that checks strings on their way to HDF5.
+
+    The library loops for ever on a damaged heap, and fills gigabytes for a damaged length.
+    """
 
     def __init__(self, stream: Any) -> None:
         self.seek, self.tell, self.read = stream.seek, stream.tell, stream.read
-        self._stream = stream
+        self._stream, self._size = stream, stream.seek(0, os.SEEK_END)
 
     def readinto(self, buffer: Any) -> int:
         count: int = self._stream.readinto(buffer)
-        if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP:
+        head = bytes(memoryview(buffer)[: min(count, _LONGEST_HEADER)])
+        if head.startswith(_HEAP):
             self._check_heap(self.tell() - count)
+        if any(int.from_bytes(length, "little") > self._size for length in _STRING.findall(head)):
+            raise InvalidError("damaged: an attribute claims to be longer than the file")
         return count
 
     def _check_heap(self, start: int) -> None:
