@@ -184,7 +184,8 @@ def test_under_jit_any_argument_is_assigned_to():
 
 def test_under_jit_an_assignment_that_would_be_lost_is_refused():
     outside = rf.zeros((2,))
-    with pytest.raises(TypeError, match="would not reach the dense array"):
-        rf.jit(lambda D: D[0].__setitem__(1, 5))(np.eye(2))
+    for view in (lambda D: D[0], np.transpose, np.ravel):
+        with pytest.raises(TypeError, match="would not reach the dense array"):
+            rf.jit(lambda D, view: view(D).__setitem__(1, 5))(np.eye(2), view)
     with pytest.raises(TypeError, match="a tensor that is not traced"):
         rf.jit(lambda x: outside.__setitem__(0, x))(1.0)
