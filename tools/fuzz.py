@@ -20,11 +20,12 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from fuzzing.check import check, describe
 from fuzzing.indexed import draw_indexed
 from fuzzing.loops import draw_loops
+from fuzzing.motifs import draw_motif
 from fuzzing.programs import draw_case
 
 from rarefy.compiler.schedule.rules import RULES
 
-DRAWS = draw_case, draw_indexed, draw_case, draw_loops
+DRAWS = draw_case, draw_indexed, draw_motif, draw_case, draw_loops, draw_motif
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 
 

@@ -24,3 +24,14 @@ def test_random_index_arrays_and_loops_match_python(seed):
     for case in (draw_indexed(seed), draw_loops(seed)):
         print(describe(case))
         check(case)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_an_everyday_kernel_under_drawn_rules_matches_numpy(seed):
+    pytest.importorskip("ml_dtypes")
+    from fuzzing.check import check, describe
+    from fuzzing.motifs import draw_motif
+
+    case = draw_motif(seed)
+    print(describe(case))  # shown if the test fails
+    check(case)

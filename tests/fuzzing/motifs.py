@@ -1,0 +1,132 @@
+"""Draws everyday kernels for the rules and the sinks that a random expression seldom suits."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+
+import rarefy as rf
+from fuzzing.programs import Case, Term
+from fuzzing.targets import draw_rules, draw_target
+
+ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
+SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1}
+
+
+def _window(A, f):
+    return sum(A[:, q : A.shape[1] - len(f) + 1 + q] * tap for q, tap in enumerate(f))
+
+
+# The program, each operand's sides, the answer, A's formats, the options, the rules and the target.
+MOTIFS = [
+    ("R[j,i] = 2 * D[i,j]", {"D": "ij"}, lambda D: 2 * D.T, [], {}, "strips", {}),
+    (
+        "R[i,j] = A[i,j+q] * f[q]",
+        {"A": "iJ", "f": "q"},
+        _window,
+        ROWS,
+        {"order": [*"iqj"]},
+        "taps_inside",
+        {},
+    ),
+    ("R[i] = A[i,j] * x[j]", {"A": "ij", "x": "j"}, np.matmul, ["coo"], {}, "flat_list", {}),
+    (
+        "R[i,k] = A[i,j] * X[j,k]",
+        {"A": "ij", "X": "jk"},
+        np.matmul,
+        ROWS,
+        {"format": "dense"},
+        "tiles",
+        SPECIALISED,
+    ),
+    (
+        "R[i,k] = D[i,J] * X[J,k]",
+        {"D": "iJ", "X": "Jk"},
+        np.matmul,
+        [],
+        {"order": [*"ikJ"]},
+        "accumulators",
+        OWN,
+    ),
+    (
+        "R[j,k] = A[i,j] * X[i,k]",
+        {"A": "ij", "X": "ik"},
+        lambda A, X: A.T @ X,
+        ROWS,
+        {"order": [*"ijk"], "format": "dense"},
+        "compensate flush",
+        {"longest_sum": 2},
+    ),
+    (
+        "R[j,i] = A[i,j]",
+        {"A": "ij"},
+        np.transpose,
+        ["csr"],
+        {"order": [*"ij"], "format": "csr"},
+        "histograms",
+        {"bucket": 0, "flag": 100, "never_dense": 1 << 27},
+    ),
+    (
+        "R[n,j] = A[p[n],j]",
+        {"A": "ij", "p": "n"},
+        lambda A, p: A[p],
+        ["csr"],
+        {"format": "csr"},
+        "whole_segments",
+        {},
+    ),
+    (
+        "R[n,k] = X[p[n],k]",
+        {"X": "ik", "p": "n"},
+        lambda X, p: X[p],
+        [],
+        {},
+        "fetch_rows",
+        {"last_cache": 16},
+    ),
+    (
+        "R[i,n] = A[i,j] * B[j,n]",
+        {"A": "ij", "B": "jn"},
+        np.matmul,
+        ROWS,
+        {"order": [*"ijn"]},
+        "",
+        {"flags_per_scan": 0.25, "groups_per_scan": 1e3, "never_dense": 1 << 27},
+    ),
+    (
+        "A[i,j] *= x[j]",
+        {"A": "ij", "x": "j"},
+        np.multiply,
+        [*ROWS, "csc", "coo"],
+        {},
+        "in_place",
+        {},
+    ),
+]
+
+
+def draw_motif(seed):
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    source, shapes, answer, formats, options, rules, changes = rng.choice(MOTIFS)
+    sides = {index: rng.randint(2, 40) for index in "ijn"}
+    sides |= {"k": rng.randint(2, 12), "q": rng.randint(2, 4), "J": rng.randint(8, 40)}
+    dtype = rng.choice(["float32", "float64"] + ["complex128", "int32"] * ("flush" not in rules))
+    dense, operands = {}, {}
+    for name, indices in shapes.items():
+        shape = [sides[index] for index in indices]
+        if name == "p":
+            dense[name] = numbers.integers(sides["i"], size=shape)
+        else:  # small integers, so that every order of a sum is exact
+            kept = numbers.random(shape) < (rng.choice([0.05, 0.3, 0.9]) if name in "AB" else 1)
+            dense[name] = (numbers.integers(1, 9, shape) * kept).astype(dtype)
+        sparse = name in "AB"
+        operands[name] = rf.asarray(dense[name], rng.choice(formats)) if sparse else dense[name]
+    value = answer(*dense.values())
+    threads = rng.choice([2, 3] if rules == "histograms" else [1, 2, 3])
+    target = replace(draw_target(rng, threads), **changes)
+    forced = draw_rules(rng).difference([] if rules else ["workspace"]).union(rules.split())
+    wanted = Term("", value, doubt=np.zeros(value.shape, bool))
+    updated = "A" if "*=" in source else None
+    return Case(
+        source, operands, {}, options | {"threads": threads}, wanted, False, target, forced, updated
+    )
