@@ -43,8 +43,8 @@ def plan(
         assignments = with_constants(template.problem.assignments, dict(guess.widths))
         _shown("elaborate", assignments, printing.spell_assignment)
         estimates = estimates_of(template, guess, options)
-        effort = options.target.effort * (1 if guess is cell else options.target.nominal_effort)
-        steps = _shown("search", search(assignments, estimates, options, effort), _spell)
+        share = 1 if guess is cell else options.target.nominal_effort
+        steps = _shown("search", search(assignments, estimates, options, share), _spell)
         steps = _shown("shape", improve(steps, SHAPING, estimates, options), _spell)
         return steps, estimates.segments
 

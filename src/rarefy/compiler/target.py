@@ -87,7 +87,7 @@ class Target:
 
     # What is worth knowing of the data
     effort: float = 200_000  # of a program's search, at about 10 microseconds each
-    effort_worth: float = 100  # the cycles that each must stand to save, over some hundred calls
+    effort_worth: float = 500  # the cycles that each must stand to save, over some fifty calls
     nominal_effort: float = 0.25  # the share that is spent on a plan for nominal sizes
     toy_side: int = 64  # up to which operands are taken to be an example, and no real job
     trifling_job: float = 1e6  # any step will do that takes no longer

@@ -44,8 +44,8 @@ class Goal(NamedTuple):
 class Effort:
     """How much more the search may do. It counts loops priced, so that plans never vary."""
 
-    def __init__(self, target: Target) -> None:
-        self.left, self._worth = target.effort, target.effort_worth
+    def __init__(self, target: Target, share: float = 1) -> None:
+        self.left, self._worth = target.effort * share, target.effort_worth / share
 
     def spent(self, since: float | None = None, price: float = math.inf) -> bool:
         """True if none is left, or if a choice has taken more than is at stake in it."""
@@ -111,7 +111,9 @@ class Search:
                 key = frozenset(new.indices), new.vector, self.goal and self.goal.state(new.indices)
                 if new.cost <= ceiling and (key not in kept or _spent(new) < _spent(kept[key])):
                     kept[key] = new
-            frontier = sorted(kept.values(), key=self._promise)[: self.setting.width]
+            frontier = list(kept.values())
+            if len(frontier) > self.setting.width:
+                frontier = sorted(frontier, key=self._promise)[: self.setting.width]
         return min([*frontier, greedy], key=self._total)
 
     def _total(self, order: Order) -> float:

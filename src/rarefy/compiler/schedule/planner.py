@@ -49,11 +49,11 @@ _MOST_PAIRED = 4  # operands; with more, the temporaries and their kernels add u
 
 
 class Planner:
-    def __init__(self, estimates: Estimates, options: Options) -> None:
+    def __init__(self, estimates: Estimates, options: Options, share: float) -> None:
         self.estimates, self.options, self.target = estimates, options, options.target
         self._names = (f"w{n}" for n in itertools.count())
         self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
-        self._effort = Effort(self.target)
+        self._effort = Effort(self.target, share)
         self._copying = CopyPlanner(estimates, options, self.fresh, self._effort).plan
 
     def allow(self, effort: float) -> None:

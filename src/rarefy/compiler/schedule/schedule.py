@@ -20,16 +20,19 @@ from rarefy.formats.storage import index_type
 
 
 def search(
-    assignments: Sequence[Assignment], estimates: Estimates, options: Options, effort: float
+    assignments: Sequence[Assignment], estimates: Estimates, options: Options, share: float
 ) -> list[Step]:
-    """The temporaries, the copies and the loop orders. A copy that two steps need is made once."""
-    planner, steps = Planner(estimates, options), dict[str, Step]()
+    """The temporaries, the copies and the loop orders. A copy that two steps need is made once.
+
+    It may spend this `share` of the usual effort.
+    """
+    planner, steps = Planner(estimates, options, share), dict[str, Step]()
 
     def merges_long(rows: Access) -> bool:
         work = estimates.entries(rows) * estimates.reached_length(rows, rows.sparse_depth - 1)
         return options.reassociate and work > options.target.long_merges
 
-    allowance = effort / max(len(assignments), 2)
+    allowance = options.target.effort * share / max(len(assignments), 2)
     for assignment in assignments:
         planner.allow(allowance)
         parts = without_unions(assignment, merges_long)
