@@ -13,9 +13,9 @@ else:
         """Before Python 3.12, functools' holds a lock that a forked child may never see freed."""
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
-            self._compute, self.__doc__ = compute, compute.__doc__
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:
                 return self
-            return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
+            return instance.__dict__.setdefault(self._name, self._compute(instance))

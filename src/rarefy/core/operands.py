@@ -10,17 +10,18 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, RarefyError
 from rarefy.core.construct import momentary
-from rarefy.core.intake import over_elements
 from rarefy.core.interop import replace_contents
 from rarefy.core.tensor import Tensor
 from rarefy.formats.storage import Storage, dense_storage, dense_view, same_gaps
-from rarefy.runtime.operand import Operand
+from rarefy.runtime.operand import Operand, of_array
 
 
 def take(name: str, value: Any) -> Operand:
     try:
-        if type(value) is np.ndarray:
-            return Operand(over_elements(value))
+        if type(value) is Tensor:
+            return value._operand
+        if type(value) is np.ndarray and value.flags.carray and value.dtype.isnative:
+            return of_array(value)
         if type(value) in (int, float, complex):
             # An integer past 64 bits can still meet a float.
             huge = type(value) is int and not -(2**63) <= value < 2**64

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from rarefy.base.caching import cached_property
-from rarefy.base.dtypes import Array
+from rarefy.base.dtypes import Array, DType, element_type
 from rarefy.compiler.algebra.problem import is_notable
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.cells import Segments, rounded
-from rarefy.formats.storage import Storage
+from rarefy.formats.checks import checked_shape
+from rarefy.formats.format import Format
+from rarefy.formats.kinds import Buffers
+from rarefy.formats.storage import Storage, dense_storage
 from rarefy.runtime import sampling
 
 
@@ -46,21 +52,22 @@ class Operand:
         return arrays if is_notable(fill) else (*arrays, np.array([fill]))
 
     @cached_property
-    def kind(self) -> tuple[Any, ...]:
+    def signature(self) -> str:
+        """Operands that agree on this share a binding. It is a string, which keeps its hash."""
+        return f"{self.kind}{self.storage.shape}{self.counts}"
+
+    @cached_property
+    def kind(self) -> str:
         """Operands that agree on this share a template, if their shapes meet its conditions."""
         storage, arrays = self.storage, self.arrays
-        fill = storage.fill.tobytes() if arrays[-1] is storage.values else None
+        fill = storage.fill.tobytes().hex() if arrays[-1] is storage.values else None
         types = "".join([array.dtype.char for array in arrays])
-        return storage.format._spelling, len(storage.shape), types, fill, storage.raw, self.weak
+        layout = f"{storage.format._spelling} {len(storage.shape)} {storage.raw}"
+        return f"{layout} {types} {fill} {self.weak}"
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
         return tuple(map(rounded, self.storage.counts()))
-
-    @cached_property
-    def signature(self) -> str:
-        """Operands that agree on this share a binding. It is a string, which keeps its hash."""
-        return f"{self.kind}{self.storage.shape}{self.counts}"
 
     @cached_property
     def heaviest(self) -> tuple[Segments, ...]:
@@ -69,3 +76,21 @@ class Operand:
     @cached_property
     def segments(self) -> tuple[Segments, ...]:
         return sampling.segments(self.storage, self.heaviest)
+
+
+def of_array(array: Array) -> Operand:
+    """The operand of a NumPy array in C order. A new shape would notice the general way."""
+    format, levels, fill, kind = _dense_facts(array.dtype, array.ndim)
+    values = array.reshape(-1)
+    operand = Operand(Storage(format, array.shape, levels, values, fill))
+    counts = tuple(map(rounded, itertools.accumulate(array.shape, operator.mul)))
+    operand.__dict__.update(arrays=(values,), kind=kind, counts=counts)
+    return operand
+
+
+@lru_cache(maxsize=256)
+def _dense_facts(dtype: DType, rank: int) -> tuple[Format, tuple[Buffers, ...], Any, str]:
+    storage = dense_storage(
+        np.zeros(checked_shape((1,) * rank), element_type(dtype)), dtype.type(0)
+    )
+    return storage.format, storage.levels, storage.fill, Operand(storage).kind

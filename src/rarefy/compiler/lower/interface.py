@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -40,9 +39,13 @@ class Allocation(NamedTuple):
 
     def length(self, numbers: Mapping[str, int], chunks: int) -> tuple[int, str | None]:
         """A number, and the buffer whose length multiplies it, if there is one."""
-        known = [size for size in self.sizes if size.symbol is None or size.symbol in numbers]
-        count = math.prod(size.value(numbers) for size in known) * (chunks if self.per_chunk else 1)
-        return count, next((size.symbol for size in self.sizes if size not in known), None)
+        count, buffer = chunks if self.per_chunk else 1, None
+        for size in self.sizes:
+            if size.symbol is None or size.symbol in numbers:
+                count *= size.value(numbers)
+            else:
+                buffer = size.symbol
+        return count, buffer
 
 
 class Lowered(NamedTuple):
