@@ -12,7 +12,7 @@ import rarefy as rf
 from core.support import sample, tensor
 
 FLAGS = ["-std=c11", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-GUARD_FAILED = 4
+GUARD_FAILED, OUT_OF_RANGE = 4, 5
 # Reads and writes each buffer as its length, then its bytes. Inputs get blocks of their exact
 # size, so that the sanitizer sees any read past the end.
 MAIN = """
@@ -48,7 +48,7 @@ def compiler(tmp_path_factory):
     pytest.skip("needs a C compiler with sanitizers")
 
 
-def run_as_c(text, arrays, compiler, folder):
+def run_as_c(text, arrays, compiler, folder, status=0):
     """The output buffers, or None where the C file says that its plan does not hold."""
     types = [np.dtype(name) for name in re.findall(r"// outputs\[\d+\]: \w+, (\w+)", text)]
     assert len(re.findall(r"// inputs\[\d+\]", text)) == len(arrays)
@@ -60,9 +60,9 @@ def run_as_c(text, arrays, compiler, folder):
     done = subprocess.run(command, input=given, capture_output=True)
     if done.returncode == GUARD_FAILED:
         return None
-    assert (done.returncode, done.stderr.decode()) == (0, "")
+    assert (done.returncode, done.stderr.decode()) == (status, "")
     outputs, at = [], 0
-    for dtype in types:
+    for dtype in [] if status else types:
         length = np.frombuffer(done.stdout, "int64", 1, at)[0]
         outputs.append(np.frombuffer(done.stdout, dtype, length, at + 8))
         at += 8 + outputs[-1].nbytes
@@ -90,6 +90,29 @@ def test_common_kernels(source, format, compiler, tmp_path):
     outputs = run_as_c(kernel.emit("c", **operands), inputs, compiler, tmp_path)
     for got, wanted in zip(outputs, buffers(kernel(**operands)), strict=True):
         np.testing.assert_allclose(got, wanted, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "y[i] = A[p[i], j] * x[p[j]]",
+        "K[p[i], p[j]] = A[i,j] * x[j]",
+        "S[i,j] = topk(sum(A[i,k] * A[p[j],k] * x[k], k), j, 3)",
+        "for i in range(50): y[i] = x[p[i]] + argmax(A[i,j], j) - sum(A[i,j] * y[j], j)",
+    ],
+)
+def test_index_arrays_and_loops(source, compiler, tmp_path):
+    given = {"A": tensor(sample((50, 50), density=0.1), "csr"), "x": sample(50, 1, 1)}
+    given["p"] = np.random.default_rng(0).integers(50, size=50)
+    kernel, sizes = rf.kernel(source), {"K": (50, 50)} if "K" in source else {}
+    text = kernel.emit("c", sizes=sizes, **given)
+    names = dict.fromkeys(re.findall(r"// inputs\[\d+\]: ([Apx])", text))
+    inputs = [array for name in names for array in rf.asarray(given[name])._operand.arrays]
+    outputs = run_as_c(text, inputs, compiler, tmp_path)
+    for got, wanted in zip(outputs, buffers(kernel(sizes=sizes, **given)), strict=True):
+        np.testing.assert_allclose(got, wanted, 1e-12)
+    inputs = [array * 2 if np.array_equal(array, given["p"]) else array for array in inputs]
+    run_as_c(text, inputs, compiler, tmp_path, OUT_OF_RANGE)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import rarefy as rf
 from core.support import close, dense, entries, refused, same, sample
@@ -178,3 +179,15 @@ def test_mistakes_in_a_call():
     with refused(IndexError, "p[2] is 3"):
         rf.compute("for i in range(3): x[p[i]] += 1", x=x, p=[0, 1, 3])
     same(x, [0, 1, 2])
+
+
+def test_threads_share_a_bound_sweep_and_give_the_same_bits():
+    line = sp.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(300, 300))
+    # The extra diagonal is on one side only, and reaches past the chunk before.
+    grid = sp.csr_array(sp.kronsum(line, line) + 0.1 * sp.eye_array(300**2, k=900))
+    stored, b = rf.asarray(grid), np.random.default_rng(0).random(300**2)
+    shared = rf.kernel(SYMMETRIC, threads=3).bind(A=stored, n=len(b))
+    assert shared.explain(b=b, x=b).count("pipelined") == 2
+    wanted = rf.compute(SYMMETRIC, A=stored, b=b, x=b.copy(), n=len(b), threads=1)
+    for _ in range(5):
+        same(shared(b=b, x=b.copy()), wanted)

@@ -35,6 +35,8 @@ def spell_assignment(assignment: Assignment) -> str:
 
 def spell_statement(nest: Nest) -> str:
     if isinstance(nest.sink, tree.InOrder):
+        if nest.sink.inspects:
+            return f"{nest.target.tensor} = chunks of {name_of(nest.sink.inspects.index)}"
         return f"{', '.join(state.tensor for state, _ in nest.patterns)} by loops in order"
     assign = f"{nest.combine.symbol or nest.combine.name}=" if nest.combine else "="
     return f"{spell(nest.target)} {assign} {spell(nest.body, True)}"
@@ -53,7 +55,8 @@ def _in_order(parts: tuple[tree.Ordered | Nest, ...], indent: str) -> Iterator[s
             yield indent + spell_statement(part)
             yield from _chain(part.branches, part.loops, indent + "  ")
         else:
-            yield f"{indent}{name_of(part.loop.index)}: in order, {', '.join(_notes(part.loop))}"
+            notes = ["in order", *["pipelined"] * bool(part.pipeline), *_notes(part.loop)]
+            yield f"{indent}{name_of(part.loop.index)}: {', '.join(notes)}"
             yield from _in_order(part.body, indent + "  ")
 
 

@@ -49,6 +49,7 @@ class Target:
     flag: float = 8  # to mark a slot of a dense workspace, and later drain it
     mark: float = 1  # the first part of that
     flags_per_scan: float = 64
+    bytes_per_scan: float = 16  # of sums, in a workspace that has no flags
     groups_per_scan: float = 16  # more slots that a scan passes if their flags are grouped
     slots_per_write: float = 64  # of a dense workspace, that cost as much as hashing one key
     record: float = 10  # to list a key that is to be sorted
@@ -71,6 +72,10 @@ class Target:
     owning: float = 1.25  # the gain of one thread that passes over its result just once
     long_job: float = 2e8  # from which Ctrl-C must not wait for the end of a chunk
     longest_update: float = 2e9  # an update cannot be stopped, so a longer one is computed aside
+
+    pipeline_from: float = 5e5  # a loop in order that repays finding which trips can overlap
+    pipeline_gap: int = 256  # trips; a closer conflict would cost more to wait for than it gains
+    pipeline_stride: int = 64
 
     # The shapes of loops
     tile_registers: int = 8  # leaves half of the smallest register file for operands

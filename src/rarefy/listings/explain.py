@@ -86,6 +86,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str]]:
         yield "rules", ", ".join(rule.replace("_", " ") for rule in dict.fromkeys(step.rules))
     if step.threads > 1 and nest.split is not None:
         yield "threads", f"{step.threads}, on {step.chunks} chunks of {name_of(nest.split)}"
+    elif step.threads > 1:
+        yield "threads", f"{step.threads}, each a little behind another, if the pattern allows"
     else:
         yield "threads", "the calling thread alone"
 

@@ -17,9 +17,9 @@ from rarefy.compiler.lower.elements import (
 from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Scope
-from rarefy.compiler.lower.workspaces import DenseWorkspace, ListWorkspace
+from rarefy.compiler.lower.workspaces import DenseWorkspace, ListWorkspace, UnflaggedWorkspace
 from rarefy.compiler.schedule.tree import Assemble, Workspace
-from rarefy.loops.numbers import Number, memory_type
+from rarefy.loops.numbers import Number, by_parts, memory_type
 from rarefy.loops.types import I64, U32
 from rarefy.loops.values import (
     FALSE,
@@ -35,6 +35,8 @@ from rarefy.loops.values import (
     ramp,
 )
 
+AnyWorkspace = DenseWorkspace | ListWorkspace | UnflaggedWorkspace
+
 
 class Assembler:
     def __init__(self, phase: Phase, sink: Assemble) -> None:
@@ -47,10 +49,13 @@ class Assembler:
         self.slot = self.appender.block * self.halves
         self.parts = 2 if self.target.dtype.kind == "c" else 1
         sides = [phase.size(axis.size) for axis in self.target.axes[sink.prefix : self.depth]]
-        self.workspace: DenseWorkspace | ListWorkspace | None = None
+        self.workspace: AnyWorkspace | None = None
         if sink.workspace.grows:
             hashed = sink.workspace is Workspace.HASHED
             self.workspace = ListWorkspace(phase, sides, self.slot, sink.packed, hashed)
+        elif sink.workspace is Workspace.UNFLAGGED:
+            assert self.appender.selection
+            self.workspace = UnflaggedWorkspace(phase, sides[0], self.appender.selection.may_admit)
         elif sink.workspace is not Workspace.NONE:
             self.workspace = DenseWorkspace(phase, sides, self.slot, sink.workspace)
         elif self.nest.compensated:
@@ -117,6 +122,8 @@ class Assembler:
                 code.set(self.touched, TRUE)
             at = element_at(self.phase, scope, slot)
             value = term(writer, item) if lanewise else item.entry
+            if isinstance(self.workspace, UnflaggedWorkspace):
+                value = by_parts(lambda part: part + 0.0, value)
             put(writer, scope, values, at, value, FALSE if self.blocked else fresh, lost)
             if self.workspace is None and not self.blocked:
                 appender.push(coords)
@@ -149,7 +156,7 @@ class Assembler:
             if loops == bound_by(level):
                 self.appender.finish(level, coords)
 
-    def _drain(self, workspace: DenseWorkspace | ListWorkspace, outer: list[Value]) -> None:
+    def _drain(self, workspace: AnyWorkspace, outer: list[Value]) -> None:
         appender, block = self.appender, self.appender.block
         with workspace.drain(self._reserve) as (slot, inner, last_of):
             coords = outer + inner

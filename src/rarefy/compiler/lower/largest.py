@@ -47,6 +47,12 @@ class Selection:
     def begin(self) -> None:
         self.code.set(self.start, 0)
 
+    def may_admit(self, totals: Value) -> Value:
+        """False for the lanes that are sure to lose."""
+        if self.phase.nest.epilogue:
+            return TRUE
+        return (real_math.rank(totals) > self.floor) | (self.held < self.most)
+
     def admits(self, values: Value, at: Value, coords: Sequence[Value], offered: Value) -> Value:
         """Whether the entry at this position is among the largest so far."""
         code, heap, most = self.code, self.heap, self.most

@@ -12,7 +12,7 @@ from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.interface import Signature
 from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import memory
-from rarefy.compiler.schedule.tree import Nest
+from rarefy.compiler.schedule.tree import InOrder, Nest
 from rarefy.formats.kinds import INDEXED, Span
 from rarefy.loops.builder import Builder, atomic_load
 from rarefy.loops.numbers import memory_type
@@ -31,7 +31,9 @@ class Phase:
         self._index_types = dict(nest.index_types)
         old = [buffer_name(nest.over, "values")] if nest.over else []
         made = (f"{tensor.tensor}_values" for tensor, _ in nest.patterns)
-        self._written = (f"{nest.target.tensor}_", *made, *old)
+        shared = nest.sink.pipelines if isinstance(nest.sink, InOrder) else []
+        counters = (buffer_name(pipeline.table.tensor, "progress") for pipeline in shared)
+        self._written = (f"{nest.target.tensor}_", *made, *old, *counters)
         self._loaded: dict[object, Value] = {}
         self._scratch: list[Value] = []
         self._abort = ""
@@ -42,9 +44,15 @@ class Phase:
         return self.code.function("phase")
 
     @contextmanager
+    def until_stopped(self) -> Iterator[str]:
+        """A loop that `poll` may leave. Gives the label by which to leave it."""
+        with self.code.repeat(self._running()) as self._abort:
+            yield self._abort
+
+    @contextmanager
     def each_chunk(self) -> Iterator[Value]:
         code = self.code
-        with code.repeat(self._running()) as self._abort:
+        with self.until_stopped():
             chunk = code.atomic("add", self.frame + slots.NEXT_CHUNK, 1)
             with code.when(chunk >= self.chunks):
                 code.leave(self._abort)

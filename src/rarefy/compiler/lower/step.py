@@ -13,9 +13,10 @@ from rarefy.compiler.lower.assemble import Assembler
 from rarefy.compiler.lower.elements import background
 from rarefy.compiler.lower.interface import Allocation, Lowered, Signature
 from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.pipelines import progress
 from rarefy.compiler.lower.routines.streams import board_words
 from rarefy.compiler.lower.stores import Storer
-from rarefy.compiler.lower.sweeps import write_sweeps
+from rarefy.compiler.lower.sweeps import phases_of
 from rarefy.compiler.schedule.tree import Assemble, InOrder, Memory, Nest, Place
 from rarefy.loops.statements import Function
 
@@ -30,7 +31,7 @@ def lower(nest: Nest) -> Lowered:
     if isinstance(sink, Place):
         return _stored(nest, sink, signature, build)
     if isinstance(sink, InOrder):
-        return _in_order(nest, build(lambda phase: write_sweeps(phase, sink)), signature)
+        return _in_order(nest, sink, signature, build)
     streams = tuple(streams_of(Phase(nest, signature)))
     board = Allocation(
         board_name(target), INT64, (Size(None, board_words(len(streams))),), True, True
@@ -81,7 +82,13 @@ def _stored(
     )
 
 
-def _in_order(nest: Nest, function: Function, signature: Signature) -> Lowered:
+def _in_order(
+    nest: Nest,
+    sink: InOrder,
+    signature: Signature,
+    build: Callable[[Callable[[Phase], object]], Function],
+) -> Lowered:
+    writers, shared = zip(*phases_of(sink), strict=True)
     aliases = [pair for state, source in nest.patterns for pair in _shared_levels(state, source)]
     allocations = [
         Allocation(buffer_name(state.tensor, "values"), state.dtype, _sizes(state, source), False)
@@ -89,7 +96,10 @@ def _in_order(nest: Nest, function: Function, signature: Signature) -> Lowered:
     ]
     if nest.over:
         aliases.append((allocations.pop(0).name, buffer_name(nest.over, "values")))
-    return Lowered((function,), (False,), signature, tuple(allocations), (), tuple(aliases))
+    allocations += map(progress, sink.pipelines)
+    return Lowered(
+        tuple(map(build, writers)), shared, signature, tuple(allocations), (), tuple(aliases)
+    )
 
 
 def _shared_levels(result: Access, pattern: Access | None) -> list[tuple[str, str]]:

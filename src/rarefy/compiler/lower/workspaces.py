@@ -12,17 +12,21 @@ from rarefy.compiler.lower.routines.ordering import PADDING, bitmap_words, order
 from rarefy.compiler.lower.routines.sorting import sort
 from rarefy.compiler.schedule.tree import Workspace
 from rarefy.loops.numbers import memory_type
-from rarefy.loops.types import I32, I64, U8, U64, WORDS
+from rarefy.loops.types import I32, I64, U8, U32, U64, WORDS, Type
 from rarefy.loops.values import (
+    FALSE,
     TRUE,
     ZERO,
     Value,
+    bitcast,
     cast,
     greatest,
     index,
     intrinsic,
     known,
     load,
+    packed,
+    ramp,
     select,
 )
 
@@ -133,6 +137,46 @@ class DenseWorkspace:
                 changes = self.keys.changes([key], [index(self.ordered[n + 1])], (n + 1).eq(count))
                 yield Drained(Slot(self.values, key, TRUE), self.keys.unpack([key]), changes)
             code.set(self.used, 0)
+
+    def close(self) -> None:
+        """The phase frees its scratch memory itself."""
+
+
+class UnflaggedWorkspace:
+    """Floating sums that start at -0.0, which no term or total can be once 0.0 is added to each.
+
+    A term then costs one store. Draining scans the sums in vectors, and `wanted` tells the lanes
+    that are worth a closer look, so that `topk` passes over most of a row at the speed of memory.
+    """
+
+    def __init__(self, phase: Phase, side: Value, wanted: Callable[[Value], Value]) -> None:
+        self.code, self.side, self.wanted = phase.code, side, wanted
+        element = memory_type(phase.nest.target.dtype)
+        self.lanes = phase.nest.vector_bytes // element.size
+        self.values = phase.scratch("workspace", element, side + self.lanes)
+        with (
+            self.code.when(cast(self.values, I64).ne(0)),
+            self.code.loop("n", 0, side + self.lanes) as n,
+        ):
+            self.code.store(self.values, n, -0.0)
+
+    def slot(self, coords: Sequence[Value]) -> Slot:
+        return Slot(self.values, coords[0], FALSE)
+
+    @contextmanager
+    def drain(self, reserve: Callable[[Value], None]) -> Iterator[Drained]:
+        code, bits = self.code, self.values.type.element.bits
+        with code.loop("n", 0, self.side, self.lanes) as n:
+            at = ramp(n, 1, self.lanes)
+            sums = code.let("sums", self.values[at])
+            touched = bitcast(sums, Type("uint", bits)).ne(1 << bits - 1)
+            left = code.variable("left", cast(packed(touched & self.wanted(sums)), U32))
+            with code.repeat(left.ne(0)):
+                reserve(index(1))
+                key = code.let("key", n + index(intrinsic("ctz", left)))
+                code.set(left, left & left - 1)
+                yield Drained(Slot(self.values, key, TRUE), [key], [])
+            code.store(self.values, at, -0.0)
 
     def close(self) -> None:
         """The phase frees its scratch memory itself."""

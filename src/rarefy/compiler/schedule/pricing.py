@@ -72,7 +72,10 @@ def _in_order(sink: InOrder, setting: Setting) -> Price:
 
     copied = sum(estimates.entries(state.tensor) for state in sink.states[sink.in_place :])
     work = sum(cost(part, frozenset()) for part in sink.body) + target.clear * copied
-    return Price((0, 0), work + target.step, work, 1, 1, estimates.entries(sink.states[0].tensor))
+    work += target.bucket * estimates.entries(sink.inspects.pattern) if sink.inspects else 0
+    threads = int(max(min(target.threads, work / target.thread_work), 1)) if sink.pipelines else 1
+    entries = estimates.entries(sink.states[0].tensor)
+    return Price((0, 0), work / threads + target.step, work, threads, 1, entries)
 
 
 def unpolled(nest: Nest, setting: Setting) -> list[Loop]:

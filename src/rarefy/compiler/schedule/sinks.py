@@ -181,6 +181,10 @@ class SinkChooser:
     def _draining(self, sink: Assemble, batch: float) -> float:
         """To find the keys of one batch. A list needs no scan, but costs more for each write."""
         scans = self._slots(sink.prefix) / self.target.flags_per_scan
+        if sink.workspace is Workspace.UNFLAGGED:
+            return (
+                self._slots(sink.prefix) * self.result.dtype.itemsize / self.target.bytes_per_scan
+            )
         if sink.workspace is Workspace.GROUPED:
             return scans / self.target.groups_per_scan + batch
         return scans if sink.workspace is Workspace.FLAGGED else 2 * batch
@@ -201,6 +205,8 @@ class SinkChooser:
         if sink.workspace is Workspace.NONE:
             return target.append
         slots, batch = self._slots(sink.prefix), self._batch(order, sink.prefix)
+        if sink.workspace is Workspace.UNFLAGGED:  # it marks nothing, and drains few
+            return target.miss * (slots > target.cached_slots)
         if not sink.workspace.grows:
             # Every write marks its slot, but a slot is drained only once.
             drain = (target.flag - target.mark) * min(slots / max(batch, 1), 1)

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from rarefy.compiler.algebra.expr import (
     Access,
     Assignment,
+    Call,
     Expr,
     Fold,
     Index,
     accesses,
     rewrite,
 )
-from rarefy.compiler.algebra.recurrences import Part, Recurrence, Store, Sweep
+from rarefy.compiler.algebra.problem import whole_access
+from rarefy.compiler.algebra.recurrences import Part, Recurrence, State, Store, Sweep
+from rarefy.compiler.algebra.support import has_gaps
 from rarefy.compiler.rewrite.products import flattened
 from rarefy.compiler.schedule import layouts
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.nests import Candidate, arranged
 from rarefy.compiler.schedule.ordering import Goal, Order, Search, Setting
+from rarefy.compiler.schedule.pipelines import pipeline_of
 from rarefy.compiler.schedule.pricing import price
 from rarefy.compiler.schedule.routes import Route
 from rarefy.compiler.schedule.tree import (
@@ -33,6 +38,7 @@ from rarefy.compiler.schedule.tree import (
     Serial,
     Table,
 )
+from rarefy.formats.levels import family
 
 
 def plan_sweeps(
@@ -47,14 +53,30 @@ def plan_sweeps(
     setting.estimates.inherit(body.states)
     copies = _Copies({state.tensor.tensor for state in body.states}, setting, plan, fresh)
     body = replace(body, body=tuple(copies.part(part, ()) for part in body.body))
-    tree = tuple(_Planner(copies.states, setting).part(part, Order()) for part in body.body)
-    options = setting.options
+    options, estimates, route = setting.options, setting.estimates, copies.route
     vector_bytes = options.target.vector_bytes if options.vector_width != 1 else 0
-    nest = Nest(target, body, InOrder(body.states, tree), None, vector_bytes, options.reassociate)
-    cost, entries = price(nest, setting), setting.estimates.entries(target)
-    return copies.route.then(
-        Route((Candidate(assignment, nest, cost.time, cost.work, Order(), entries),))
-    )
+
+    def step(source: Assignment, sink: InOrder, reason: str = "") -> Route:
+        nest = Nest(*source, sink, None, vector_bytes, options.reassociate)
+        cost, entries = price(nest, setting), estimates.entries(source.target)
+        return Route((Candidate(source, nest, cost.time, cost.work, Order(), entries, reason),))
+
+    tree = [_Planner(copies.states, setting).part(part, Order()) for part in body.body]
+    for n, part in enumerate(tree):
+        if not isinstance(part, Ordered) or options.target.threads == 1 or not estimates.fixed:
+            continue
+        pipeline = pipeline_of(part, estimates.fixed, fresh(), options.target)
+        work = step(assignment, InOrder(body.states, (part,))).steps[0].work
+        if (
+            pipeline
+            and work >= options.target.pipeline_from
+            and estimates.extent(pipeline.index) < 2**31
+        ):
+            estimates.inherit(states := (State(pipeline.table, None),))
+            source, reason = Assignment(pipeline.table, pipeline.pattern), "which trips can overlap"
+            route = route.then(step(source, InOrder(states, (), inspects=pipeline), reason))
+            tree[n] = replace(part, pipeline=pipeline)
+    return route.then(step(Assignment(target, body), InOrder(body.states, tuple(tree))))
 
 
 class _Copies:
@@ -78,10 +100,27 @@ class _Copies:
             return replace(part, body=body, wanted=self._moved(part.wanted))
         # A sum that is added in may run its loops in any order, as the operands suit.
         own = () if _adds_a_sum(part) else part.indices
+        if len(outer) == 1:
+            part = replace(part, value=rewrite(part.value, partial(self._pivoted, outer[0])))
         for access in accesses(part.value):
             if access.tensor not in self.states and not access.children:
                 self._arrange(access, outer, own)
         return replace(part, value=self._moved(part.value))
+
+    def _pivoted(self, index: Index, node: Expr) -> Expr:
+        """A bound divisor such as `A[i,i]` is looked up once, and not in every sweep."""
+        match node:
+            case Call(op=op, args=(top, Access() as pivot)) if op.name == "divide":
+                bound = pivot.tensor in self.estimates.fixed
+                searched = bound and pivot.sparse_depth and pivot.axes[0].level.kind.full
+                alone = all(loops == {index} for loops in pivot.loops) and not pivot.children
+                if searched and alone and not has_gaps(top):
+                    kept = whole_access(self.fresh(), family("dense", [0]), [index], pivot.gap)
+                    made = self.plan(Assignment(kept, pivot)).because("a divisor for each trip")
+                    self.estimates.inherit((State(kept, None),))
+                    self.route = self.route.then(made)
+                    return node.with_children((top, kept))
+        return node
 
     def _moved(self, expr: Expr) -> Expr:
         return rewrite(expr, lambda node: self.readers.get(node, node))

@@ -166,6 +166,7 @@ class Workspace(Enum):
     DENSE = "gathered in a dense workspace"
     GROUPED = "gathered in a dense workspace, whose flags are scanned by groups"
     FLAGGED = "gathered in a dense workspace, whose flags are all scanned"
+    UNFLAGGED = "gathered in a dense workspace, whose values are all scanned"
     HASHED = "gathered in a hashed workspace and sorted"
     SORTED = "collected and sorted"
 
@@ -190,6 +191,17 @@ class Bucket:
 
 
 @dataclass(frozen=True, slots=True)
+class Pipeline:
+    """Threads run chunks of a loop in order, each a little behind the one before."""
+
+    index: Index
+    pattern: Access  # a trip reads the rows that this has entries for
+    table: Access  # the chunks and what they wait for, as an earlier step has found them
+    gap: int  # the fewest trips in a chunk, and between two that conflict across a cut
+    stride: int  # trips between two reports of a chunk's progress
+
+
+@dataclass(frozen=True, slots=True)
 class Ordered:
     """A loop whose trips must run one after another. It skips those where `wanted` is absent."""
 
@@ -197,6 +209,7 @@ class Ordered:
     bounds: Bounds
     wanted: Expr
     body: tuple[Ordered | Nest, ...]
+    pipeline: Pipeline | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +219,11 @@ class InOrder:
     states: tuple[State, ...]
     body: tuple[Ordered | Nest, ...]
     in_place: bool = False  # the first state is its source, and no copy
+    inspects: Pipeline | None = None  # in place of a body: the one state is this one's table
+
+    @property
+    def pipelines(self) -> list[Pipeline]:
+        return [p.pipeline for p in self.body if isinstance(p, Ordered) and p.pipeline]
 
 
 Sink: TypeAlias = Place | Assemble | Bucket | InOrder

@@ -50,6 +50,7 @@ SIZING = (
     Rule(memory.in_place),
     Rule(accuracy.compensate),
     Rule(accuracy.flush),
+    Rule(memory.no_flags),
     Rule(threads.own_rows),
     Rule(threads.histograms),
     Rule(threads.private_copies),

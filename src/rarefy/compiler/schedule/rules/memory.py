@@ -11,6 +11,8 @@ from rarefy.compiler.algebra.expr import (
     accesses,
     walk,
 )
+from rarefy.compiler.algebra.extremes import selects
+from rarefy.compiler.algebra.operators import ADD
 from rarefy.compiler.algebra.support import EVERYWHERE, support
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price
@@ -39,6 +41,24 @@ def workspace(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         ):
             if not rounds or other.workspace.grows == sink.workspace.grows:
                 yield replace(nest, sink=other)
+
+
+def no_flags(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """For `topk` of crowded rows of sums: the sums themselves are scanned, and most passed over."""
+    sink, target = nest.sink, nest.target
+    floats = (
+        nest.combine is ADD
+        and not nest.compensated
+        and target.dtype.char in "fd"
+        and nest.vector_bytes
+    )
+    if (
+        isinstance(sink, Assemble)
+        and sink.prefix == len(target.axes) - 1
+        and floats
+        and selects(target)
+    ):
+        yield replace(nest, sink=Assemble(sink.prefix, Workspace.UNFLAGGED))
 
 
 def in_place(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
