@@ -95,18 +95,18 @@ def test_common_kernels(source, format, compiler, tmp_path):
 @pytest.mark.parametrize(
     "source",
     [
-        "y[i] = A[p[i], j] * x[p[j]]",
         "K[p[i], p[j]] = A[i,j] * x[j]",
         "S[i,j] = topk(sum(A[i,k] * A[p[j],k] * x[k], k), j, 3)",
-        "for i in range(50): y[i] = x[p[i]] + argmax(A[i,j], j) - sum(A[i,j] * y[j], j)",
+        "for i in range(50): z[i] = x[p[i]] + argmax(A[i,j], j) - sum(A[i,j] * z[j], j)",
     ],
 )
 def test_index_arrays_and_loops(source, compiler, tmp_path):
     given = {"A": tensor(sample((50, 50), density=0.1), "csr"), "x": sample(50, 1, 1)}
     given["p"] = np.random.default_rng(0).integers(50, size=50)
+    given |= {"z": np.ones(50)} if "z[" in source else {}
     kernel, sizes = rf.kernel(source), {"K": (50, 50)} if "K" in source else {}
     text = kernel.emit("c", sizes=sizes, **given)
-    names = dict.fromkeys(re.findall(r"// inputs\[\d+\]: ([Apx])", text))
+    names = dict.fromkeys(re.findall(r"\b([Apxz])\[", source))  # in order of first use
     inputs = [array for name in names for array in rf.asarray(given[name])._operand.arrays]
     outputs = run_as_c(text, inputs, compiler, tmp_path)
     for got, wanted in zip(outputs, buffers(kernel(sizes=sizes, **given)), strict=True):

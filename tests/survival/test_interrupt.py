@@ -10,7 +10,7 @@ LONG_KERNELS = {
     "sparse result": 'rf.compute("C[i,j] = A[i,j] * sum(sin(A[i,j] + x[k] * x[l]), k, l)", '
     'A=graph(), x=x, format="dcsr", prune=True)',
     "one loop": 'rf.compute("s = sum(sin(i), i)", sizes={"i": 2**50})',
-    "loop in order": 'rf.compute("for i in range(n): s += sin(s + i)", n=2**50)',
+    "loop in order": 'rf.compute("for i in range(n): y[0] += sin(y[0] + i)", y=x, n=2**50)',
 }
 
 
