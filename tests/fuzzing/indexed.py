@@ -121,6 +121,7 @@ def _scatter(rng, case):
             places.append((text, array[tuple(grids[d] for d in dims)].astype(int), side))
     texts, values, shape = zip(*places, strict=True)
     name = rng.choice(["", "", "+=", "max", "min"])
+    name = "" if name in ("max", "min") and len(plain) == len(own) else name  # nothing to reduce
     ufunc, start = np.add, np.zeros(shape, terms.dtype)
     if name in ("max", "min"):
         ufunc = getattr(np, f"{name}imum")

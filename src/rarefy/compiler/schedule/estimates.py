@@ -57,7 +57,8 @@ class Estimates:
         return (size.symbol, block) in self.multiples if size.symbol else size.fixed % block == 0
 
     def entries(self, access: Access) -> float:
-        return max(self.counts[access.tensor][-1], 1.0) if access.axes else 1.0
+        # A diagonal has an axis and no levels.
+        return max((1.0, *self.counts[access.tensor][-1:])) if access.axes else 1.0
 
     def blocks(self, access: Access) -> float:
         """The number of positions in the last sparse level."""

@@ -62,6 +62,10 @@ def private_copies(nest: Nest, cost: Price, setting: Setting) -> Iterator[tuple[
         return  # which spares planning a step that could not pay
     copies = replace(nest.target, tensor=(name := nest.target.tensor + "p"))
     private = replace(nest, target=copies, sink=Place(memory=Memory.PRIVATE))
+    if fetching := [loop for loop in nest.all_loops() if loop.fetches]:  # the result is not there
+        kept = (tuple(f for f in loop.fetches if f.rows != nest.target) for loop in fetching)
+        wishes = (replace(loop, fetches=f) for loop, f in zip(fetching, kept, strict=True))
+        private = grown(private, setting.target, *wishes)
     for first in _split(private, cost, setting):
         # The copies are flat here, so that the padding of blocks is combined like all else.
         chunk = Index(f"{name}c", "chunk", Size(chunk_count(name)))
