@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,8 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.algebra.extremes import FIRST
 from rarefy.compiler.algebra.operators import Operator
 from rarefy.compiler.algebra.support import identity, leaves, support
-from rarefy.compiler.lower.arithmetic import apply, compensated
+from rarefy.compiler.lower.arithmetic import apply
+from rarefy.compiler.lower.blocks import Blocks
 from rarefy.compiler.lower.scope import Scope
 from rarefy.compiler.schedule.tree import Branch
 from rarefy.loops import numbers
@@ -26,7 +26,6 @@ from rarefy.loops.values import (
     TRUE,
     Value,
     any_lane,
-    const,
     lanes_of,
     splat,
 )
@@ -58,7 +57,7 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
 
     spare = range(branch.accumulators - 1)
     turns = [by_parts(lambda part: code.variable("total", part), total) for _ in spare]
-    blocks = _Blocks(writer, branch) if branch.block else None
+    blocks = Blocks(writer.phase, branch) if branch.block else None
 
     def visit(inner: Scope) -> None:
         item, in_lanes = writer.evaluate(inner, fold.body), inner.vector != scope.vector
@@ -72,8 +71,10 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
                 numbers.assign(code, variable, value)
         code.set(found, found | (present if varied else any_lane(present)))
         used.add(in_lanes)
-        if blocks and (inner.repeats or len(branch.loops) > 1):
-            blocks.count([running, *turns])
+        if blocks:
+            blocks.watch(running, turns)
+            if not inner.in_strips:
+                blocks.count(1)
         if dtype == BOOL and isinstance(running, Value) and op.annihilator(dtype) is not None:
             with code.when(running.eq(op.annihilator(dtype)) if running.type.lanes == 1 else FALSE):
                 code.leave(decided)
@@ -83,7 +84,7 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
 
     used: set[bool] = set()
     with code.block("decided") as decided:
-        writer.run(scope, branch.loops, fold.body, visit, guarded=False)
+        writer.run(scope._replace(blocks=blocks), branch.loops, fold.body, visit, guarded=False)
     if blocks:
         blocks.finish()
     result = reduce(partial(apply, op, dtype), turns, rest)
@@ -98,46 +99,6 @@ def _rises(branch: Branch) -> bool:
     order = tuple(loop.index for loop in branch.loops)
     coordinate = branch.fold.body.children[-1]
     return isinstance(coordinate, Coordinate) and coordinate.subscript.indices == order
-
-
-class _Blocks:
-    """Moves a sum's running totals into compensated ones, every so many trips.
-
-    A sum that ends within its first block has only counted. All else is out of its way.
-    """
-
-    def __init__(self, writer: NestWriter, branch: Branch) -> None:
-        self.phase, self.code, self.dtype = writer.phase, writer.code, branch.fold.dtype
-        self.length = 1 << (branch.block * branch.accumulators - 1).bit_length()
-        self.trips = self.code.variable("trips", 0)
-        self.outer: dict[Number, tuple[Number, Number]] = {}  # for each running total
-
-    def count(self, totals: list[Number]) -> None:
-        code, running = self.code, totals[0]
-        if running not in self.outer:
-            with self.phase.prologue:
-                self.outer[running] = self._zero("blocks", running), self._zero("lost", running)
-        code.set(self.trips, self.trips + 1)
-        with code.when((self.trips & self.length - 1).eq(0), rare=True):
-            block = reduce(partial(by_parts, operator.add), totals)
-            sums = compensated(code, block, *self.outer[running])
-            for variable, value in zip(self.outer[running], sums, strict=True):
-                numbers.assign(code, variable, value)
-            self._clear(totals)
-
-    def finish(self) -> None:
-        with self.code.when(self.trips >= self.length, rare=True):
-            for running, (total, lost) in self.outer.items():
-                whole = by_parts(lambda r, t, l: r - l + t, running, total, lost)
-                numbers.assign(self.code, running, whole)
-                self._clear([total, lost])
-
-    def _zero(self, name: str, like: Number) -> Number:
-        return by_parts(lambda part: self.code.variable(name, const(part.type, 0)), like)
-
-    def _clear(self, variables: list[Number]) -> None:
-        for variable in variables:
-            numbers.assign(self.code, variable, numbers.constant(self.dtype, 0))
 
 
 def _across_lanes(code: Builder, op: Operator, dtype: DType, vector: Number) -> Number:

@@ -117,4 +117,4 @@ class LoopWriter:
         scope = self.scope.bind(self.i, value, places)
         moved = {a: locate(self.phase, scope, a, scope.place(a), inside=True) for a in self.inside}
         vector = self.i if value.type.lanes > 1 else scope.vector
-        return scope._replace(places=scope.places | moved, vector=vector, repeats=True)
+        return scope._replace(places=scope.places | moved, vector=vector, in_strips=False)

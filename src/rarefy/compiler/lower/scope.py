@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Expr, Index
+from rarefy.compiler.lower.blocks import Blocks
 from rarefy.compiler.schedule.tree import Branch
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.numbers import Number
@@ -44,7 +45,8 @@ class Scope(NamedTuple):
     vector: Index | None = None
     tail: Value = TRUE  # the lanes that count
     readable: Value = TRUE  # the lanes that may touch memory
-    repeats: bool = True  # false in a trip that its loop makes only once, such as the last
+    blocks: Blocks | None = None  # of the long sum that the loops are adding up
+    in_strips: bool = False  # the last loop ends that sum's blocks, so its trips need not count
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
 
     # Where this chunk's results end, if a vector may write past the end of a segment.

@@ -81,7 +81,7 @@ def _parts(writer: NestWriter, parts: tuple[Ordered | Nest, ...], scope: Scope) 
             _sweep(writer, part, scope, _span(writer.phase, part, scope))
         else:
             with writer.phase.within(part):
-                start = scope._replace(branches=part.branches, repeats=True)
+                start = scope._replace(branches=part.branches, in_strips=False)
                 writer.run(start, part.loops, part.body, partial(_store, writer, part))
 
 

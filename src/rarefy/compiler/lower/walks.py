@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
 from rarefy.compiler.algebra.expr import Access
+from rarefy.compiler.lower.blocks import Blocks
 from rarefy.compiler.lower.cursors import END, reach_of
 from rarefy.compiler.lower.loop import Body, LoopWriter
 from rarefy.compiler.lower.routines.search import gallop
@@ -29,10 +33,19 @@ def counted(loop: LoopWriter, body: Body) -> None:
     whole = (
         stop if lanes == 1 else code.let("whole", start + floor_divide(stop - start, lanes) * lanes)
     )
-    with code.loop(loop.i.name, start, whole, lanes, unrolled=short) as value:
-        body(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
-    left = known(stop - whole)
-    if lanes == 1 or (left is not None and left <= 0):
+    with _tallied(loop, Span(start, stop), body) as trip:
+        with (
+            _strips(loop, Span(start, whole)) as strip,
+            code.loop(loop.i.name, *strip, lanes, unrolled=short) as value,
+        ):
+            trip(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
+        if lanes > 1:
+            _last_lanes(loop, whole, trip)
+
+
+def _last_lanes(loop: LoopWriter, whole: Value, body: Body) -> None:
+    code, lanes, start, stop = loop.code, loop.lanes, loop.start, loop.stop
+    if (left := known(stop - whole)) is not None and left <= 0:
         return
     # A fold's accumulator has a fixed number of lanes, but a result's loop can end in fewer.
     # Always a power of two: LLVM would carry any other vector around a loop as scalars.
@@ -42,10 +55,16 @@ def counted(loop: LoopWriter, body: Body) -> None:
     with code.when((whole < stop) & (start < stop)):
         tail = TRUE if left == lanes else loop.tail(stop - whole, lanes)
         scope = loop.enter(ramp(whole, 1, lanes), {})
-        body(scope._replace(tail=tail, readable=tail, repeats=False))
+        body(scope._replace(tail=tail, readable=tail))
 
 
 def walked(loop: LoopWriter, access: Access, span: Span, body: Body) -> None:
+    # A walk that may stop early does not know its trips ahead.
+    with _tallied(loop, span, body) if loop.covered(access) else nullcontext(body) as trip:
+        _walk(loop, access, span, trip)
+
+
+def _walk(loop: LoopWriter, access: Access, span: Span, body: Body) -> None:
     code, coordinates, (first, stop) = loop.code, loop.coordinates(access), span
     reach, covered = reach_of(loop.phase, loop.scope, access, loop.i), loop.covered(access)
     find, run = loop.loop.find, loop.loop.run
@@ -64,21 +83,25 @@ def walked(loop: LoopWriter, access: Access, span: Span, body: Body) -> None:
     elif loop.lanes > 1:
         first = _in_lanes(loop, access, span, body)
 
-    def step(at: Value, repeats: bool) -> None:
+    def step(at: Value) -> None:
         distance = index(coordinates[at]) - reach.low
         value = code.let(loop.i.name, floor_divide(distance, reach.step))
         with code.when(FALSE if covered else value >= loop.stop):
             code.leave(done)
         with code.when(TRUE if reach.step == 1 else (value * reach.step).eq(distance)):
-            body(loop.enter(value, loop.at(access, at))._replace(repeats=repeats))
+            body(loop.enter(value, loop.at(access, at)))
 
     with code.block("done") as done:
         for n in range(peeled):
             with code.when(stop - first <= n):
                 code.leave(done)
-            step(code.let("p", first + n), False)
-        with code.loop("p", first + peeled, stop) as at:
-            step(at, loop.lanes == 1)
+            step(code.let("p", first + n))
+        rest = Span(first + peeled, stop)
+        with (
+            _strips(loop, rest) if covered and loop.lanes == 1 else nullcontext(rest) as strip,
+            code.loop("p", *strip) as at,
+        ):
+            step(at)
 
 
 def _in_lanes(loop: LoopWriter, access: Access, span: Span, body: Body) -> Value:
@@ -94,18 +117,40 @@ def _in_lanes(loop: LoopWriter, access: Access, span: Span, body: Body) -> Value
             end = phase.descendants(access, 0, ROOT).stop
     last = code.let("last", end - lanes)
 
-    def step(start: Value, tail: Value, repeats: bool) -> None:
+    def step(start: Value, tail: Value) -> None:
         value = code.let(
             loop.i.name, from_lanes(index(coordinates[start + n]) for n in range(lanes))
         )
         scope = loop.enter(value, loop.at(access, ramp(start, 1, lanes)))
-        body(scope._replace(tail=tail, repeats=repeats))
+        body(scope._replace(tail=tail))
 
     start = code.variable("p", span.start)
-    with code.repeat(start + lanes < span.stop):
-        step(code.let("p", start), TRUE, True)
+    with (
+        _strips(loop, Span(span.start, span.stop - lanes)) as strip,
+        code.repeat(start < strip.stop),
+    ):
+        step(code.let("p", start), TRUE)
         code.set(start, start + lanes)
     with code.when(start <= last):
-        step(code.let("p", start), TRUE if stores else loop.tail(span.stop - start, lanes), False)
+        step(code.let("p", start), TRUE if stores else loop.tail(span.stop - start, lanes))
         code.set(start, span.stop)
     return start
+
+
+def _blocks(loop: LoopWriter) -> Blocks | None:
+    blocks = loop.scope.blocks
+    return blocks if blocks and blocks.innermost is loop.loop else None
+
+
+def _strips(loop: LoopWriter, span: Span) -> AbstractContextManager[Span]:
+    return blocks.strips(span, loop.lanes) if (blocks := _blocks(loop)) else nullcontext(span)
+
+
+@contextmanager
+def _tallied(loop: LoopWriter, span: Span, body: Body) -> Iterator[Body]:
+    """Counts all the trips of a long sum's loop at once. Gives the body to call in their place."""
+    if (blocks := _blocks(loop)) is None:
+        yield body
+    else:
+        yield lambda scope: body(scope._replace(in_strips=True))
+        blocks.passed(floor_divide(span.stop - span.start + (loop.lanes - 1), loop.lanes))
