@@ -46,10 +46,7 @@ class Cell(NamedTuple):
 
 
 def rounded(count: int) -> int:
-    """To the middle of its range between powers of two: 5 to 8 give 6.
-
-    It needs as many bits as the count does, so it may decide a type.
-    """
+    """To the middle of its range between powers of two: 5 to 8 give 6."""
     return 3 << (count - 1).bit_length() - 2 if count > 2 else count
 
 

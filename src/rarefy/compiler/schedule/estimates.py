@@ -22,7 +22,7 @@ from rarefy.formats.kinds import INDEXED
 @dataclass(frozen=True)
 class Estimates:
     target: Target
-    bounds: dict[str, int]  # for each symbol, a number that is no smaller
+    bounds: dict[str, int]  # for each symbol, a number with as many bits as its own
     multiples: frozenset[tuple[str, int]]  # the symbols that each block size divides
     counts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # positions in each level
 
@@ -46,6 +46,12 @@ class Estimates:
 
     def size(self, size: Size) -> float:
         return float(max(size.value(self.bounds), 1))
+
+    def largest(self, size: Size) -> int:
+        """The most that it can be in this cell. This decides how many bits its coordinates get."""
+        if size.symbol is None:
+            return max(size.fixed, 1)
+        return size.value({size.symbol: 1 << max(self.bounds[size.symbol] - 1, 0).bit_length()})
 
     def extent(self, index: Index) -> float:
         return self.size(index.extent)

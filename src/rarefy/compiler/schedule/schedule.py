@@ -67,7 +67,7 @@ def _typed(nest: Nest, types: dict[str, DType], estimates: Estimates, options: O
         for depth, axis in enumerate(target.axes):
             own = {
                 "pos": INT64 if options.wide else INT32,
-                "crd": index_type(int(estimates.size(axis.size))),
+                "crd": index_type(estimates.largest(axis.size)),
             }
             for part, dtype in own.items():
                 shared = types.get(buffer_name(pattern.tensor, part, depth)) if pattern else None

@@ -11,7 +11,7 @@ from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.ordering import Order, Setting
 from rarefy.compiler.schedule.tree import Assemble, Bucket, Nest, Place, Sink, Table, Workspace
 
-_PACKED = 2**62  # keys that fit one word
+_KEY_BITS = 62  # that fit one word
 _BROKEN = 1e250  # more than any legal tree costs
 
 
@@ -153,7 +153,7 @@ class SinkChooser:
             return cost
         slots, batch = self._slots(sink.prefix), self._batch(order, sink.prefix)
         if sink.workspace.grows:
-            return _BROKEN if sink.packed and slots > _PACKED else cost
+            return _BROKEN if sink.packed and not self._packs(sink.prefix) else cost
         if slots * self._block() > target.never_dense:
             return _BROKEN
         cost += target.clear * slots * self._block()
@@ -172,7 +172,11 @@ class SinkChooser:
 
     def _listed(self, prefix: int, repeats: bool) -> Assemble:
         kind = Workspace.HASHED if repeats or self._block() > 1 else Workspace.SORTED
-        return Assemble(prefix, kind, self._slots(prefix) <= _PACKED)
+        return Assemble(prefix, kind, self._packs(prefix))
+
+    def _packs(self, prefix: int) -> bool:
+        inner = self.result.axes[prefix : self.result.sparse_depth]
+        return sum((self.estimates.largest(a.size) - 1).bit_length() for a in inner) <= _KEY_BITS
 
     def _dense(self, prefix: int) -> list[Assemble]:
         scanned = (Workspace.FLAGGED, Workspace.GROUPED) if self.options.vector_width != 1 else ()
