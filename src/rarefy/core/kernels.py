@@ -203,18 +203,20 @@ class _BoundKernel(Kernel):
             dispatcher(free._program, free._request, settings).sibling(), name=free._name
         )
         self._free, self._fixed_sizes, self._fixed = free, sizes, fixed
+        # It takes every operand, so a trace or a lazy graph can call it again with those it got.
+        self._whole = Kernel(self._dispatcher, name=free._name)
 
     def __call__(self, /, sizes: Sizes = None, **operands: Any) -> Any:
-        return super().__call__(self._with_sizes(sizes), **self._with_operands(operands))
+        return self._whole(self._with_sizes(sizes), **self._with_operands(operands))
 
     def bind(self, /, sizes: Sizes = None, **operands: Any) -> Kernel:
         return self._free.bind(self._with_sizes(sizes), **self._with_operands(operands))
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
-        return super().explain(self._with_sizes(sizes), **self._with_operands(operands))
+        return self._whole.explain(self._with_sizes(sizes), **self._with_operands(operands))
 
     def emit(self, /, language: str, sizes: Sizes = None, **operands: Any) -> str:
-        return super().emit(language, self._with_sizes(sizes), **self._with_operands(operands))
+        return self._whole.emit(language, self._with_sizes(sizes), **self._with_operands(operands))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.methodcaller("bind", self._fixed_sizes, **self._fixed), (self._free,)
@@ -238,6 +240,8 @@ class _BoundKernel(Kernel):
 def _run(
     binding: Binding, arrays: list[Array], taken: Sequence[Operand], given: dict[str, Any]
 ) -> Any:
+    if binding.problem.conditions:
+        binding = binding.for_scalars(arrays, taken)
     if binding.is_plain:
         return binding.array(arrays, taken)
     outputs = binding.problem.outputs

@@ -74,6 +74,13 @@ class Binding:
         self._only: _Fitted | None = None  # if the data has no say in the plan
         self.shortcut: Callable[[list[Array]], Array] | None = None
 
+    def for_scalars(self, arrays: list[Array], operands: Sequence[Operand]) -> Binding:
+        """This one, unless the scalars decide other fill values, and perhaps another format."""
+        plans, problem = self._plans, self.problem
+        if problem.conditions and (answers := plans.answers(arrays, problem)) != plans.expected:
+            return self._other(answers, self._job, operands).for_scalars(arrays, operands)
+        return self
+
     def run(
         self, arrays: list[Array], operands: Sequence[Operand], in_place: bool = False
     ) -> list[Storage]:
@@ -87,7 +94,7 @@ class Binding:
         return storages
 
     def array(self, arrays: list[Array], operands: Sequence[Operand]) -> Any:
-        """The result, if `is_plain`."""
+        """The result, if this is the binding `for_scalars`, and `is_plain`."""
         binding, _, buffers = self._compute(arrays, operands, False)
         values, shape = buffers[binding._plans.result], binding.problem.outputs[-1].shape
         return values if len(shape) == 1 else values.reshape(shape)[()]
@@ -100,6 +107,8 @@ class Binding:
     def planned(self, operands: Sequence[Operand], exact: bool = False) -> Planned:
         """What a call would run. An `exact` plan is for these very sizes, and any patterns."""
         arrays = [array for operand in operands for array in operand.arrays]
+        if (other := self.for_scalars(arrays, operands)) is not self:
+            return other.planned(operands, exact)
         cell = self._cell if exact else self._cell._replace(twins=self._twins.among(arrays))
         steps = Needs.SAMPLES if exact else self._plans.steps(cell, None)
         if isinstance(steps, Needs):
@@ -113,8 +122,8 @@ class Binding:
         self, arrays: list[Array], operands: Sequence[Operand], in_place: bool
     ) -> tuple[Binding, Executable, Buffers]:
         plans, problem = self._plans, self.problem
-        if problem.conditions and (answers := plans.answers(arrays, problem)) != plans.expected:
-            return self._other(answers, self._job, operands)._compute(arrays, operands, in_place)
+        if problem.conditions and (other := self.for_scalars(arrays, operands)) is not self:
+            return other._compute(arrays, operands, in_place)
         fitted = self._only or self._choose(arrays, operands)
         if (executable := fitted.plan.repeat()) is not fitted.executable:
             fitted.fit(executable, plans, problem)

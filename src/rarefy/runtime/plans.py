@@ -142,10 +142,11 @@ class Plans:
 
     def roles(self, executable: Executable) -> list[tuple[Runnable, bool, int | None]]:
         """Each step, whether bound operands decide it, and the operand that it only guards."""
-        if executable not in self._roles:
+        if (roles := self._roles.get(executable)) is None:
             facts = self._invariant(executable), self._guarded(executable)
-            _remember(self._roles, executable, list(zip(executable.steps, *facts, strict=True)))
-        return self._roles[executable]
+            roles = list(zip(executable.steps, *facts, strict=True))
+            _remember(self._roles, executable, roles)
+        return roles
 
     def _invariant(self, executable: Executable) -> list[bool]:
         if not self.options.bound:
@@ -232,11 +233,12 @@ class Plans:
         )
 
     def _recall(self, guess: Cell, search: Callable[[], Any]) -> Any:
-        if guess not in self._searches:
+        if (found := self._searches.get(guess)) is None:
             sizes = "its own sizes" if guess.segments else "nominal sizes"
             key, what = store.key_of(self._key, "search", guess), f"search for {self._name}"
-            _remember(self._searches, guess, store.recalled(key, what, search, f", at {sizes}"))
-        return self._searches[guess]
+            found = store.recalled(key, what, search, f", at {sizes}")
+            _remember(self._searches, guess, found)
+        return found
 
     def _found(self, cell: Cell, needs: Needs | None) -> Executable | Needs:
         if (found := self._cells.get((cell, needs))) is None:
