@@ -38,6 +38,9 @@ def main(name="sentence-transformers/all-MiniLM-L6-v2"):
             tokens = torch.randint(dense.config.vocab_size, (1, length))
             wanted, found = (model(tokens).last_hidden_state for model in (dense, sparse))
             torch.testing.assert_close(found, wanted, rtol=1e-3, atol=1e-4)
+            # A kernel gets its best code only once it has run for a while.
+            for _ in range(40):
+                sparse(tokens)
             rounds = [[median_seconds(m, tokens) for m in (dense, sparse)] for _ in range(3)]
             before, after = (1e3 * min(times) for times in zip(*rounds, strict=True))
             error = (found - wanted).abs().max()

@@ -12,7 +12,7 @@ import rarefy as rf
 GRID, CLASSES = 64, 3
 
 
-def scenes(batch=2, count=3000):
+def scenes(count, batch=2):
     """Voxels whose one feature is 1, so that only their shape can tell them apart, and labels."""
     parts = []
     for scene in range(batch):
@@ -50,19 +50,19 @@ class UNet(nn.Module):
         return self.head(torch.cat([y.features, skip.features], 1))
 
 
-def main(steps=40):
+def main(steps=40, count=3000):
     torch.manual_seed(0)
     model = UNet()
     optimiser = torch.optim.Adam(model.parameters(), 0.02)
     for step in range(steps):
-        x, labels = scenes()
+        x, labels = scenes(count)
         loss = F.cross_entropy(model(x), labels)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         if step % 10 == 0:
             print(f"step {step}: {len(labels):,} voxels, loss {loss.item():.3f}")
-    x, labels = scenes()
+    x, labels = scenes(count)
     accuracy = (model.eval()(x).argmax(1) == labels).float().mean().item()
     print(f"{accuracy:.1%} of a new scene's voxels are labelled right")
     return accuracy

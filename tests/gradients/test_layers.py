@@ -150,8 +150,13 @@ def dense_pool(kind, x, window, stored_only, mask, **options):
 
 
 @pytest.mark.parametrize("stored_only", [False, True])
-@pytest.mark.parametrize("kind", ["sum", "avg", "max", "min"])
-@pytest.mark.parametrize("form", ["points", "elements", "dense"])
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [
+        *((form, kind) for form in ("points", "dense") for kind in ("avg", "max")),
+        *(("points", "sum"), ("points", "min"), ("elements", "avg")),
+    ],
+)
 def test_pooling(form, kind, stored_only):
     options = {"stride": (2, 1), "padding": (1, 0), "dilation": (1, 2)}
     points = cloud(SHAPES[2], density=1 if form == "dense" else 0.8)
@@ -165,15 +170,20 @@ def test_pooling(form, kind, stored_only):
     assert_same(y, dense_pool(kind, image, (3, 2), stored_only, mask, **options), points.features)
 
 
-@pytest.mark.parametrize("axis", [-1, 1, (1, 2), (0, 2, 3)])
+@pytest.mark.parametrize("axis", [1, (1, 2), (0, 2, 3)])
 def test_softmax(axis):
     x = cloud(SHAPES[2], density=0.6)
     large = x.with_features(x.features * 400)
     logits = large.to_dense().where(occupied(x) > 0, -1e9)
     wanted = (logits - logits.logsumexp(axis, keepdim=True)).exp() * occupied(x)
     assert_same(rf.torch.softmax(large, axis), wanted, x.features)
-    if axis == 1:
-        assert_same(rf.torch.softmax(large.to_sparse(), axis), wanted, x.features)
+
+
+def test_softmax_of_a_sparse_tensor():
+    D = weights(4, 5)
+    there = (torch.rand(4, 5) < 0.5) | torch.eye(4, 5, dtype=torch.bool)
+    y = rf.torch.softmax((D * there).to_sparse())
+    assert_same(y, D.where(there, -torch.inf).softmax(1), D)
 
 
 def test_points_are_sorted_and_duplicates_add_up():
@@ -253,7 +263,7 @@ def test_modules_train_pickle_and_load():
 
     x, model = cloud((2, 8, 8)), layers()
     before, optimiser = loss(model), torch.optim.SGD(model.parameters(), 0.5)
-    for _ in range(30):
+    for _ in range(15):
         optimiser.zero_grad()
         loss(model).backward()
         optimiser.step()

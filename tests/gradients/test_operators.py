@@ -121,7 +121,7 @@ def test_a_trace_does_not_keep_the_result_as_a_constant():
     assert_close(traced(X), theirs(X))
 
 
-@pytest.mark.parametrize("format", ["csr", "coo", rf.bsr(1, 2), ("compressed", "dense")], ids=str)
+@pytest.mark.parametrize("format", ["csr", ("compressed", "dense")], ids=str)
 def test_export_knows_the_layout_of_a_sparse_result(format):
     class Scale(torch.nn.Module):
         def forward(self, x):

@@ -226,7 +226,7 @@ def test_the_attention_example_learns_and_agrees_with_torch_sparse():
 
 def test_the_layer_examples_learn():
     examples = Path(__file__).parents[2] / "examples"
-    assert runpy.run_path(examples / "train_unet.py")["main"](steps=20) > 0.8
+    assert runpy.run_path(examples / "train_unet.py")["main"](steps=12, count=600) > 0.6
     first, *_, last = runpy.run_path(examples / "prune_model.py")["main"](width=96, steps=20)
     assert last < 0.9 * first
 

@@ -10,6 +10,7 @@ from rarefy.nn._transposed import transposed_window
 from rarefy.nn._windows import Numbers, Window
 from rarefy.torch._images import as_image, as_points, as_result, as_weights, shape_of
 from rarefy.torch._kernels import compute
+from rarefy.torch._operands import densified
 from rarefy.torch._points import Points
 from rarefy.torch._products import product
 from rarefy.torch._tracing import untraced
@@ -69,7 +70,7 @@ def _dense_conv(x: Any, w: Any, window: Window, groups: int) -> Any:
         source = f"y[n,{sites},f] = x[n,{reads},c] * w[{taps},c,f]"
         return compute(source, sizes=window.sizes, format="dense", x=x, w=w)
     source = f"y[n,{sites},g,f] = x[n,{reads},g,c] * w[{taps},c,g,f]"
-    x, w = _split(x, groups), _split(w.to_dense(), groups)
+    x, w = _split(x, groups), _split(densified(w), groups)
     return compute(source, sizes=window.sizes, format="dense", x=x, w=w).flatten(-2)
 
 

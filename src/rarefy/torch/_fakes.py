@@ -41,7 +41,7 @@ def fake_results(decoded: Decoded) -> list[Any]:
 
 
 def _result(decoded: Decoded, leading: list[Any]) -> Any:
-    sizes = {}
+    sizes: dict[str, Any] = {}
     for name, size in decoded.sizes.items():
         is_shape = name not in decoded.definition.plain._indices
         size = (size,) if is_shape and not isinstance(size, tuple) else size

@@ -8,7 +8,7 @@ from rarefy.compiler.notation.stages import Shape
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, at_rank, is_dense
 from rarefy.torch._kernels import compute
-from rarefy.torch._operands import torch
+from rarefy.torch._operands import densified, torch
 from rarefy.torch._points import Points, as_tensor
 from rarefy.torch._tracing import untraced
 
@@ -67,7 +67,7 @@ def as_result(result: Any, x: Any, format: Spelling | None) -> Any:
         return result.to_sparse() if unwraps else result
     rank = len(shape_of(result))
     if is_dense(at_rank(format, rank)):
-        return result.to_dense()
+        return result.to_dense() if isinstance(result, Points) else densified(result)
     tensor = result.to_sparse() if isinstance(result, Points) else result
     indices = ",".join([f"d{dim}" for dim in range(rank)])
     return compute(f"y[{indices}] = x[{indices}]", format=format, x=tensor)

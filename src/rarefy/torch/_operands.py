@@ -120,6 +120,11 @@ def taken(name: str, value: Any) -> Any:
         raise type(error)(f"operand {name}: {error}") from None
 
 
+def densified(tensor: Any) -> Any:
+    """Under torch.func, some releases of PyTorch fail on `to_dense` of a dense tensor."""
+    return tensor if tensor.layout is torch.strided else tensor.to_dense()
+
+
 def given(name: str, result: Any) -> Any:
     """A kernel's result, in the same layout if PyTorch has it, and otherwise in COO."""
     if type(result) is np.ndarray and result.dtype.kind != "V":

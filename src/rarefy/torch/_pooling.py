@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.array.axes import some_axes
+from rarefy.array.axes import one_axis, some_axes
 from rarefy.array.methods import Axes
 from rarefy.base.errors import KindError
 from rarefy.formats.format import Spelling
@@ -126,7 +126,8 @@ def softmax(x: Any, axis: Axes = -1) -> Any:
     values, rank = x.features if isinstance(x, Points) else x, len(shape_of(x))
     if values.is_complex():
         raise KindError(f"softmax is not defined for {values.dtype}")
-    axes = some_axes(axis, rank)
+    # torch.compile can follow the first of these.
+    axes = (one_axis(axis, rank),) if type(axis) is int else some_axes(axis, rank)
     if isinstance(x, Points):
         return x.with_features(_softmax_of_sites(x, axes))
     indices = [f"d{dim}" for dim in range(rank)]

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from rarefy.torch._kernels import kernel
-from rarefy.torch._operands import torch
+from rarefy.torch._operands import densified, torch
 from rarefy.torch._pairs import BLOCK, Pairs
 
 _FORWARD = "y[b,row[e],{g}f] = holds[b,e] * x[source[e],{g}c] * w[tap[e],{g}c,f]"
@@ -30,7 +30,7 @@ _GRADIENTS = {
 def product(pairs: Pairs, features: Any, w: Any, groups: int) -> Any:
     """`features` is (sites, in), and `w` is (*window, in / groups, out)."""
     dtype = torch.promote_types(features.dtype, w.dtype)
-    x, w = features.to(dtype), w.to_dense().flatten(0, -3).to(dtype)
+    x, w = features.to(dtype), densified(w).flatten(0, -3).to(dtype)
     if groups == 1:
         return _Forward.apply(pairs, x, w)
     w = w.unflatten(2, (groups, w.shape[2] // groups)).transpose(1, 2)
@@ -61,7 +61,7 @@ class _Forward(_Bilinear):
             context.saved_tensors,
             context.needs_input_grad,
         )
-        y = y.to_dense().contiguous()
+        y = densified(y).contiguous()
         return (
             None,
             _Forward.apply(pairs.reversed, y, w.mH) if by_x else None,

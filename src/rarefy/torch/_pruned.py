@@ -20,7 +20,9 @@ _FEW = 16  # tokens, which would not fill the usual vectors
 # The blocks that are worth a format, best first. Their elements share one coordinate.
 _BLOCKS = (16, 16), (4, 4), (1, 16), (1, 4)
 _BUFFERS = "positions", "coordinates"
-_views: WeakKeyDictionary[Any, tuple[Any, Any, Any]] = WeakKeyDictionary()  # by layer
+_views: WeakKeyDictionary[Any, tuple[Any, dict[str, Any] | None, Any]] = (
+    WeakKeyDictionary()
+)  # by layer
 
 
 def _product(biased: bool, few: bool, reads: str = "t,i", writes: str = "t,o") -> Kernel:
@@ -76,12 +78,12 @@ class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
         if (weight := state.get(f"{prefix}weight")) is not None and weight.shape == self.shape:
             del state[f"{prefix}weight"]
             state.update({prefix + name: v for name, v in _entries(weight, weight != 0).items()})
-        given = [state.get(prefix + name) for name in ("values", *_BUFFERS)]
-        if all(isinstance(tensor, torch.Tensor) for tensor in given):
-            _check_fit(self.shape, *given)
-            if self.values.shape != given[0].shape:
-                self.values.data, self.values.grad = self.values.new_empty(given[0].shape), None
-            for name, buffer in zip(_BUFFERS, given[1:], strict=True):
+        loaded: list[Any] = [state.get(prefix + name) for name in ("values", *_BUFFERS)]
+        if all(isinstance(tensor, torch.Tensor) for tensor in loaded):
+            _check_fit(self.shape, *loaded)
+            if self.values.shape != loaded[0].shape:
+                self.values.data, self.values.grad = self.values.new_empty(loaded[0].shape), None
+            for name, buffer in zip(_BUFFERS, loaded[1:], strict=True):
                 setattr(self, name, torch.empty_like(buffer))
         super()._load_from_state_dict(state, prefix, *rest)
 
@@ -194,9 +196,11 @@ class Linear(Pruned):
 
     def _infer(self, x: Any, weights: dict[str, Any]) -> Any:
         """Vectors run over the tokens, so each side that has its tokens last spares a transpose."""
-        tokens = len(x)
-        takes = tokens > 1 and type(x) is np.ndarray and x.flags.f_contiguous
-        gives = tokens > 1 and self._feeds_sparse_layer
+        if (tokens := len(x)) == 1:
+            return _kept_product("b" in weights, True, "i", "o")._definition.plain(
+                x=x[0], **weights
+            )
+        takes, gives = type(x) is np.ndarray and x.flags.f_contiguous, self._feeds_sparse_layer
         reads, writes = "i,t" if takes else "t,i", "o,t" if gives else "t,o"
         product = _kept_product("b" in weights, tokens <= _FEW, reads, writes)._definition.plain
         y = product(x=x.T if takes else x, **weights)

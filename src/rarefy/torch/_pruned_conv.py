@@ -58,7 +58,8 @@ class PrunedConv(Pruned):
 
     def _shifted(self, x: Any) -> Any:
         """A stride of `s` deals a side into `s` phases, in each of which the stride is 1."""
-        outputs, spans, extra = [], [], []
+        outputs, spans = [], []
+        extra: list[int] = []
         sides = zip(x.shape[2:], self.kernel_size, self.stride, self.dilation, strict=True)
         for length, window, stride, dilation in sides:
             if (reach := dilation * (window - 1) + 1) > length:
