@@ -21,6 +21,12 @@ def test_rows_of_every_length_around_a_vector(oracle, format):
         assert A[key].nnz == np.count_nonzero(dense[key])
 
 
+@pytest.mark.parametrize("format", ["csr", "dcsr"])
+def test_a_diagonal_is_searched_one_row_at_a_time(oracle, format):
+    A = rf.random((300, 300), 0.1, format, rng=0)
+    oracle.same(A.diagonal(), A.to_numpy().diagonal())
+
+
 def test_a_gather_in_order_needs_no_workspace():
     T = rf.random((50, 50, 50), 0.1, "csf", rng=0)
     plan = rf.kernel("B[k,j,l] = T[p[k],j,l]", format="csf").explain(T=T, p=np.arange(20))

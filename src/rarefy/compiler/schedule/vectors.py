@@ -160,6 +160,8 @@ def appended_lanes(nest: Nest, options: Options) -> int:
     own = [access.axes[-1] for access in (target, walked)]
     if walked.raw or any(a.subscript.bare != last.index or a.level.kind.continues for a in own):
         return 1
+    if any(last.index in loops for loops in (*walked.loops[:-1], *target.loops[:-1])):
+        return 1  # as in `A[i,i]`, the loop walks an earlier level
     rest = replaced(nest.body, {walked: Coordinate(walked.dtype, Affine.of(last.index))})
     plain = not (own[1].level.kind.full or last.branches or nest.combine)
     if not plain or support(nest.body) != walked or not can_vectorize(rest, last.index):
