@@ -1,12 +1,16 @@
 """Loops in order, against the same loops in Python over dense arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import rarefy as rf
 from core.support import close, dense, entries, refused, same, sample
+from core.test_plan_once import fresh
 from rarefy.base import limits
+from rarefy.runtime import host
 
 MATRICES = ["dense", "csr", "csc", "coo", "dcsr", rf.bsr(2, 2)]
 n = 9
@@ -182,12 +186,16 @@ def test_mistakes_in_a_call():
 
 
 def test_threads_share_a_bound_sweep_and_give_the_same_bits():
-    line = sp.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(300, 300))
+    line = sp.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(60, 60))
     # The extra diagonal is on one side only, and reaches past the chunk before.
-    grid = sp.csr_array(sp.kronsum(line, line) + 0.1 * sp.eye_array(300**2, k=900))
-    stored, b = rf.asarray(grid), np.random.default_rng(0).random(300**2)
-    shared = rf.kernel(SYMMETRIC, threads=3).bind(A=stored, n=len(b))
-    assert shared.explain(b=b, x=b).count("pipelined") == 2
-    wanted = rf.compute(SYMMETRIC, A=stored, b=b, x=b.copy(), n=len(b), threads=1)
-    for _ in range(5):
-        same(shared(b=b, x=b.copy()), wanted)
+    grid = rf.asarray(sp.csr_array(sp.kronsum(line, line) + 0.1 * sp.eye_array(3600, k=180)))
+    eager = {"pipeline_from": 0, "pipeline_gap": 8, "pipeline_stride": 4, "thread_work": 1}
+    target, b = replace(host.target(3), small_operand=-1, **eager), sample(3600, 1, 1)
+    shared = fresh(SYMMETRIC, target, threads=3).bind(A=grid)
+    alone = fresh(SYMMETRIC, replace(target, threads=1), threads=1).bind(A=grid)
+    plan = shared.explain(b=b, x=b, n=3600)
+    assert plan.count("pipelined") == plan.count("a divisor for each trip") == 2
+    for n in (3600, 3600, 3590, 3600, 0):
+        wanted = alone(b=b, x=b.copy(), n=n)
+        close(wanted, dense(rf.compute(SYMMETRIC, A=grid, b=b, x=b.copy(), n=n)))
+        same(shared(b=b, x=b.copy(), n=n), wanted)
