@@ -89,16 +89,18 @@ def test_on_the_cluster(client, name):
 
 def test_workers_start_no_threads_of_their_own_and_reuse_their_kernels(client):
     def state():
-        from rarefy.runtime import pool, steps
+        from rarefy.runtime import jit, pool
 
-        return pool._state[pool._STARTED], steps._compile.cache_info().misses
+        kernels = {key for key, linked in jit._loaded.items() if linked.code.name == "phase"}
+        return pool._state[pool._STARTED], kernels
 
     before = client.run(state)
     ones = da.ones((12_000, 1000), chunks=(1000, -1))
     rf.compute("y[i] = sum(B[i,j] * i, j)", B=ones, threads=2).compute(scheduler=client)
-    for worker, (threads, compiled) in client.run(state).items():
-        assert threads == 0
-        assert compiled - before[worker][1] <= 2  # the steps of one plan, for twelve chunks
+    after = client.run(state)
+    assert all(threads == 0 for threads, _ in after.values())
+    linked = [len(kernels - before[worker][1]) for worker, (_, kernels) in after.items()]
+    assert 1 <= max(linked) <= 2  # the steps of one plan, for twelve chunks
 
 
 def test_a_job_outlives_a_worker(client, tmp_path):
