@@ -85,7 +85,17 @@ def locate(
     # Only CPUs with vectors of 32 bytes or more can mask a load.
     lanes = phase.nest.vector_bytes // 4 if phase.nest.vector_bytes >= 32 else 1
     search = gallop if place.window else partial(bisect, lanes=lanes)
-    at = code.let("at", search(coordinates, *span, wanted))
+    solves = phase.nest.outer and not phase.nest.combine and not access.repeats(place.depth)
+    if solves and place.depth == 1 and access.axes[0].subscript == axis.subscript:
+        # A triangular matrix has its diagonal at one end of each row.
+        filled = code.let("filled", span.start < span.stop)
+        at_start = index(load(coordinates, span.start, filled)).eq(wanted)
+        guess = code.variable("guess", select(at_start, span.start, span.stop - 1))
+        with code.when(~filled | index(load(coordinates, guess, filled)).ne(wanted)):
+            code.set(guess, search(coordinates, *span, wanted))
+        at = code.let("at", guess)
+    else:
+        at = code.let("at", search(coordinates, *span, wanted))
     found = code.let(
         "found", (at < span.stop) & index(load(coordinates, at, at < span.stop)).eq(wanted)
     )
