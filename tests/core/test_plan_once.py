@@ -1,5 +1,6 @@
 """One plan and one code for many shapes, in this process and the next. The log shows which."""
 
+import concurrent.futures
 import itertools
 import logging
 import pickle
@@ -7,6 +8,7 @@ import string
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from dataclasses import replace
 
@@ -16,7 +18,7 @@ import pytest
 import rarefy as rf
 from core.support import close, same, sample
 from rarefy.core.kernels import Kernel
-from rarefy.runtime import disk_cache, dispatch, host, store
+from rarefy.runtime import codegen, disk_cache, dispatch, host, jit, store
 
 SPMM = "Y[i,k] = A[i,j] * X[j,k]"
 
@@ -89,11 +91,33 @@ def test_a_shape_that_breaks_a_condition_is_elaborated_again():
 def test_the_bits_do_not_depend_on_what_ran_before(source):
     A, X = matrix(700, 700, 30_000), sample((700, 21), 0, 1).astype("f4") / 7
     first = rf.asarray(fresh(source, threads=2)(A=A, X=X)).values
-    used = fresh(source, replace(host.target(2), specialise_from=1e6))
+    used = fresh(source, replace(host.target(2), specialise_from=1e6, waits_from=0))
     for other in (matrix(90, 90, 200), matrix(3000, 3000, 9000)):
         used(A=other, X=np.ones((other.shape[0], 40), "f4"))
     for _ in range(20):  # on the way, the width is compiled in
         assert rf.asarray(used(A=A, X=X)).values.tobytes() == first.tobytes()
+
+
+def test_calls_go_on_while_the_best_code_is_compiled(monkeypatch):
+    product = fresh("Y[i,k] = A[i,j] * X[j,k] / 3", replace(host.target(2), specialise_from=1e6))
+    A, X = matrix(700, 700, 30_000), sample((700, 23), 0, 1)
+    first, allowed, tiers = product(A=A, X=X), threading.Event(), []
+
+    def held(text, cpu, tier, plain=codegen.object_code):
+        tiers.append(tier)
+        assert allowed.wait(60)
+        return plain(text, cpu, tier)
+
+    monkeypatch.setattr(codegen, "object_code", held)
+    monkeypatch.setattr(disk_cache, "read", lambda key: None)
+    for _ in range(10):
+        same(product(A=A, X=X), first)
+    allowed.set()
+    concurrent.futures.wait(jit._compiling.copy())
+    same(product(A=A, X=X), first)
+    assert set(tiers) == {codegen.Tier.BEST}
+    (binding,) = product._dispatcher.bindings.values()
+    assert [f.executable.tier for f in binding._fitted.values()] == [codegen.Tier.BEST]
 
 
 def test_a_job_that_a_nominal_plan_would_waste_gets_its_own():

@@ -37,6 +37,12 @@ CASES = {
     "unroll": ("O[i,j] = D[i,j+q] * f[q]", {"D": a, "f": f}, {"order": tuple("ijq")}, window),
     "prefetch": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
     "workspace": ("C[i,j] = A[i,k] * A[k,j]", {"A": "csr"}, {"order": tuple("ikj")}, a @ a),
+    "no_flags": (
+        "S[i,j] = topk(sum(A[i,k] * A[k,j], k), j, 40)",
+        {"A": "csr"},
+        {"order": tuple("ikj")},
+        a @ a,
+    ),
     "in_place": ("D[i,j] *= x[j]", {"D": D, "x": x}, {}, D * x),
     "compensate": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
     "flush": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
@@ -54,7 +60,11 @@ NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows"}
 def forcing(rule, source, **options):
     plain = rf.kernel(source, **options)._dispatcher
     # The widths are compiled in at the first call, unless the plan is for the very sizes.
-    eager = {"least_calls": 1, "specialise_from": 1} if rule == "tiles" else {"small_operand": -1}
+    eager = (
+        {"least_calls": 1, "waits_from": 0, "specialise_from": 1}
+        if rule == "tiles"
+        else {"small_operand": -1}
+    )
     eager |= {"last_cache": 64} if rule == "fetch_rows" else {}
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
     settings = plain.settings._replace(
@@ -69,13 +79,13 @@ def test_a_forced_rule_keeps_the_result(rule, monkeypatch):
 
     source, given, options, wanted = CASES[rule]
     operands = {n: tensor(a, v) if isinstance(v, str) else v.copy() for n, v in given.items()}
-    used, compiled = set(), plans.compiled
+    used, compiled = set(), plans.Compilation
 
     def spy(steps, tiers):
         used.update(name for step in steps for name in step.rules)
         return compiled(steps, tiers)
 
-    monkeypatch.setattr(plans, "compiled", spy)
+    monkeypatch.setattr(plans, "Compilation", spy)
     monkeypatch.setattr(plans.store, "load", lambda key, what: None)
     close(forcing(rule, source, **options)(**operands), wanted)
     assert rule in used

@@ -10,7 +10,7 @@ from fuzzing.programs import Case, Term
 from fuzzing.targets import draw_rules, draw_target
 
 ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
-SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1}
+SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1, "waits_from": 0}
 
 
 def _window(A, f):

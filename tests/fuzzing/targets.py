@@ -12,7 +12,7 @@ CHANGES = [
     (0.7, {"split_from": 0, "guarded_from": 0, "much_larger": 0, "long_merges": 0}),
     (0.6, {"small_operand": -1}),  # a plan for the case's own sizes, and not for nominal ones
     (0.7, {"toy_side": 0}),
-    (0.4, {"specialise_from": 1, "least_calls": 1}),
+    (0.4, {"specialise_from": 1, "least_calls": 1, "waits_from": 0}),
     (0.3, {"never_dense": 0}),
     (0.3, {"flags_per_scan": 0.5}),
     (0.3, {"flags_per_scan": 1 / 64}),

@@ -101,6 +101,7 @@ class Target:
     small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried
     specialise_from: float = 6e7  # work done with one set of widths that repays the best code
     least_calls: int = 3  # that this takes in any case
+    waits_from: float = 5e8  # a call that waits for that code; a shorter one goes on without it
     least_call: float = 1e5  # the work that a call counts for, however brief it is
     quick_code: float = 4  # times as long as the best takes
     widest: int = 256  # of those

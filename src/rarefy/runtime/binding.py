@@ -19,9 +19,10 @@ from rarefy.compiler.schedule.steps import Options, Step, chunk_count
 from rarefy.formats.storage import Storage, same_gaps
 from rarefy.runtime.executable import Executable
 from rarefy.runtime.operand import Operand
-from rarefy.runtime.plans import Needs, Plan, Plans, completed
+from rarefy.runtime.plans import Needs, Plans, completed
 from rarefy.runtime.results import collected
 from rarefy.runtime.steps import Buffers, TooManyEntries
+from rarefy.runtime.tiering import Plan
 
 _KEPT = 64  # results of steps that bound operands decide
 

@@ -39,38 +39,50 @@ class Executable:
         return flags
 
 
-def compiled(steps: Sequence[Step], tiers: Sequence[Tier]) -> Executable:
-    from rarefy.compiler import pipeline
+class Compilation:
+    """Trees that are lowered at once, and compiled by other threads."""
 
-    known = {step.nest: _lowered.get(step.nest) for step in steps}
-    new = {
-        step.nest: (step, tier)
-        for step, tier in zip(steps, tiers, strict=True)
-        if (old := known[step.nest]) is None or min(phase.code.tier for phase in old[1]) < tier
-    }
-    lowered = pipeline.lowered(step for step, _ in new.values())
-    with jit.batch() as batch:
-        pending = [
-            (each._replace(phases=()), [batch.add(phase, tier) for phase in each.phases])
-            for each, (_, tier) in zip(lowered, new.values(), strict=True)
-        ]
-    if len(_lowered) > _NESTS:
-        _lowered.clear()
-    for nest, (interface, codes) in zip(new, pending, strict=True):
-        known[nest] = _lowered[nest] = interface, tuple(batch.linked[code] for code in codes)
-    record, natives = [], []
-    for step in steps:
-        nest = step.nest
-        interface, phases = known[nest] or _lowered[nest]
-        built = tuple(axis.level.kind for axis in nest.result.axes)
-        borrows = bool(interface.aliases) and bool(nest.result.sparse_depth)
-        figures = step.cost, step.threads, step.chunks
-        codes_ = tuple(phase.code for phase in phases)
-        record.append(
-            StepCode(nest.target.tensor, interface, codes_, *figures, nest.over, built, borrows)
-        )
-        natives.append(phases)
-    return Executable(tuple(record), natives)
+    def __init__(self, steps: Sequence[Step], tiers: Sequence[Tier]) -> None:
+        from rarefy.compiler import pipeline
+
+        self._steps, self._batch = steps, jit.Batch()
+        self._known: dict[Nest, tuple[Lowered, tuple[jit.Linked, ...]]] = {}
+        new: dict[Nest, tuple[Step, Tier]] = {}
+        for step, tier in zip(steps, tiers, strict=True):
+            old = _lowered.get(step.nest)
+            if old is None or min(phase.code.tier for phase in old[1]) < tier:
+                new[step.nest] = step, tier
+            else:
+                self._known[step.nest] = old
+        lowered = pipeline.lowered(step for step, _ in new.values())
+        with self._batch.adding():
+            self._pending = {
+                nest: (each._replace(phases=()), [self._batch.add(p, tier) for p in each.phases])
+                for each, (nest, (_, tier)) in zip(lowered, new.items(), strict=True)
+            }
+        named = {n: (face, [p.code for p in phases]) for n, (face, phases) in self._known.items()}
+        named |= self._pending
+        self.record = tuple(_described(step, *named[step.nest]) for step in steps)
+
+    def is_ready(self) -> bool:
+        return self._batch.is_compiled()
+
+    def result(self) -> Executable:
+        """Waits, unless it `is_ready`."""
+        known, linked = self._known, self._batch.link()
+        if len(_lowered) > _NESTS:
+            _lowered.clear()
+        for nest, (interface, codes) in self._pending.items():
+            known[nest] = _lowered[nest] = interface, tuple(linked[code] for code in codes)
+        return Executable(self.record, [known[step.nest][1] for step in self._steps])
+
+
+def _described(step: Step, interface: Lowered, phases: Sequence[jit.Code]) -> StepCode:
+    nest, codes = step.nest, tuple(phases)
+    built = tuple(axis.level.kind for axis in nest.result.axes)
+    borrows = bool(interface.aliases) and bool(nest.result.sparse_depth)
+    figures = step.cost, step.threads, step.chunks
+    return StepCode(nest.target.tensor, interface, codes, *figures, nest.over, built, borrows)
 
 
 def linked(record: tuple[StepCode, ...]) -> Executable | None:

@@ -6,8 +6,8 @@ import hashlib
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from rarefy.runtime.system import OS
 
 _support: dict[str, Linked] = {}
 _loaded: weakref.WeakValueDictionary[str, Linked] = weakref.WeakValueDictionary()
+_compiling: set[Future[bytes]] = set()
 
 
 class Code(NamedTuple):
@@ -67,7 +68,7 @@ class Batch:
     """Functions that are compiled side by side, while the caller writes the next."""
 
     def __init__(self) -> None:
-        self.linked: dict[Code, Linked] = {}
+        self._linked: dict[Code, Linked] = {}
         self._images: dict[Code, bytes | Future[bytes]] = {}  # each after those that it calls
         self._callees: dict[str, Code] = {}
         self._workers: ThreadPoolExecutor | None = None
@@ -82,21 +83,41 @@ class Batch:
         for each in reversed(list(Tier)[tier:]):
             code = Code(f"{digest[:-1]}{each:d}", function.name, each, callees)
             if (known := _loaded.get(code.key)) is not None:
-                self.linked[code] = known
+                self._linked[code] = known
             elif code not in self._images and (image := disk_cache.read(code.key)):
                 self._images[code] = image
-            if code in self.linked or code in self._images:
+            if code in self._linked or code in self._images:
                 return code
         self._images[code] = self._start(code, text)
         return code
 
-    def finish(self) -> None:
-        for code, image in self._images.items():
-            self.linked[code] = Linked(code, image if isinstance(image, bytes) else image.result())
+    def is_compiled(self) -> bool:
+        return all(isinstance(image, bytes) or image.done() for image in self._images.values())
 
-    def close(self) -> None:
-        if self._workers is not None:
-            self._workers.shutdown(cancel_futures=True)
+    def link(self) -> dict[Code, Linked]:
+        """Waits for whatever is still being compiled."""
+        with LOCK, self._cancelled_on_error():
+            for code, image in self._images.items():
+                made = image if isinstance(image, bytes) else image.result()
+                self._linked[code] = _loaded.get(code.key) or Linked(code, made)
+        return self._linked
+
+    @contextmanager
+    def adding(self) -> Iterator[None]:
+        """After this block its threads go on by themselves, and end with their work."""
+        with LOCK, self._cancelled_on_error():
+            yield
+            if self._workers is not None:
+                self._workers.shutdown(wait=False)
+
+    @contextmanager
+    def _cancelled_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            if self._workers is not None:
+                self._workers.shutdown(cancel_futures=True)
+            raise
 
     def _callee(self, function: Function) -> Code:
         if function.name in _support:
@@ -108,23 +129,27 @@ class Batch:
     def _start(self, code: Code, text: str) -> bytes | Future[bytes]:
         self._workers = self._workers or ThreadPoolExecutor(default_threads(), "rarefy-compiler")
         try:
-            return self._workers.submit(_compiled, code, text, cpu())
+            future = self._workers.submit(_compiled, code, text, cpu())
         except RuntimeError:  # no thread can start, as when the interpreter is exiting
             return _compiled(code, text, cpu())
+        _compiling.add(future)
+        future.add_done_callback(_compiling.discard)
+        return future
 
 
-@contextmanager
-def batch() -> Iterator[Batch]:
-    """Its functions are linked when the block ends. No fork happens until its threads are gone."""
-    with LOCK, closing(Batch()) as opened:
-        yield opened
-        opened.finish()
+def _before_fork() -> None:
+    """A child must not inherit LLVM in the middle of a job."""
+    LOCK.acquire()
+    wait([future for future in _compiling.copy() if not future.cancelled()])
+
+
+OS.at_fork(before=_before_fork, after_in_parent=LOCK.release)  # `host` resets the child's lock
 
 
 def load(function: Function) -> Linked:
-    with batch() as opened:
-        code = opened.add(function, Tier.BEST)
-    return opened.linked[code]
+    with (batch := Batch()).adding():
+        code = batch.add(function, Tier.BEST)
+    return batch.link()[code]
 
 
 def support(*functions: Callable[[], Function]) -> list[int]:
@@ -138,11 +163,11 @@ def support(*functions: Callable[[], Function]) -> list[int]:
             except Evicted:
                 found = []
             if not found:
-                with batch() as opened:
-                    store.save(
-                        key, codes := [opened.add(function(), Tier.FAIR) for function in functions]
-                    )
-                found = [opened.linked[code] for code in codes]
+                with (batch := Batch()).adding():
+                    codes = [batch.add(function(), Tier.FAIR) for function in functions]
+                linked = batch.link()
+                found = [linked[code] for code in codes]
+                store.save(key, codes)
             _support.update(zip(names, found, strict=True))
         return [_support[name].address for name in names]
 

@@ -9,9 +9,7 @@ compiled in.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -23,15 +21,15 @@ from rarefy.compiler.algebra.problem import Problem, buffer_name, tensor_of
 from rarefy.compiler.cells import ORDINARY, TOY, Cell, nominal
 from rarefy.compiler.rewrite.twins import merged_pairs
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.target import Target
 from rarefy.compiler.templates import Template
 from rarefy.formats.format import is_dense
 from rarefy.runtime import jit, store
 from rarefy.runtime.codegen import Tier
-from rarefy.runtime.executable import Executable, compiled, linked
+from rarefy.runtime.executable import Compilation, Executable, linked
 from rarefy.runtime.operand import Operand
 from rarefy.runtime.sampling import SAMPLED_FROM
 from rarefy.runtime.steps import Runnable
+from rarefy.runtime.tiering import Best, Plan, Work
 from rarefy.runtime.twins import Twins
 
 if TYPE_CHECKING:
@@ -45,40 +43,6 @@ class Needs(Enum):
 
     SAMPLES = "the job is large enough to repay a plan of its own"
     HEAVIEST = "a sum into memory may be long"
-
-
-@dataclass
-class Work:
-    """What a template has done with one set of widths, in all its cells, by its plans' prices."""
-
-    done: float = 0
-    calls: int = 0
-
-
-class Plan:
-    """The machine code for one cell and one set of widths."""
-
-    def __init__(
-        self, executable: Executable, better: Callable[[bool], Any], work: Work, target: Target
-    ) -> None:
-        """`better` gives the best code, which it makes only if asked to."""
-        self.executable, self._better, self._work, self._calls = executable, better, work, 0
-        quick = executable.tier is Tier.QUICK
-        self._each = max(executable.cost, target.least_call) * (target.quick_code if quick else 1)
-        self._due = target.specialise_from * math.sqrt(len(executable.steps))
-        self._least_calls = target.least_calls
-        # A brief job's time is mostly Python's.
-        self.final = not quick and all(step.brief for step in executable.steps)
-
-    def repeat(self) -> Executable:
-        """Count one more call. Better code is looked for at the second, and made once due."""
-        work = self._work
-        work.done, work.calls, self._calls = work.done + self._each, work.calls + 1, self._calls + 1
-        if not self.final:
-            make = work.done >= self._due and min(work.calls, self._calls + 1) >= self._least_calls
-            if (make or self._calls == 2) and (better := self._better(make)):
-                self.executable, self.final = better, True
-        return self.executable
 
 
 class Plans:
@@ -184,13 +148,10 @@ class Plans:
         if (plan := self._plans.get((cell, widths))) is None:
             executable = self._found(cell, needs)
             assert isinstance(executable, Executable)
-
-            def better(make: bool) -> Any:
-                return self._specialised(cell, widths, needs, make)
-
             if widths not in self._work:
                 _remember(self._work, widths, Work())
-            plan = Plan(executable, better, self._work.get(widths) or Work(), self.options.target)
+            work, best = self._work.get(widths) or Work(), self._best(cell, widths, needs)
+            plan = Plan(executable, best, work, self.options.target)
             _remember(self._plans, (cell, widths), plan)
         return plan
 
@@ -241,45 +202,42 @@ class Plans:
         return found
 
     def _found(self, cell: Cell, needs: Needs | None) -> Executable | Needs:
-        if (found := self._cells.get((cell, needs))) is None:
-
-            def make() -> Executable | Needs:
-                steps = self.steps(cell, needs)
-                return (
-                    steps if isinstance(steps, Needs) else compiled(steps, self._tiers(steps, cell))
-                )
-
+        if (found := self._cells.get((cell, needs))) is not None:
+            return found
+        if (found := self._stored(key := store.key_of(self._key, cell, needs))) is None:
             why = needs.value if needs else f"it is new at about {cell.sizes}"
-            found = self._stored(store.key_of(self._key, cell, needs), make, why)
-            _remember(self._cells, (cell, needs), found)
+            with store.timed(f"plan for {self._name}", f", as {why}"):
+                if isinstance(steps := self.steps(cell, needs), Needs):
+                    found = steps
+                else:
+                    found = Compilation(steps, self._tiers(steps, cell)).result()
+            store.save(key, found if isinstance(found, Needs) else found.record)
+        _remember(self._cells, (cell, needs), found)
         return found
 
-    def _specialised(
-        self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None, make: bool
-    ) -> Any:
-        def code() -> Executable:
+    def _best(self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None) -> Best:
+        def key() -> str:
+            return store.key_of(self._key, cell, needs, widths)
+
+        def start() -> Compilation:
             from rarefy.compiler import pipeline
 
-            steps, exact = self.steps(cell, needs), cell._replace(widths=widths)
-            assert not isinstance(steps, Needs)
-            if needs is not Needs.SAMPLES:
-                steps = pipeline.specialised(self.template, steps, exact, self.options)
-            return compiled(steps, [Tier.BEST] * len(steps))
+            why = ", as it has run long enough to repay the best code"
+            with store.timed(f"plan for {self._name}", why):
+                steps, exact = self.steps(cell, needs), cell._replace(widths=widths)
+                assert not isinstance(steps, Needs)
+                if needs is not Needs.SAMPLES:
+                    steps = pipeline.specialised(self.template, steps, exact, self.options)
+                started = Compilation(steps, [Tier.BEST] * len(steps))
+            store.save(key(), started.record)  # its code follows, even if no call comes for it
+            return started
 
-        key = store.key_of(self._key, cell, needs, widths)
-        return self._stored(
-            key, code if make else None, "it has run long enough to repay the best code"
-        )
+        return Best(lambda: self._stored(key()), start)
 
-    def _stored(self, key: str, make: Callable[[], Any] | None, why: str) -> Any:
-        """A plan whose machine code has left the disk is made again."""
-        record = store.load(key, what := f"plan for {self._name}")
-        found = linked(record) if isinstance(record, tuple) else record
-        if found is None and make is not None:
-            with store.timed(what, f", as {why}"):
-                found = make()
-            store.save(key, found if isinstance(found, Needs) else found.record)
-        return found
+    def _stored(self, key: str) -> Any:
+        """None also for a plan whose machine code has left the disk."""
+        record = store.load(key, f"plan for {self._name}")
+        return linked(record) if isinstance(record, tuple) else record
 
 
 def completed(
