@@ -152,9 +152,9 @@ def _require_gain_of_merge(function: str, left: Any, right: Any) -> None:
 
 
 def _is_finite(tensor: Tensor) -> bool:
-    return tensor.dtype.kind in "biu" or bool(
-        compute("s = all(isfinite(v[p]), p)", v=tensor.values)
-    )
+    """False too if the sum overflows, which costs only time."""
+    with np.errstate(all="ignore"):
+        return tensor.dtype.kind in "biu" or bool(np.isfinite(tensor.values.sum()))
 
 
 def compare(function: str, test: Callable[..., Any], array: Any, other: Any) -> Any:
