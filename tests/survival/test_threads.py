@@ -91,14 +91,18 @@ def test_fork_while_another_thread_is_inside_a_cached_property(run):
     """)
 
 
-def test_llvm_is_used_only_under_the_lock_that_fork_waits_for(run, tmp_path):
+def test_llvm_is_used_only_where_fork_waits_for_it(run, tmp_path):
     script = """
         import gc
         from llvmlite.binding import ffi
         from rarefy.runtime import host, linker
 
+        def note():
+            compiles = threading.current_thread().name.startswith("rarefy-compiler")
+            held.append(compiles or host.LOCK._is_owned())
+
         held = []
-        ffi.register_lock_callback(lambda: held.append(host.LOCK._is_owned()), lambda: None)
+        ffi.register_lock_callback(note, lambda: None)
         linker.LIBRARIES_PER_ENGINE = 2
         for n in range(6):
             kernel = rf.kernel(f"y[i] = x[i + {n}]")
@@ -106,6 +110,30 @@ def test_llvm_is_used_only_under_the_lock_that_fork_waits_for(run, tmp_path):
             gc.collect()
         threaded_work()
         assert held and all(held)
+    """
+    run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
+
+
+@forks
+def test_fork_waits_for_code_that_is_compiled_beside_the_calls(run, tmp_path):
+    script = """
+        import time
+        from rarefy.runtime import codegen, jit
+
+        def slowly(*job, plain=codegen.object_code):
+            time.sleep(1)
+            return plain(*job)
+
+        def child():
+            assert not jit._compiling or all(job.done() for job in jit._compiling)
+            assert (product(A=A, X=X) == first).all()
+
+        product = rf.kernel("Y[i,k] = A[i,j] * X[j,k]")
+        A, X = rf.random((3000, 3000), 0.01, "csr", rng=0), np.ones((3000, 24))
+        first, codegen.object_code = product(A=A, X=X), slowly
+        while not jit._compiling:
+            product(A=A, X=X)
+        in_forked_child(child)
     """
     run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
 

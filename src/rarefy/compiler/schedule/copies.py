@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from operator import itemgetter
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, replaced, walk
 from rarefy.compiler.rewrite.blocks import Limit, choose_blocks, split_blocks, without_unit_loops
@@ -17,7 +17,7 @@ from rarefy.compiler.schedule.routes import NARROW_BEAM, Route, cheapest
 from rarefy.compiler.schedule.steps import Options
 
 _WEIGHED = 8  # arrangements; of more, only those that look best are searched
-_HINTS = 2
+_PROMISING, _HINTS = 3, 2
 
 
 class CopyPlanner:
@@ -49,8 +49,7 @@ class CopyPlanner:
         options = layouts.arrangements(target, body)
         options = [option for option in options if self._least_cost(*option.copies) < to_beat]
         if len(options) > _WEIGHED:
-            guess = partial(self._first_look, Assignment(target, body), limits)
-            options = sorted(options, key=guess)[: _WEIGHED // 2 - 1]
+            options = self._promising(options, Assignment(target, body), limits, best.price)
         for tried, (orders, _) in enumerate(options):
             if tried > 1 and effort.spent(since, best.price):
                 break
@@ -60,6 +59,20 @@ class CopyPlanner:
                 if other.price < to_beat:
                     best, to_beat = other, other.price
         return before.then(self._with_adjacent_lanes(best, limits))
+
+    def _promising(
+        self, options: list[Arrangement], whole: Assignment, limits: tuple[Limit, ...], price: float
+    ) -> list[Arrangement]:
+        """The few that look best, of as many as are worth a look. The cheapest copies go first."""
+        since, looks = self._setting.effort.left, list[tuple[float, Arrangement]]()
+        for option in sorted(options, key=lambda option: self._least_cost(*option.copies)):
+            if self._least_cost(*option.copies) > price:
+                break
+            looks.append((self._first_look(whole, limits, option), option))
+            price = min(price, looks[-1][0])
+            if len(looks) >= _PROMISING and self._setting.effort.spent(since, price):
+                break
+        return [option for _, option in sorted(looks, key=itemgetter(0))[:_PROMISING]]
 
     def _first_look(
         self, whole: Assignment, limits: tuple[Limit, ...], option: Arrangement

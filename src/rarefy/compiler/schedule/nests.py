@@ -32,6 +32,8 @@ from rarefy.compiler.schedule.sinks import SinkChooser, shared_pattern
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.tree import Assemble, Loop, Nest, Place, Table, Vector
 
+_GROWING = 80  # the effort of making a tree, beside that of pricing its loops
+
 
 class Candidate(NamedTuple):
     source: Assignment
@@ -64,6 +66,7 @@ def _plan(
     setting: Setting,
 ) -> Candidate:
     (target, body), options = assignment, setting.options
+    setting.effort.left -= _GROWING
     if not target.sparse_depth or pattern is not None:
         body = _sampled_inside(body)
     op: Operator | None = None
