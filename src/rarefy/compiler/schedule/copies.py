@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from operator import itemgetter
 
@@ -33,7 +34,8 @@ class CopyPlanner:
         self._layouts: dict[tuple[Access, Permutation], tuple[Assignment, Access]] = {}
         self._copies: dict[Assignment, Route] = {}
 
-    def plan(self, assignment: Assignment, width: int) -> Route:
+    def plan(self, assignment: Assignment, width: int, ceiling: float = math.inf) -> Route:
+        """A plan that costs more than `ceiling` is of no use, so it need not be the best."""
         before, effort = Route(), self._setting.effort
         since = effort.left
         blocks, misfits = choose_blocks(assignment)
@@ -45,11 +47,12 @@ class CopyPlanner:
         best = self._nest(Assignment(target, body), limits, self._setting._replace(width=width))
         if isinstance(body, Access) and body.raw:
             return before.then(best)
-        to_beat = self.target.margin * best.price
-        options = layouts.arrangements(target, body)
+        to_beat = min(self.target.margin * best.price, ceiling)
+        trifling = best.price < self.target.trifling_job and effort.spent(since, best.price)
+        options = [] if trifling else layouts.arrangements(target, body)
         options = [option for option in options if self._least_cost(*option.copies) < to_beat]
         if len(options) > _WEIGHED:
-            options = self._promising(options, Assignment(target, body), limits, best.price)
+            options = self._promising(options, Assignment(target, body), limits, to_beat)
         for tried, (orders, _) in enumerate(options):
             if tried > 1 and effort.spent(since, best.price):
                 break
@@ -58,7 +61,8 @@ class CopyPlanner:
                 other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))
                 if other.price < to_beat:
                     best, to_beat = other, other.price
-        return before.then(self._with_adjacent_lanes(best, limits))
+        hopeless = best.price > ceiling * self.target.vector_bytes
+        return before.then(best if hopeless else self._with_adjacent_lanes(best, limits))
 
     def _promising(
         self, options: list[Arrangement], whole: Assignment, limits: tuple[Limit, ...], price: float

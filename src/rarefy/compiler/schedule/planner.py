@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -52,7 +53,7 @@ class Planner:
     def __init__(self, estimates: Estimates, options: Options, share: float) -> None:
         self.estimates, self.options, self.target = estimates, options, options.target
         self._names = (f"w{n}" for n in itertools.count())
-        self._temporaries: dict[tuple[Expr, bool], tuple[Route, Expr]] = {}
+        self._temporaries: dict[tuple[Expr, bool], tuple[tuple[Route, Expr], float]] = {}
         self._effort = Effort(self.target, share)
         self._copying = CopyPlanner(estimates, options, self.fresh, self._effort).plan
 
@@ -106,9 +107,9 @@ class Planner:
         nest = replace(last.nest, epilogue=Epilogue(indices, whole[0], body))
         return before.then(Route((*steps, last._replace(source=assignment, nest=nest))))
 
-    def _direct(self, assignment: Assignment, width: int) -> Route:
+    def _direct(self, assignment: Assignment, width: int, ceiling: float) -> Route:
         """With no temporaries but copies of operands."""
-        route = self._copying(assignment, width)
+        route = self._copying(assignment, width, ceiling)
         if route.price < 3 * self.target.step:
             return route
         old = self.estimates.replaces.get(assignment.target.tensor)
@@ -118,29 +119,35 @@ class Planner:
             other = other or accumulated(assignment, old, plan, self.estimates)
         return cheapest(route, other or route)
 
-    def _best(self, assignment: Assignment) -> Route:
-        """The parts that are too many to weigh, and then the best plan for what is left."""
+    def _best(self, assignment: Assignment, ceiling: float = math.inf) -> Route:
+        """The parts that are too many to weigh, and then the best plan for what is left.
+
+        A plan that costs more than `ceiling` will be dropped, so it need not be the best.
+        """
         (target, body), route = assignment, Route()
         factoring = self.options.reassociate and not self.options.order
         while found := next_part(body, self.estimates, factoring):
             part, whole, reason = found
             first, stand_in = self._temporary(part, _keeps_gaps(target, whole, part))
             route, body = route.then(first.because(reason)), replaced(whole, {part: stand_in})
-        return route.then(self._weighed(Assignment(target, body)))
+        return route.then(self._weighed(Assignment(target, body), ceiling))
 
-    def _weighed(self, assignment: Assignment) -> Route:
+    def _weighed(self, assignment: Assignment, ceiling: float) -> Route:
         """One nest, or the best temporary followed by the best plan for what is left."""
-        since, direct = self._effort.left, self._direct(assignment, WIDE_BEAM)
+        since, direct = self._effort.left, self._direct(assignment, WIDE_BEAM, ceiling)
+        ceiling = min(ceiling, direct.price)
         options: list[tuple[float, Route, Assignment]] = []
         # Another step cannot pay for itself in a brief job.
         parts = self._parts(assignment) if direct.price > 3 * self.target.step else ()
         for part, whole, reason in itertools.islice(parts, _MOST_PARTS):
             if options and self._effort.spent(since, min(option[0] for option in options)):
                 break
-            first, stand_in = self._temporary(part, _keeps_gaps(assignment.target, whole, part))
-            if first.price < direct.price:
+            first, stand_in = self._temporary(
+                part, _keeps_gaps(assignment.target, whole, part), ceiling
+            )
+            if first.price < ceiling:
                 rest = Assignment(assignment.target, replaced(whole, {part: stand_in}))
-                promise = first.price + self._direct(rest, NARROW_BEAM).price
+                promise = first.price + self._direct(rest, NARROW_BEAM, math.inf).price
                 options.append((promise, first.because(reason), rest))
         if not options:
             return direct
@@ -148,7 +155,7 @@ class Planner:
         # Two reductions can be slow for the same reason, and then neither alone shows a gain.
         if promise >= direct.price and not outer_folds(rest.body):
             return direct
-        return cheapest(direct, first.then(self._best(rest)))
+        return cheapest(direct, first.then(self._best(rest, ceiling - first.price)))
 
     def _parts(self, assignment: Assignment) -> Iterator[tuple[Expr, Expr, str]]:
         """Subexpressions that might be computed first, each with the whole that holds it."""
@@ -175,12 +182,16 @@ class Planner:
             if costly and frozenset() < node.free < inner.free:
                 yield node, body, "this function is costly, and each of its values is used often"
 
-    def _temporary(self, part: Expr, keeps_gaps: bool) -> tuple[Route, Expr]:
-        if (part, keeps_gaps) not in self._temporaries:
-            self._temporaries[part, keeps_gaps] = self._new_temporary(part, keeps_gaps)
-        return self._temporaries[part, keeps_gaps]
+    def _temporary(
+        self, part: Expr, keeps_gaps: bool, ceiling: float = math.inf
+    ) -> tuple[Route, Expr]:
+        found, before = self._temporaries.get((part, keeps_gaps), (None, 0))
+        if found is None or (found[0].price >= before and ceiling > before):
+            found = self._new_temporary(part, keeps_gaps, ceiling)
+            self._temporaries[part, keeps_gaps] = found, ceiling
+        return found
 
-    def _new_temporary(self, part: Expr, keeps_gaps: bool) -> tuple[Route, Expr]:
+    def _new_temporary(self, part: Expr, keeps_gaps: bool, ceiling: float) -> tuple[Route, Expr]:
         indices, carriers = _natural_order(part), sparse_accesses(part)
         gap = fill(part) or constant(part.dtype, 0)
         dims = list(range(len(indices)))
@@ -199,7 +210,7 @@ class Planner:
         if keeps_gaps and sparse and _splits_blocks(part, set(indices[sparse:])):
             levels = family("csf", dims)
         target = whole_access(self.fresh(), levels, indices, gap)
-        route = self._best(Assignment(target, part))
+        route = self._best(Assignment(target, part), ceiling)
         self._record(target, route)
         if target.sparse_depth or not keeps_gaps:
             return route, target
