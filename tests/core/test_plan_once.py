@@ -14,6 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import rarefy as rf
 from core.support import close, same, sample
@@ -118,6 +119,16 @@ def test_calls_go_on_while_the_best_code_is_compiled(monkeypatch):
     assert set(tiers) == {codegen.Tier.BEST}
     (binding,) = product._dispatcher.bindings.values()
     assert [f.executable.tier for f in binding._fitted.values()] == [codegen.Tier.BEST]
+
+
+def test_a_stencil_gets_loops_for_short_regular_rows_at_any_size():
+    product = fresh("y[i] = A[i,j] * x[j]")
+    for n in (9_000, 50_000):
+        band = sp.diags_array([1.0, 2, 3], offsets=[-7, 0, 1], shape=(n, n), format="csr")
+        x = sample(n, 0, 1)
+        for A, peeled in [(rf.asarray(band), True), (matrix(n, n, 3 * n), False)]:
+            assert ("peel" in product.explain(A=A, x=x)) == peeled
+            close(product(A=A, x=x), A.to_scipy() @ x)
 
 
 def test_a_job_that_a_nominal_plan_would_waste_gets_its_own():

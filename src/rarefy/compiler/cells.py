@@ -26,6 +26,8 @@ class Nominal(NamedTuple):
 ORDINARY = Nominal(1 << 14, 32, 1 << 13, 4, 16, 256)
 TOY = Nominal(8, 8, 4, 2, 2, 4)  # for which no second step pays, so that there is least to compile
 
+STENCIL = 8  # entries in a row, at most
+
 
 class Segments(NamedTuple):
     """What a sample shows of a level."""
@@ -43,6 +45,7 @@ class Cell(NamedTuple):
     twins: tuple[tuple[str, str], ...] = ()
     segments: tuple[tuple[Segments, ...], ...] = ()  # for each operand, if samples were taken
     widths: tuple[tuple[str, int], ...] = ()  # that are compiled in
+    stencils: tuple[bool, ...] = ()  # for each operand, whether its rows are short and regular
 
 
 def rounded(count: int) -> int:
@@ -54,15 +57,16 @@ def nominal(template: Template, cell: Cell, scale: Nominal) -> Cell:
     """Nominal sizes in place of the cell's own. A plan for them serves every small job."""
     sizes = {s: scale.width if s in template.widths else scale.side for s in template.sized}
     read = [access for _, body in template.problem.assignments for access in accesses(body)]
-    counts = []
+    counts, segments = [], []
     for position, levels in enumerate(cell.counts):
         tensor = operand_tensor(position)
         own = (a for a in read if a.tensor == tensor and len(a.axes) >= len(levels))
         access = next(own, None)
-        counts.append(
-            _counts(access, sizes, scale)[: len(levels)] if access else (1,) * len(levels)
-        )
-    return Cell(tuple(sizes.values()), tuple(counts), cell.multiples, cell.twins)
+        stencil = any(cell.stencils[position : position + 1])
+        like = scale._replace(entries=rounded(STENCIL)) if stencil else scale
+        counts.append(_counts(access, sizes, like)[: len(levels)] if access else (1,) * len(levels))
+        segments.append((Segments(), Segments(STENCIL, regular=True)) if stencil else ())
+    return Cell(tuple(sizes.values()), tuple(counts), cell.multiples, cell.twins, tuple(segments))
 
 
 def _counts(access: Access, sizes: dict[str, int], scale: Nominal) -> tuple[int, ...]:

@@ -66,6 +66,7 @@ class Binding:
             tuple([rounded(numbers[symbol]) for symbol in template.sized]),
             tuple([operand.counts for operand in operands]),
             tuple([(s, b) for b in template.blocks for s in template.sized if not numbers[s] % b]),
+            stencils=tuple([operand.is_stencil for operand in operands]),
         )
         self._widths = tuple([(s, numbers[s]) for s in template.widths if numbers[s] <= widest])
         self._twins = plans.twins(self._cell)

@@ -54,7 +54,7 @@ class Operand:
     @cached_property
     def signature(self) -> str:
         """Operands that agree on this share a binding. It is a string, which keeps its hash."""
-        return f"{self.kind}{self.storage.shape}{self.counts}"
+        return f"{self.kind}{self.storage.shape}{self.counts}{self.is_stencil}"
 
     @cached_property
     def kind(self) -> str:
@@ -68,6 +68,10 @@ class Operand:
     @cached_property
     def counts(self) -> tuple[int, ...]:
         return tuple(map(rounded, self.storage.counts()))
+
+    @cached_property
+    def is_stencil(self) -> bool:
+        return sampling.is_stencil(self.storage)
 
     @cached_property
     def heaviest(self) -> tuple[Segments, ...]:
@@ -84,7 +88,7 @@ def of_array(array: Array) -> Operand:
     values = array.reshape(-1)
     operand = Operand(Storage(format, array.shape, levels, values, fill))
     counts = tuple(map(rounded, itertools.accumulate(array.shape, operator.mul)))
-    operand.__dict__.update(arrays=(values,), kind=kind, counts=counts)
+    operand.__dict__.update(arrays=(values,), kind=kind, counts=counts, is_stencil=False)
     return operand
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rarefy.base.dtypes import Array, DType
@@ -166,7 +167,8 @@ class Plans:
             return Needs.SAMPLES
         guess = nominal(self.template, cell, TOY if self._is_toy(cell) else ORDINARY)
         guess = cell if needs is Needs.SAMPLES else guess
-        steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, self._recall)
+        recall = partial(self._recall, guess is cell)
+        steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, recall)
         if needs is not None:
             return steps
         data = sum(map(_entries, cell.counts)) + steps[-1].entries
@@ -193,9 +195,9 @@ class Plans:
             _entries(c) <= side**2 for c in cell.counts
         )
 
-    def _recall(self, guess: Cell, search: Callable[[], Any]) -> Any:
+    def _recall(self, own: bool, guess: Cell, search: Callable[[], Any]) -> Any:
         if (found := self._searches.get(guess)) is None:
-            sizes = "its own sizes" if guess.segments else "nominal sizes"
+            sizes = "its own sizes" if own else "nominal sizes"
             key, what = store.key_of(self._key, "search", guess), f"search for {self._name}"
             found = store.recalled(key, what, search, f", at {sizes}")
             _remember(self._searches, guess, found)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from rarefy.base.dtypes import Array
-from rarefy.compiler.cells import Segments
+from rarefy.compiler.cells import STENCIL, Segments
 from rarefy.formats.storage import Storage
 
 SAMPLED_FROM = 1 << 12  # entries, for a long sum
@@ -22,6 +22,18 @@ _SPACING, _HEAVY = 512, 6  # a coordinate that is met this often in every so man
 def _fractions(count: int) -> Array:
     """Evenly spread, but with no period."""
     return np.sort(np.arange(1, count + 1) * 0.6180339887 % 1)
+
+
+def is_stencil(storage: Storage) -> bool:
+    """True for a matrix with many short rows, mostly of one length. It takes a few microseconds."""
+    if len(storage.values) <= _MEASURED_FROM or len(storage.levels) != 2:
+        return False
+    positions = storage.levels[1].positions
+    if positions is None or not len(positions) <= len(storage.values) <= STENCIL * len(positions):
+        return False
+    step = len(positions) // 32 | 1
+    before, at, after = (positions[n : len(positions) - 2 + n : step] for n in range(3))
+    return bool(np.count_nonzero(after - at == at - before) >= _REGULAR * len(at))
 
 
 def heaviest(storage: Storage) -> tuple[Segments, ...]:
