@@ -13,7 +13,7 @@ from rarefy.compiler.schedule.tree import Branch
 from rarefy.formats.kinds import Span
 from rarefy.loops import numbers
 from rarefy.loops.numbers import Number, by_parts
-from rarefy.loops.values import FALSE, TRUE, Operand, Value, const, known, least
+from rarefy.loops.values import FALSE, TRUE, Operand, Value, Var, const, known, least
 
 
 class Blocks:
@@ -72,14 +72,14 @@ class Blocks:
         if self._counts:
             self._bring_back(self._moved)
 
-    def _bring_back(self, moved: Value) -> None:
+    def _bring_back(self, moved: Var) -> None:
         with self._code.when(moved, rare=True):
             for running, (_, total, lost) in self._totals.items():
                 whole = by_parts(lambda r, t, l: r - l + t, running, total, lost)
                 numbers.assign(self._code, running, whole)
                 self._clear([total, lost])
 
-    def _move(self, moved: Value) -> None:
+    def _move(self, moved: Var) -> None:
         for totals, *outer in self._totals.values():
             block = reduce(partial(by_parts, operator.add), totals)
             for variable, value in zip(outer, compensated(self._code, block, *outer), strict=True):
