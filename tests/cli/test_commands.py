@@ -190,3 +190,19 @@ def test_type_and_key(rarefy, monkeypatch):
 def test_emit_names_the_function(rarefy):
     assert "\nint layer1(const " in rarefy(f"emit {SPMV} A=A.mtx x=ones --name layer1").out
     assert "C identifier" in rarefy(f"emit {SPMV} A=absent.mtx x=ones --name 1st").err
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "shown"),
+    [
+        ("'for i in range(n): x[i] = 1 + sum(A[i,j] * x[j], j)' A=A.mtx n=3", 0, "[1. 1. 5.]"),
+        ("'y[b] = A[p[b],j] * x[j]' A=A.mtx p=p.npy x=ones", 0, "[4. 3.]"),
+        ("'y[p[b]] = x[b]' p=p.npy x=ones", 2, "give --size y=N"),
+        ("'y[b] = x[p[b]]' p=p.npy x=ones", 2, "nothing decides the shape of x"),
+        ("'S[i,j] = topk(A[i,j], j, k)' A=A.mtx k=ones", 2, "k"),
+    ],
+)
+def test_run_takes_index_arrays_loops_and_offsets(rarefy, words, status, shown):
+    np.save("p.npy", [2, 0])
+    outcome = rarefy(f"run {words}")
+    assert outcome.status == status and shown in outcome.out + outcome.err

@@ -58,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _app(arguments, prog_name="rarefy")
     except (RarefyError, MemoryError) as error:
         # The library's advice names a Python argument, which is an option here.
-        message = re.sub(r'sizes=\{"(\w+)": \.\.\.\}', r"--size \1=N", str(error))
+        message = re.sub(r'sizes=\{"(\w+)": \(?\.\.\.(?:,\))?\}', r"--size \1=N", str(error))
         message = re.sub(r'\b(type|key)="([^"]*)"', r"--\1 \2", message)
         print(f"rarefy: {message or 'out of memory'}", file=sys.stderr)
         sys.exit(2)

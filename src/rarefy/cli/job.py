@@ -16,6 +16,7 @@ from rarefy.base.dtypes import Array
 from rarefy.base.errors import InvalidError, KindError, NoMemoryError
 from rarefy.cli.paths import read_with_progress
 from rarefy.cli.shapes import Shape, infer_shapes, references
+from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.syntax import Program
 from rarefy.compiler.notation.parser import parse
 from rarefy.core.construct import asarray, from_coords
@@ -46,8 +47,8 @@ def prepare(
 ) -> Job:
     """Every word is checked before the first file is read, since reading may be slow."""
     program = parse(source)
-    ranks, result = _operand_ranks(program), program[-1].name
     spellings = _pairs(operands, "an operand as NAME=VALUE, such as A=web.mtx or x=ones")
+    ranks, result = _operand_ranks(program, spellings), program[-1].name
     layouts = _pairs(formats, "-f NAME=FORMAT, such as -f A=csr")
     extents = _pairs(sizes, "--size INDEX=N, such as --size p=3")
     file_types = _pairs(types, "--type NAME=TYPE, such as --type A=edges")
@@ -86,15 +87,13 @@ def prepare(
     return Job(compiled, result, stated, values)
 
 
-def _operand_ranks(program: Program) -> dict[str, int]:
-    ranks: dict[str, int] = {}
-    temporaries: set[str] = set()
-    for statement in program:
-        for ref in references(statement):
-            if ref.name not in temporaries:
-                ranks.setdefault(ref.name, len(ref.subscripts))
-        temporaries.add(statement.name)
-    return ranks
+def _operand_ranks(program: Program, given: Collection[str]) -> dict[str, int]:
+    """An offset, such as a loop's bound, is a number like a scalar."""
+    names = syntax.names(program)
+    reads = [read for statement in program for read in references(statement)]
+    ranks = names.ranks | {read.name: len(read.subscripts) for read in reversed(reads)}
+    needed = (name for name in names.operands if name in given or name not in names.optional)
+    return {name: ranks[name] for name in needed} | dict.fromkeys(names.offsets, 0)
 
 
 def _pairs(words: Sequence[str], expected: str) -> dict[str, str]:

@@ -6,15 +6,16 @@ from collections.abc import Collection, Mapping
 
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
+from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.extents import infer_extents, reach
-from rarefy.compiler.algebra.syntax import Program, Ref, Statement
+from rarefy.compiler.algebra.syntax import Gather, IndexValue, InOrder, Program, Ref, Statement
 
 Shape = tuple[int, ...]
 
 
-def references(statement: Statement) -> list[Ref]:
+def references(statement: Statement) -> list[Ref | Gather]:
     """What a statement reads, which includes the target of `+=` and `*=`."""
-    read = [node for node in syntax.walk(statement.body) if isinstance(node, Ref)]
+    read = syntax.reads(statement.body)
     return [*read, syntax.ref(statement.name, *statement.indices)] if statement.update else read
 
 
@@ -30,12 +31,16 @@ def infer_shapes(
     for statement in program:
         for ref in references(statement):
             if ref.name in wanted and ref.name not in shapes:
+                if isinstance(ref, Gather):
+                    raise InvalidError(
+                        f"nothing decides the shape of {ref.name}; give it as a file"
+                    )
                 known = _extents(statement, shapes, sizes)
                 index = next(i for i in syntax.free_indices(ref) if i not in known)
                 raise InvalidError(
                     f"nothing decides the extent of {index} in {ref}; give --size {index}=N"
                 )
-    return {name: shapes[name] for name in wanted}
+    return {name: shapes.get(name, ()) for name in wanted}  # an offset has no shape
 
 
 def _implied(
@@ -44,7 +49,7 @@ def _implied(
     extents = _extents(statement, shapes, sizes)
     found: dict[str, Shape] = {}
     for ref in [*references(statement), syntax.ref(statement.name, *statement.indices)]:
-        if all(index in extents for index in syntax.free_indices(ref)):
+        if isinstance(ref, Ref) and all(index in extents for index in syntax.free_indices(ref)):
             shape = tuple(max(reach(s, extents)[1] + 1, 0) for s in ref.subscripts)
             found[ref.name] = tuple(map(max, shape, found.get(ref.name, shape)))
     return found
@@ -54,11 +59,14 @@ def _extents(
     statement: Statement, shapes: Mapping[str, Shape], sizes: Mapping[str, int]
 ) -> dict[str, int]:
     refs = references(statement)
-    if not statement.update and all(ref.name in shapes for ref in refs):
+    alone = set(syntax.free_indices(statement.body)) <= set(statement.indices)
+    plain = alone and not statement.update and not isinstance(statement.body, InOrder)
+    if plain and all(ref.name in shapes for ref in refs):
         return infer_extents(statement, shapes, sizes, {})
     extents = {}
     for ref in refs:
-        for subscript, length in zip(ref.subscripts, shapes.get(ref.name, ()), strict=False):
-            if subscript.bare:
+        for part, length in zip(ref.subscripts, shapes.get(ref.name, ()), strict=False):
+            subscript = part.subscript if isinstance(part, IndexValue) else part
+            if isinstance(subscript, Affine) and subscript.bare:
                 extents[subscript.bare] = length
     return extents | dict(sizes)
