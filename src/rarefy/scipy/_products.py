@@ -104,14 +104,12 @@ def _with_sparse(left: Any, right: Any) -> Any:
             product = _product(scaling, format, d=d, A=A)
             return buffers.result(product, left, right)
     terms, lines = estimates.multiplications(left, right), buffers.lines(left)
-    if estimates.is_regular(left) and estimates.is_regular(right):
-        scipy, kernel = 2.4 * terms, 3.4 * terms
-    else:
-        entries = min(terms, left.shape[0] * right.shape[1])
-        scipy = 4.5 * terms + 2.5 * entries + 30 * lines
-        kernel = 3.5 * terms + 3 * entries + min(500 * lines, 20 * terms)
-    checks = estimates.checking(left, right)
+    entries, checks = min(terms, left.shape[0] * right.shape[1]), estimates.checking(left, right)
+    scipy = 4.5 * terms + 2.5 * entries + 30 * lines
+    kernel = 3.5 * terms + 3 * entries + min(500 * lines, 20 * terms)
     require_gain("sparse product", scipy=scipy, kernel=kernel, serial=checks)
+    if estimates.is_regular(left) and estimates.is_regular(right):
+        require_gain("sparse product", scipy=2.4 * terms, kernel=3.4 * terms, serial=checks)
     sorts = terms > _SORTS_FROM * (left.nnz + right.nnz)
     A = buffers.canonical(left, dtype=dtype, sorts=sorts)
     B = A if right is left else buffers.canonical(right, dtype=dtype, sorts=sorts)
