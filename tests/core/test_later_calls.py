@@ -62,3 +62,14 @@ def test_a_bound_kernel_can_be_traced():
     A, x = sample((6, 7)), sample(7, 1, 1)
     bound = rf.kernel("y[i] = A[i,j] * x[j]").bind(A=rf.asarray(A, "csr"))
     same(rf.jit(lambda x: bound(x=2 * x) + 1)(x), 2 * A @ x + 1)
+
+
+def test_a_count_of_a_free_operands_entries_is_not_kept():
+    A, divide = sample((400, 300), 0, 0.02), rf.kernel("C[i,j] = A[i,j] / d[i]")
+    bound, count = divide.bind(A=rf.asarray(A, "csr")), rf.kernel("s = c + sum(stored(d[i]), i)")
+    shifted = count.bind(c=1)
+    for density in (1, 0.9, 0.8):  # in one cell, and only the first has no gaps
+        d = sample(400, 1, density)
+        with np.errstate(all="ignore"):
+            same(bound(d=rf.asarray(d, "csf")), A / d[:, None])
+        assert shifted(d=rf.asarray(d, "csf")) == 1 + np.count_nonzero(d)

@@ -75,6 +75,11 @@ def tensor_of(buffer: str) -> str:
     return buffer.partition("_")[0]
 
 
+def is_buffer(symbol: str) -> bool:
+    """As a size, a buffer's name stands for its length."""
+    return symbol.partition("_")[2].rstrip("0123456789") in ("pos", "crd", "values")
+
+
 def buffer_names(tensor: str, levels: Sequence[Level]) -> list[str]:
     """In the order of `Storage.arrays`."""
     names = []

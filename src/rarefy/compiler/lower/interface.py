@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler.algebra.expr import Size
+from rarefy.compiler.algebra.problem import is_buffer
 from rarefy.loops.statements import Function
 
 
@@ -66,4 +67,8 @@ class Lowered(NamedTuple):
 
     @property
     def reads(self) -> set[str]:
-        return {*self.signature.buffers, *dict(self.aliases).values()}.difference(self.makes)
+        """The buffers that its result depends on, if only by their lengths."""
+        sizes = (size.symbol for a in self.allocations for size in a.sizes if size.symbol)
+        measured = filter(is_buffer, (*self.signature.numbers, *sizes))
+        read = {*self.signature.buffers, *dict(self.aliases).values(), *measured}
+        return read.difference(self.makes)
