@@ -32,7 +32,7 @@ def test_forty_million_ones():
         "csr", (1, len(ones)), [[0, len(ones)], np.arange(len(ones), dtype="i4")], ones
     )
     total = rf.jit(lambda A: np.log1p(A).sum())(A)
-    np.testing.assert_allclose(total, np.log1p(ones).sum(), 2e-6)
+    np.testing.assert_allclose(total, 4e7 * np.log(2), 2e-6)
     np.testing.assert_allclose(A @ ones, [4e7], 1e-6)
 
 
