@@ -131,6 +131,14 @@ def test_a_stencil_gets_loops_for_short_regular_rows_at_any_size():
             close(product(A=A, x=x), A.to_scipy() @ x)
 
 
+@pytest.mark.parametrize(("rows", "flat"), [(30_000, True), (300, False)])
+def test_a_list_is_walked_flat_only_if_its_runs_are_short(rows, flat):
+    A, x = matrix(rows, 4000, 40_000).asformat("coo"), sample(4000, 0, 1)
+    product = fresh("y[i] = A[i,j] * x[j]")
+    assert ("flat list" in product.explain(A=A, x=x)) == flat
+    close(product(A=A, x=x), A.to_scipy() @ x)
+
+
 def test_a_job_that_a_nominal_plan_would_waste_gets_its_own():
     chain = fresh("Y[i,l] = U[i,j] * V[j,k] * W[k,l]")
     for sides in [(4000, 3, 4000, 3), (3, 4000, 3, 4000)]:

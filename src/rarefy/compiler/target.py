@@ -37,6 +37,7 @@ class Target:
     # Memory
     write: float = 1.5
     combine: float = 1.5  # times that, to add to what is there
+    reload: float = 5  # to wait for an element that the trip before has stored
     stride: float = 4  # for a step that leaves the cache line
     miss: float = 8  # for an access outside the caches, when several overlap
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead

@@ -190,14 +190,19 @@ class _Pricer:
             return 0, each
         bound = frozenset(indices[:-1])
         if not isinstance(find, tree.Walk):
-            runs = sum(access.repeats(depth_at(access, bound)) for access in find.levels)
-            return 0, each + target.mispredict * runs
+            lists = sum(access.repeats(depth_at(access, bound)) for access in find.levels)
+            return 0, each + target.mispredict * lists
         (access,) = find.levels
         axis = access.axes[depth := depth_at(access, bound)]
         if axis.level.kind == INDEXED:  # its one trip is no loop at all
             return -target.loop, each
         if axis.level.kind.continues:  # the run was found above, or the list is walked flat
-            return (-target.loop if access.raw else target.masked_tail), each
+            needless = bool(find.ahead) + isinstance(run, tree.Unrolled)
+            entry = -target.loop if access.raw else target.masked_tail
+            if access.raw and self.nest.combine and loop.index not in self.nest.target.free:
+                runs = self.estimates.volume(above.size for above in access.axes[:depth])
+                each += target.reload * max(1 - runs / self.estimates.entries(access), 0)
+            return entry + target.jump * needless, each
         segments = self.estimates.sampled(access, depth)
         if isinstance(run, tree.Vector):
             entry = target.masked_tail

@@ -33,7 +33,6 @@ class Rule:
 SHAPING = (
     Rule(orders.strips),
     Rule(orders.taps_inside),
-    Rule(orders.flat_list),
     Rule(loops.tiles, exact=True, in_loops=True),
     Rule(loops.peel, in_loops=True),
     Rule(loops.whole_segments, exact=True),
@@ -46,6 +45,7 @@ SHAPING = (
 )
 # Those that depend on how much work there is. They are applied for each size of the operands.
 SIZING = (
+    Rule(orders.flat_list),
     Rule(memory.workspace, gain=2),  # as other code has to be compiled for it
     Rule(memory.in_place),
     Rule(accuracy.compensate),
