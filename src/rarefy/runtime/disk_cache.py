@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from rarefy.runtime.system import OS
 
 LIMIT = 256 << 20  # bytes
 _SUFFIX = ".kernel"
-_TRIM_EVERY = 128  # writes, on average
+_TRIM_EVERY = 1024  # writes, on average
 
 
 def directory() -> Path:
@@ -55,9 +56,18 @@ def _checksum(key: str, code: bytes) -> bytes:
 
 def _trim(folder: Path) -> None:
     """Keep the newest entries that fit the limit."""
+    if sum(size for _, size, _ in _entries(folder)) <= LIMIT:
+        return
     total = 0
-    entries = [(path.stat(), path) for path in folder.glob("*" + _SUFFIX)]
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
+    for _, size, path in sorted(_entries(folder), reverse=True):
+        total += size
         if total > LIMIT:
-            path.unlink(missing_ok=True)
+            Path(path).unlink(missing_ok=True)
+
+
+def _entries(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """The time, the size and the path of each."""
+    with os.scandir(folder) as found:
+        for entry in found:
+            if entry.name.endswith(_SUFFIX):
+                yield entry.stat().st_mtime, entry.stat().st_size, entry.path
