@@ -82,6 +82,7 @@ def test_code_that_someone_else_could_have_written_is_not_read(folder, monkeypat
 
 def test_the_size_is_bounded_and_other_files_are_left(folder, monkeypatch):
     monkeypatch.setattr(disk_cache, "LIMIT", 20_000)
+    monkeypatch.setattr(disk_cache, "_TRIM_EVERY", 128)
     folder.mkdir()
     (folder / "notes.txt").write_bytes(bytes(30_000))
     for n in range(600):
