@@ -100,8 +100,8 @@ def test_the_bits_do_not_depend_on_what_ran_before(source):
 
 
 def test_calls_go_on_while_the_best_code_is_compiled(monkeypatch):
-    product = fresh("Y[i,k] = A[i,j] * X[j,k] / 3", replace(host.target(2), specialise_from=1e6))
-    A, X = matrix(700, 700, 30_000), sample((700, 23), 0, 1)
+    product = fresh("y[i] = A[i,j] * X[j] / 3", replace(host.target(2), specialise_from=2e5))
+    A, X = matrix(900, 900, 90_000), sample(900, 0, 1)
     first, allowed, tiers = product(A=A, X=X), threading.Event(), []
 
     def held(text, cpu, tier, plain=codegen.object_code):

@@ -128,8 +128,8 @@ def test_fork_waits_for_code_that_is_compiled_beside_the_calls(run, tmp_path):
             assert not jit._compiling or all(job.done() for job in jit._compiling)
             assert (product(A=A, X=X) == first).all()
 
-        product = rf.kernel("Y[i,k] = A[i,j] * X[j,k]")
-        A, X = rf.random((3000, 3000), 0.01, "csr", rng=0), np.ones((3000, 24))
+        product = rf.kernel("y[i] = A[i,j] * X[j]")
+        A, X = rf.random((3000, 3000), 0.01, "csr", rng=0), np.ones(3000)
         first, codegen.object_code = product(A=A, X=X), slowly
         while not jit._compiling:
             product(A=A, X=X)

@@ -234,7 +234,8 @@ class Plans:
             store.save(key(), started.record)  # its code follows, even if no call comes for it
             return started
 
-        return Best(lambda: self._stored(key()), start)
+        generic = bool(widths) and needs is not Needs.SAMPLES
+        return Best(lambda: self._stored(key()), start, generic)
 
     def _stored(self, key: str) -> Any:
         """None also for a plan whose machine code has left the disk."""

@@ -26,6 +26,7 @@ class Best(NamedTuple):
 
     stored: Callable[[], Executable | None]
     start: Callable[[], Compilation]
+    fixes_widths: bool  # which can double the speed, where the tier alone gains a tenth
 
 
 class Plan:
@@ -36,7 +37,10 @@ class Plan:
         quick = executable.tier is Tier.QUICK
         self._each = max(executable.cost, target.least_call) * (target.quick_code if quick else 1)
         self._due = target.specialise_from * math.sqrt(len(executable.steps))
-        self._least_calls, self._waits = target.least_calls, self._each >= target.waits_from
+        self._least_calls = target.least_calls
+        # Slow code that keeps every core busy would only delay its own replacement.
+        crowded = best.fixes_widths and max(s.threads for s in executable.record) >= target.threads
+        self._waits = crowded or self._each >= target.waits_from
         self._compiling: Compilation | None = None
         # A brief job's time is mostly Python's.
         self.final = not quick and all(step.brief for step in executable.steps)
