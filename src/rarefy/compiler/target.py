@@ -101,6 +101,8 @@ class Target:
     work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes
     small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried
     specialise_from: float = 6e7  # work done with one set of widths that repays the best code
+    memory_bound: float = 1e7  # from which a job gains a tenth at most from that code ...
+    slow_payback: float = 30  # ... and so must do this many times the work, unless widths change
     least_calls: int = 3  # that this takes in any case
     waits_from: float = 5e8  # a call that waits for that code; a shorter one goes on without it
     least_call: float = 1e5  # the work that a call counts for, however brief it is
