@@ -6,7 +6,6 @@ import numpy as np
 
 import rarefy as rf
 from fuzzing.tensors import densified
-from rarefy.compiler.target import Target
 from rarefy.core.kernels import Kernel
 from rarefy.runtime.dispatch import Dispatcher
 
@@ -24,7 +23,7 @@ def describe(case):
         kind = getattr(value, "format", type(value).__name__)
         facts = np.shape(value), getattr(value, "dtype", value), getattr(value, "fill_value", 0)
         lines.append("  {}: {} {} {} fill {}".format(name, kind, *facts))
-    changed = dict(asdict(case.target).items() - asdict(Target()).items())
+    changed = dict(asdict(case.target).items() - asdict(type(case.target)()).items())
     planning = f"  {sorted(changed.items())} {sorted(case.forced)}"
     return "\n".join([*lines, f"  {case.sizes} {case.options}", planning])
 

@@ -111,8 +111,8 @@ def _signature(values: Any, arrays: list[Any]) -> Hashable:
         key += values
         values = values.values()
     for value in values:
-        if type(value) is Tensor:
-            key.append(value._operand.signature)
+        if isinstance(value, Tensor):
+            key.append(value._operand.signature)  # which refuses one on a GPU
         elif type(value) is np.ndarray:
             key.append((value.dtype, value.shape))
         elif type(value) in (float, complex, Traced) or isinstance(value, np.inexact):

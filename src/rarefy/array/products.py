@@ -18,7 +18,7 @@ from rarefy.array.tracing import Traced, as_array, is_array_like, perform
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.syntax import Reduction, apply
 from rarefy.compiler.notation.einsum import einsum_operands, einsum_program
-from rarefy.core.interop import dask_array_among
+from rarefy.core.interop import dask_array_among, is_on_gpu
 from rarefy.core.kernels import build
 from rarefy.core.tensor import Tensor
 from rarefy.formats import checks
@@ -30,6 +30,8 @@ _CONCRETE = {Tensor, np.ndarray}
 def matmul_operator(left: Any, right: Any) -> Any:
     if type(left) in _CONCRETE and type(right) in _CONCRETE:  # the hot path of iterative solvers
         return _matmul(left.shape, right.shape)(left, right)
+    if is_on_gpu(left) and is_on_gpu(right):  # the result is then an array of their library
+        return _matmul(tuple(left.shape), tuple(right.shape))(left, right)
     if is_array_like(left) and is_array_like(right):
         return matmul(left, right)
     if dask_array_among((left, right)) is not None:  # a kernel's result is then lazy

@@ -108,6 +108,7 @@ def is_array_like(value: Any) -> bool:
         or isinstance(value, np.generic | np.ndarray | list | tuple | int | float)
         or interop.is_foreign(value)
         or _is_pandas(value)
+        or interop.is_on_gpu(value)
     )
 
 
@@ -124,7 +125,7 @@ def as_operand(value: Any) -> Any:
         return value
     warn_if_learned("compute or rf.torch.einsum", value)
     tensor = momentary(value)
-    return tensor.to_numpy()[()] if is_dense(tensor.format) else tensor
+    return tensor.to_numpy()[()] if is_dense(tensor.format) and tensor.device == "cpu" else tensor
 
 
 def as_array(value: Any) -> Any:

@@ -26,6 +26,10 @@ class NoMemoryError(RarefyError, MemoryError):
     """A result or a temporary does not fit in memory."""
 
 
+class DeviceError(RarefyError, RuntimeError):
+    """There is no GPU to use, or its driver reports a failure."""
+
+
 class MissingExtraError(RarefyError, ImportError):
     """An optional dependency is not installed."""
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from rarefy.base.dtypes import DType
 from rarefy.compiler import printing
@@ -24,6 +24,9 @@ from rarefy.compiler.schedule.schedule import improve, search, with_index_types
 from rarefy.compiler.schedule.steps import Options, Step
 from rarefy.compiler.schedule.verify import verify
 from rarefy.compiler.templates import Template, with_constants
+
+if TYPE_CHECKING:
+    from rarefy.compiler.schedule.grid.tree import GridStep
 
 T = TypeVar("T")
 _log = logging.getLogger("rarefy.stages")
@@ -53,6 +56,20 @@ def plan(
     steps = _shown("size", improve(steps, SIZING, estimates, options), _spell)
     typed = with_index_types(steps, inputs, estimates, options)
     return tuple(step._replace(nest=verify(step.nest)) for step in typed)
+
+
+def plan_grids(
+    template: Template, inputs: dict[str, DType], cell: Cell, options: Options
+) -> tuple[GridStep, ...]:
+    """For a GPU: the same search, and then the grid's rules in place of those for a CPU."""
+    from rarefy.compiler.schedule.grid.mapping import check_runs, for_grids, on_grid
+
+    check_runs(template.problem.assignments)
+    assignments = with_constants(template.problem.assignments, dict(cell.widths))
+    estimates = estimates_of(template, cell, options)
+    steps = _shown("search", search(assignments, estimates, options, 1), _spell)
+    typed = with_index_types(for_grids(steps, estimates, options), inputs, estimates, options)
+    return tuple(on_grid(step, estimates, options) for step in typed)
 
 
 def specialised(

@@ -33,6 +33,8 @@ def asarray(
     Dense to sparse leaves out the elements that equal `fill_value`, which is 0 unless given.
     """
     wanted = None if dtype is None else element_type(dtype)
+    if not isinstance(obj, Tensor) and interop.is_on_gpu(obj):
+        obj = interop.gpu_calls().as_tensor(obj)
     tensor = obj if isinstance(obj, Tensor) else _wrapped(obj, format, wanted, fill_value)
     if wanted is not None:
         tensor = tensor.astype(wanted, copy=False)

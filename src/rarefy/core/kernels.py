@@ -18,8 +18,8 @@ from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.notation.parser import parse
-from rarefy.core import operands
-from rarefy.core.operands import Taken, snapshot
+from rarefy.core import interop, operands
+from rarefy.core.operands import Taken, offset, snapshot
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, as_format, is_dense
 from rarefy.formats.storage import dense_view
@@ -29,6 +29,7 @@ from rarefy.runtime.dispatch import Dispatcher, Settings, dispatcher
 from rarefy.runtime.operand import Operand
 
 Sizes = Mapping[str, int | Sequence[int]] | None
+_ELSEWHERE = "dask.", *interop.GPU_MODULES  # whose arrays may not be in this process's memory
 
 
 class Kernel:
@@ -86,7 +87,7 @@ class Kernel:
         if changing := [name for name in operands if name in updated]:
             raise InvalidError(f"{changing[0]} is updated in place, so it cannot be bound")
         fixed = {
-            name: _offset(value, name) if name in self._offsets else snapshot(name, value)
+            name: offset(name, value) if name in self._offsets else snapshot(name, value)
             for name, value in operands.items()
         }
         return _BoundKernel(self, dict(sizes or {}), fixed)
@@ -95,6 +96,9 @@ class Kernel:
         """The plan for these operands, the reasons for it, and its loops as pseudo-code."""
         from rarefy.listings.explain import explain
 
+        if any(map(interop.is_on_gpu, operands.values())):
+            self._check_names(operands := self._defaults | operands)
+            return str(interop.gpu_calls().explain(self._dispatcher, self._sizes(sizes), operands))
         return explain(self._planned(sizes, operands))
 
     def emit(self, /, language: str, sizes: Sizes = None, **operands: Any) -> str:
@@ -130,11 +134,16 @@ class Kernel:
         return f"<rarefy kernel: {self._dispatcher.title}>"
 
     def _general(self, sizes: Sizes, given: dict[str, Any]) -> Any:
-        if any(type(value).__module__.startswith("dask.") for value in given.values()):
-            from rarefy.dask.graph import lazy_call
+        for value in given.values():
+            if (module := type(value).__module__).startswith(_ELSEWHERE):
+                if module.startswith("dask."):
+                    from rarefy.dask.graph import lazy_call
 
-            self._check_names(given := self._defaults | given)
-            return lazy_call(self, self._sizes(sizes), given)
+                    self._check_names(given := self._defaults | given)
+                    return lazy_call(self, self._sizes(sizes), given)
+                if interop.is_on_gpu(value):
+                    self._check_names(given := self._defaults | given)
+                    return interop.gpu_calls().call(self._dispatcher, self._sizes(sizes), given)
         for value in given.values():
             if traced := getattr(type(value), "_call_kernel", None):  # under `rf.jit`
                 return traced(self, sizes, given)
@@ -148,7 +157,7 @@ class Kernel:
         extents = self._sizes(sizes)
         self._check_names(given := self._defaults | given)
         taken = [operands.take(name, given[name]) for name in self._operands]
-        return taken, extents, [_offset(given[name], name) for name in self._offsets]
+        return taken, extents, [offset(name, given[name]) for name in self._offsets]
 
     def _planned(self, sizes: Sizes, given: dict[str, Any]) -> Planned:
         taken, extents, offsets = self._arguments(sizes, given)
@@ -255,13 +264,6 @@ def _run(
     if result.updates:
         return given[result.name]
     return dense_view(storage)[()] if is_dense(storage.format) else Tensor._result(storage)
-
-
-def _offset(value: Any, name: str) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise KindError(f"the operand {name} is an integer, not {value!r}") from None
 
 
 def _count(value: Any, what: str, least: int, most: int) -> int:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rarefy.base.dtypes import Array
-from rarefy.base.errors import InvalidError, RarefyError
+from rarefy.base.errors import InvalidError, KindError, RarefyError
 from rarefy.core.construct import momentary
-from rarefy.core.interop import replace_contents
+from rarefy.core.interop import is_on_gpu, replace_contents
 from rarefy.core.tensor import Tensor
 from rarefy.formats.storage import Storage, dense_storage, dense_view, same_gaps
 from rarefy.runtime.operand import Operand, of_array
@@ -34,8 +35,17 @@ def take(name: str, value: Any) -> Operand:
         raise type(error)(f"operand {name}: {error}") from None
 
 
+def offset(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise KindError(f"the operand {name} is an integer, not {value!r}") from None
+
+
 def snapshot(name: str, value: Any) -> Any:
     """The operand as it is now. Patterns never change, so only the values are copied."""
+    if is_on_gpu(value):
+        return momentary(value).copy()
     operand = take(name, value)
     if operand.weak:
         return value

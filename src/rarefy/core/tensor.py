@@ -74,6 +74,19 @@ class Tensor(ArrayMethods, Holder):
         self._unseal()
         return self._current.values
 
+    @property
+    def device(self) -> str:
+        """Where the buffers are: "cpu", or a GPU such as "cuda:0"."""
+        return "cpu"
+
+    def to_device(self, device: Any) -> Tensor:
+        """The same tensor on "cpu", "cuda" or such as "cuda:1". It is this one if it is there."""
+        if str(device) == "cpu":
+            return self
+        from rarefy.core.cuda.tensor import card_named, uploaded
+
+        return uploaded(self._storage, card_named(device))
+
     def positions(self, level: int) -> Array:
         """Where each segment of a compressed level starts and ends. Read-only."""
         return self._index_buffer(level, "positions")
@@ -83,7 +96,13 @@ class Tensor(ArrayMethods, Holder):
         return self._index_buffer(level, "coordinates")
 
     def _index_buffer(self, level: int, part: str) -> Array:
-        levels = (self._current if self._is_lent else self._operand.storage).levels
+        storage = self._current if self._is_lent else self._operand.storage
+        view = self._level_buffer(storage, level, part).view()
+        view.flags.writeable = False
+        return view if self._is_lent else frozen(view)
+
+    def _level_buffer(self, storage: Storage, level: int, part: str) -> Array:
+        levels = storage.levels
         if not isinstance(level, int | np.integer) or not -len(levels) <= level < len(levels):
             raise RangeError(f"there is no level {level!r}: {self.format} has {len(levels)} levels")
         buffer: Array | None = getattr(levels[operator.index(level)], part)
@@ -91,9 +110,7 @@ class Tensor(ArrayMethods, Holder):
             raise InvalidError(
                 f"level {level} is {self.format.levels[level].kind}, so it has no {part}"
             )
-        view = buffer.view()
-        view.flags.writeable = False
-        return view if self._is_lent else frozen(view)
+        return buffer
 
     def asformat(self, format: Spelling) -> Tensor:
         """The same tensor in another format. It is this one if the format is already that."""
@@ -145,6 +162,10 @@ class Tensor(ArrayMethods, Holder):
         from rarefy.core.interop.torch import takes_buffers, to_torch
 
         return self._exported(to_torch, takes_buffers(self._own))
+
+    def to_cupy(self) -> Any:
+        """The nearest CuPy array, for a tensor on a GPU. It shares the values if it can."""
+        raise KindError('this tensor is on the CPU; move it with to_device("cuda") first')
 
     def to_coords(self) -> tuple[Array, Array]:
         """The stored entries in storage order: coordinates of shape (ndim, n), and values."""

@@ -68,12 +68,12 @@ def _optimized(texts: list[str], cpu: Cpu, tier: Tier) -> Iterator[tuple[Any, An
             module.link_in(llvm.parse_assembly(text, context))
         module.triple, module.data_layout = cpu.triple, str(machine.target_data)
         module.verify()
-        _run_passes(module, machine, tier)
+        run_passes(module, machine, tier)
         yield module, machine
     idle.append(machine)
 
 
-def _run_passes(module: Any, machine: Any, tier: Tier) -> None:
+def run_passes(module: Any, machine: Any, tier: Tier) -> None:
     # The vectors and the unrolling are ours, so LLVM's would only add to the compile time.
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = False

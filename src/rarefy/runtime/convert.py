@@ -28,7 +28,7 @@ _UNFOLDED_FROM = 10_000  # entries from which a kernel for each dimension beats 
 
 
 @cache
-def _copy(rank: int) -> syntax.Program:
+def copy_program(rank: int) -> syntax.Program:
     indices = tuple(f"d{dim}" for dim in range(rank))
     return (syntax.Statement("copy", indices, syntax.ref("source", *indices)),)
 
@@ -41,7 +41,7 @@ def _run(program: syntax.Program, source: Storage, request: Request) -> Storage:
 def copied(
     storage: Storage, format: Format, dtype: DType | None = None, prune: bool = False
 ) -> Storage:
-    result = _run(_copy(len(storage.shape)), storage, Request(format, dtype, prune))
+    result = _run(copy_program(len(storage.shape)), storage, Request(format, dtype, prune))
     if is_dense(format):  # which has no gaps to take its fill value from
         return result._replace(fill=dtypes.convert(storage.fill, result.values.dtype))
     return result
@@ -86,7 +86,7 @@ def _only_unfolds(storage: Storage, format: Format) -> bool:
 
 def _unfolded(storage: Storage, format: Format) -> Storage:
     """The last coordinates stay as they are. Each other row is an index's value on the pattern."""
-    (copy,), rows = _copy(len(storage.shape)), []
+    (copy,), rows = copy_program(len(storage.shape)), []
     for level in format.levels[:-1]:
         coordinate = syntax.IndexValue(Affine.of(copy.indices[level.dim]))
         program = (replace(copy, body=syntax.Sampled(copy.body, coordinate)),)

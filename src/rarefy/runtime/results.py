@@ -15,7 +15,7 @@ from rarefy.runtime.steps import StepCode
 
 
 def collected(output: Output, step: StepCode, buffers: dict[str, Array], fill: Any) -> Storage:
-    format, (names, values_name) = output.format, _names(output.tensor, len(step.built))
+    format, (names, values_name) = output.format, level_names(output.tensor, len(step.built))
     levels = [Buffers(buffers.get(pos), buffers.get(crd)) for pos, crd in names]
     values = buffers[values_name]
     if any(
@@ -28,7 +28,7 @@ def collected(output: Output, step: StepCode, buffers: dict[str, Array], fill: A
 
 
 @lru_cache(maxsize=1024)
-def _names(tensor: str, depth: int) -> tuple[list[tuple[str, str]], str]:
+def level_names(tensor: str, depth: int) -> tuple[list[tuple[str, str]], str]:
     levels = [(buffer_name(tensor, "pos", n), buffer_name(tensor, "crd", n)) for n in range(depth)]
     return levels, buffer_name(tensor, "values")
 

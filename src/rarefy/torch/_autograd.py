@@ -16,6 +16,7 @@ from rarefy.torch._operators import gradients
 from rarefy.torch._temporaries import with_stored_totals
 from rarefy.torch._tracing import is_watched
 
+_DENSE = np.ndarray, torch.Tensor  # the second on a GPU
 _needs_result = lru_cache(maxsize=1024)(needs_result)
 
 
@@ -32,7 +33,10 @@ def run(definition: Definition, sizes: Any, operands: dict[str, Any]) -> Any:
     if learns and torch.is_grad_enabled():
         origin = definition, sizes.copy() if type(sizes) is dict else sizes, (*tensors,), others
         return _apply(origin, known, *tensors.values())
-    if definition.is_one_kernel:
+    # On a GPU, a call for each statement would take longer than their kernels.
+    if definition.is_one_kernel or (
+        not definition.updates and any(tensor.is_cuda for tensor in tensors.values())
+    ):
         return given(definition.name, definition.plain(sizes, **known))
     program, extents = definition.program_for(known, sizes)
     program.run(known, extents)
@@ -46,7 +50,7 @@ _Origin: TypeAlias = tuple[Definition, Any, tuple[str, ...], dict[str, Any]]
 def _call(origin: _Origin, known: dict[str, Any]) -> Call:
     definition, sizes, names, others = origin
     program, extents = definition.program_for(known, sizes)
-    dense = sorted(name for name, operand in known.items() if type(operand) is np.ndarray)
+    dense = sorted(name for name, operand in known.items() if isinstance(operand, _DENSE))
     constants = {name: known[name] for name in others if name not in names}
     patterns = {name: pattern_of(others[name]) for name in others if name in names}
     return Call(with_stored_totals(program, tuple(dense)), extents, names, constants, patterns)

@@ -11,6 +11,8 @@ import numpy as np
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.tensor_type import TensorType
+from rarefy.core.construct import asarray
+from rarefy.core.interop import is_on_gpu
 from rarefy.core.operands import take
 from rarefy.torch import _transforms
 from rarefy.torch._gradients import Numbers
@@ -88,7 +90,8 @@ class Call(NamedTuple):
 
 
 def _type(name: str, value: Any) -> TensorType:
-    return take(name, value).type._replace(shape=())
+    own = TensorType.of(asarray(value)._own) if is_on_gpu(value) else take(name, value).type
+    return own._replace(shape=())
 
 
 @lru_cache(maxsize=1024)

@@ -49,7 +49,8 @@ class Definition:
         self.has_loops = any(isinstance(s.body, syntax.InOrder) for s in statements)
         is_one_statement = not others and not first.update and not self.has_loops
         # A call that needs no gradient can then be left to the plain kernel.
-        self.is_one_kernel = is_one_statement or (self.has_loops and not syntax.updated(statements))
+        self.updates = bool(syntax.updated(statements))
+        self.is_one_kernel = is_one_statement or (self.has_loops and not self.updates)
         self.keeps_nothing = is_one_statement and _keeps_nothing(first)
         self._has_windows = any(has_windows(statement.body) for statement in statements)
         # The sizes that concern the result alone, with their dimensions.

@@ -34,7 +34,7 @@ def fake_results(decoded: Decoded) -> list[Any]:
         if value.layout is not torch.strided:
             results.append(torch.empty_like(value))
         elif is_first and shape and names.get(position) in definition.recipe.sparse_grad:
-            results.append(_empty(rows_format(len(shape)), shape, value.dtype))
+            results.append(_empty(rows_format(len(shape)), shape, value.dtype, value.device))
         else:
             results.append(value.new_empty(shape))
     return results
@@ -56,7 +56,8 @@ def _result(decoded: Decoded, leading: list[Any]) -> Any:
         types[step.stage.name] = step.describe(types, program.shapes).type
     (name,) = program.outputs
     shape = (*leading, *(extents[slot] for slot in program.shapes[name]))
-    return _empty(types[name].format, shape, getattr(torch, types[name].dtype.name))
+    dtype = getattr(torch, types[name].dtype.name)
+    return _empty(types[name].format, shape, dtype, _device(decoded))
 
 
 def _after_loops(decoded: Decoded, sizes: dict[str, Any]) -> Any:
@@ -68,16 +69,20 @@ def _after_loops(decoded: Decoded, sizes: dict[str, Any]) -> Any:
         types[name] = _type(operand)._replace(shape=tuple(map(int, operand.shape)))
     lengths = {name: int(size) for name, size in sizes.items()}
     result = describe(plain._program, types, lengths, decoded.offsets, plain._request)
-    return _empty(result.format, result.shape, getattr(torch, result.dtype.name))
+    return _empty(result.format, result.shape, getattr(torch, result.dtype.name), _device(decoded))
 
 
-def _empty(format: Format, shape: tuple[Any, ...], dtype: Any) -> Any:
+def _device(decoded: Decoded) -> Any:
+    return next((value.device for value in decoded.values if value.is_cuda), "cpu")
+
+
+def _empty(format: Format, shape: tuple[Any, ...], dtype: Any, device: Any) -> Any:
     if is_dense(format):
-        return torch.empty(shape, dtype=dtype)
+        return torch.empty(shape, dtype=dtype, device=device)
     # PyTorch traces every sparse tensor as one with no entries.
     layout, block, depth = layout_of(format, shape)
     dense = len(shape) - depth
-    options = {"dtype": dtype, "layout": layout, "device": "cpu"}
+    options = {"dtype": dtype, "layout": layout, "device": device}
     if layout is torch.sparse_coo:
         return torch.ops.aten._sparse_coo_tensor_with_dims(depth, dense, shape, **options)
     return torch.ops.aten._sparse_compressed_tensor_with_dims(

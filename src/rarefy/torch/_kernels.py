@@ -87,7 +87,7 @@ def kernel(
     reassociate: bool = True,
     sparse_grad: Sequence[str] = (),
 ) -> Kernel:
-    """`rarefy.kernel` for CPU tensors of PyTorch, dense or sparse, with gradients.
+    """`rarefy.kernel` for tensors of PyTorch, dense or sparse, with gradients.
 
     The gradient of a sparse operand has that operand's pattern. Any other kind of operand is
     a constant. A gathered operand that `sparse_grad` names gets a sparse gradient, as the weight
@@ -163,7 +163,7 @@ def compute(
 
 
 def einsum(subscripts: str, *operands: Any, format: Spelling | None = None) -> Any:
-    """`rarefy.einsum` for CPU tensors of PyTorch, dense or sparse, with gradients."""
+    """`rarefy.einsum` for tensors of PyTorch, dense or sparse, with gradients."""
     recipe = Recipe(subscripts, True, _literal(format))
     arrays = (v if hasattr(v, "shape") else np.asarray(v) for v in operands)
     named = {f"operand{number}": operand for number, operand in enumerate(arrays)}

@@ -98,6 +98,8 @@ def pattern_of(entries: Entries) -> Pattern:
 def taken(name: str, value: Any) -> Any:
     """What a kernel can read: an array, a `Tensor` or a number, over the same memory."""
     if isinstance(value, torch.Tensor):
+        if value.is_cuda:
+            return value.detach() if value.layout is torch.strided else asarray(value)
         if value.layout is torch.strided:
             try:
                 learns = value.requires_grad and torch.is_grad_enabled()
@@ -108,11 +110,13 @@ def taken(name: str, value: Any) -> Any:
             return seen
         if not value.is_cpu:
             raise KindError(
-                f"operand {name} is on {value.device}, but kernels run on the CPU; call cpu()"
+                f"operand {name} is on {value.device}, but kernels run on the CPU or with CUDA"
             )
-    elif type(value) is Tensor or type(value) in NUMBERS:
+    elif isinstance(value, Tensor) or type(value) in NUMBERS:
         return value
     elif type(value) is Entries:
+        if not value.values.is_cpu:
+            raise KindError(f"a pruned layer does not run on {value.values.device}; call cpu()")
         return pattern_of(value).over(value.values)
     try:
         return read(value)
@@ -129,6 +133,8 @@ def given(name: str, result: Any) -> Any:
     """A kernel's result, in the same layout if PyTorch has it, and otherwise in COO."""
     if type(result) is np.ndarray and result.dtype.kind != "V":
         return torch.from_numpy(result)
+    if isinstance(result, torch.Tensor):  # on a GPU
+        return result
     if (tensor := asarray(result)).fill_value != 0:
         raise InvalidError(
             f"the gaps of {name} hold {tensor.fill_value}, but those of a PyTorch "

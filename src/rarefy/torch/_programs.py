@@ -14,13 +14,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rarefy.base.caching import cached_property
-from rarefy.base.dtypes import DType
+from rarefy.base.dtypes import DType, element_type
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.syntax import Apply, Node, Sampled, Stored
 from rarefy.compiler.algebra.tensor_type import TensorType
 from rarefy.compiler.describe import Description, describe
 from rarefy.compiler.notation.stages import Shape, Stage
+from rarefy.core.construct import asarray
+from rarefy.core.interop import is_on_gpu
 from rarefy.core.kernels import Kernel, build
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Format, from_levels, is_dense
@@ -101,11 +103,12 @@ class Step:
         request = Request(settings.format, settings.dtype, settings.prune)
         return describe(stage.program, operands, dict.fromkeys(stage.sizes, 2), {}, request)
 
-    def _following(self, format: Format, rank: int, dtype: DType) -> tuple[Stage, Settings]:
+    def _following(self, format: Format, rank: int, dtype: Any) -> tuple[Stage, Settings]:
         stage, settings = self.stage, self.settings
         if self.selects:
             return stage, settings._replace(format=DENSE if is_dense(format) else CSF)
-        settings = settings._replace(dtype=dtype)
+        # On a GPU, a dense tensor is still PyTorch's.
+        settings = settings._replace(dtype=element_type(str(dtype).removeprefix("torch.")))
         if is_dense(format):
             format = settings.format or DENSE  # `sparse_grad` asks for another
             return replace(stage, body=_unsampled(stage.body)), settings._replace(format=format)
@@ -147,6 +150,8 @@ class Program:
         """Add the outputs to `known`, and whatever else they need that it lacks."""
         for name, bound in self.bounds.items():
             known[name] = bound.value(extents)
+            if bound.vector and (near := next(filter(is_on_gpu, known.values()), None)) is not None:
+                known[name] = asarray(known[name]).to_device(near.device)
         for step in self.missing(known):
             kernel, operands, stated = step.launch(known, self.shapes)
             sizes = {index: extents[slot] for index, slot in stated.items()} if stated else None
@@ -218,7 +223,7 @@ def has_windows(body: Node) -> bool:
 
 
 def is_sparse(value: Any) -> bool:
-    return type(value) is Tensor and not is_dense(value.format)
+    return isinstance(value, Tensor) and not is_dense(value.format)
 
 
 def _stated(stage: Stage, shapes: Mapping[str, tuple[Slot, ...]]) -> dict[str, Slot]:

@@ -24,7 +24,7 @@ class Module(NamedTuple):
 
 def print_llvm(function: s.Function, called_from_c: bool, complex_in_memory: bool) -> Module:
     """`complex_in_memory` says that C passes a `double complex` by its address."""
-    printer = _Printer(complex_in_memory)
+    printer = Printer(complex_in_memory)
     printer.run(function.body)
     printer.line("ret void" if function.returns == VOID else "unreachable")
     parameters = ", ".join(f"{spell(p.type)} {printer.local(p)}" for p in function.parameters)
@@ -44,7 +44,7 @@ def print_llvm(function: s.Function, called_from_c: bool, complex_in_memory: boo
     return Module("\n".join(lines) + "\n", tuple(printer.needs.values()))
 
 
-class _Printer(ValuePrinter):
+class Printer(ValuePrinter):
     def __init__(self, complex_in_memory: bool) -> None:
         super().__init__(complex_in_memory)
         self.stack: list[str] = []

@@ -107,7 +107,7 @@ class NestWriter:
                 ):
                     chunk = self.chunk if loops[depth] is phase.nest.first else None
                     writer = LoopWriter(phase, inside, loops[depth], expr, chunk)
-                    iterate(writer, partial(trip, depth))
+                    self.iterate(writer, partial(trip, depth))
             after(depth, scope)
 
         def trip(depth: int, scope: Scope) -> None:
@@ -123,6 +123,12 @@ class NestWriter:
                 level(depth + 1, scope._replace(branches=loop.branches + scope.branches))
 
         level(0, scope)
+
+    def iterate(self, loop: LoopWriter, body: Visit) -> None:
+        iterate(loop, body)
+
+    def fold(self, scope: Scope, fold: Fold) -> tuple[Number, Value]:
+        return fold_at(self, scope, fold)
 
     def descend(self, scope: Scope, expr: Expr) -> Scope:
         """Follow each access as far as its subscripts are bound."""
@@ -217,7 +223,7 @@ class NestWriter:
                 place = scope.place(leader)
                 return self._item(expr, cast(place.parent.start, type_), place.present, False)
             case Fold():
-                total, found = fold_at(self, scope, expr)
+                total, found = self.fold(scope, expr)
                 return self._item(expr, total, found if has_gaps(expr) else TRUE)
         items = {child: self._evaluate(scope, child) for child in expr.children}
         formula, _, natural = rule(expr)

@@ -24,9 +24,8 @@ from rarefy.loops.values import TRUE, ZERO, Value, cast, ceil_divide, index
 class Phase:
     def __init__(self, nest: Nest, signature: Signature) -> None:
         self.nest, self.signature, self.code = nest, signature, Builder()
-        self.frame = self.code.parameter("frame", WORDS)
-        self.header = self.code.let("header", memory.header(self.frame))
-        self.chunks = self.code.let("chunks", self.header[slots.CHUNKS])
+        self._loaded: dict[object, Value] = {}
+        self.chunks = self._open()
         self.prologue = self.code.at_start()
         self._index_types = dict(nest.index_types)
         old = [buffer_name(nest.over, "values")] if nest.over else []
@@ -34,9 +33,14 @@ class Phase:
         shared = nest.sink.pipelines if isinstance(nest.sink, InOrder) else []
         counters = (buffer_name(pipeline.table.tensor, "progress") for pipeline in shared)
         self._written = (f"{nest.target.tensor}_", *made, *old, *counters)
-        self._loaded: dict[object, Value] = {}
         self._scratch: list[Value] = []
         self._abort = ""
+
+    def _open(self) -> Value:
+        """Declares what the function takes, and gives the number of chunks."""
+        self.frame = self.code.parameter("frame", WORDS)
+        self.header = self.code.let("header", memory.header(self.frame))
+        return self.code.let("chunks", self.header[slots.CHUNKS])
 
     def function(self) -> Function:
         for address in self._scratch:

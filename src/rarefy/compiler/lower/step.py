@@ -69,8 +69,8 @@ def _stored(
     zeroed = unwritten and is_zero(background(nest))
     if unwritten and not zeroed:
         phases.insert(0, build(storer.clear))
-    aliases = _shared_levels(nest.result, sink.pattern)
-    name, sizes = buffer_name(target.tensor, "values"), _sizes(target, storer.pattern)
+    aliases = shared_levels(nest.result, sink.pattern)
+    name, sizes = buffer_name(target.tensor, "values"), value_sizes(target, storer.pattern)
     allocations = [Allocation(name, target.dtype, sizes, zeroed, storer.private)]
     if nest.compensated:
         lost = buffer_name(target.tensor, "lost")
@@ -89,9 +89,11 @@ def _in_order(
     build: Callable[[Callable[[Phase], object]], Function],
 ) -> Lowered:
     writers, shared = zip(*phases_of(sink), strict=True)
-    aliases = [pair for state, source in nest.patterns for pair in _shared_levels(state, source)]
+    aliases = [pair for state, source in nest.patterns for pair in shared_levels(state, source)]
     allocations = [
-        Allocation(buffer_name(state.tensor, "values"), state.dtype, _sizes(state, source), False)
+        Allocation(
+            buffer_name(state.tensor, "values"), state.dtype, value_sizes(state, source), False
+        )
         for state, source in nest.patterns
     ]
     if nest.over:
@@ -102,7 +104,7 @@ def _in_order(
     )
 
 
-def _shared_levels(result: Access, pattern: Access | None) -> list[tuple[str, str]]:
+def shared_levels(result: Access, pattern: Access | None) -> list[tuple[str, str]]:
     if pattern is None:
         return []
     levels = [axis.level for axis in result.axes[: result.sparse_depth]]
@@ -110,7 +112,7 @@ def _shared_levels(result: Access, pattern: Access | None) -> list[tuple[str, st
     return list(zip(ours, theirs, strict=True))
 
 
-def _sizes(target: Access, pattern: Access | None) -> tuple[Size, ...]:
+def value_sizes(target: Access, pattern: Access | None) -> tuple[Size, ...]:
     """The factors of the number of values, for a target that is dense or has this pattern."""
     depth = target.sparse_depth
     blocks = [Size(buffer_name(pattern.tensor, "crd", depth - 1))] if pattern and depth else []

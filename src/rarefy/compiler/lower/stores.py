@@ -38,7 +38,7 @@ class Storer:
             # An update gets no room, because its next segment's values are still to be read.
             if pattern and nest.overruns and not nest.over:
                 room = entries_before(phase, pattern, writer.chunk)
-            write = partial(self._write, writer, chunk if self.private else ZERO)
+            write = partial(self.write, writer, chunk if self.private else ZERO)
             if nest.compensated and nest.inner[0].flushes:
                 self._in_blocks(writer, chunk if self.private else ZERO, write)
             else:
@@ -85,7 +85,7 @@ class Storer:
     def _lost(self, phase: Phase) -> Value:
         return phase.buffer(buffer_name(self.target.tensor, "lost"), self.target.dtype)
 
-    def _write(self, writer: NestWriter, copy: Value, scope: Scope) -> None:
+    def write(self, writer: NestWriter, copy: Value, scope: Scope) -> None:
         phase, over = writer.phase, self.nest.over
         self._skipped_by.update(scope.skipped_by)
         item = writer.evaluate(scope, self.nest.body)

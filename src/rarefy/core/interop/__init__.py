@@ -15,6 +15,8 @@ from rarefy.base.errors import KindError
 from rarefy.core.interop.patterns import Parts, recalled, remember
 from rarefy.formats.storage import Storage, map_pattern
 
+GPU_MODULES = "torch", "cupy", "rarefy.core.cuda"  # whose arrays may be on one
+
 
 def _is_a(obj: Any, module: str, name: str) -> bool:
     return isinstance(obj, getattr(sys.modules.get(module), name, ()))
@@ -32,6 +34,17 @@ def _is_pandas(obj: Any) -> bool:
 
 def is_foreign(obj: Any) -> bool:
     return _library(obj) is not None
+
+
+def is_on_gpu(obj: Any) -> bool:
+    """True for a `Tensor`, or an array of PyTorch's or CuPy's, in the memory of a CUDA device."""
+    module = type(obj).__module__
+    return module.startswith(GPU_MODULES) and getattr(obj, "is_cuda", module[:5] != "torch")
+
+
+@cache
+def gpu_calls() -> Any:
+    return importlib.import_module("rarefy.core.cuda.calls")
 
 
 def dask_array_among(values: Iterable[Any]) -> Any:

@@ -20,15 +20,19 @@ from rarefy.runtime.convert import reformat, to_array
 
 torch = import_extra("torch", "torch")
 
-_BY_ROWS = torch.sparse_csr, torch.sparse_bsr
+BY_ROWS = torch.sparse_csr, torch.sparse_bsr
 _BLOCKED = torch.sparse_bsr, torch.sparse_bsc
-_COMPRESSED = torch.sparse_csr, torch.sparse_csc, *_BLOCKED
+COMPRESSED_LAYOUTS = torch.sparse_csr, torch.sparse_csc, *_BLOCKED
 
 
 def from_torch(source: Any, dtype: DType | None) -> Storage:
     if source.device.type != "cpu":
         raise KindError(f"this torch tensor is on {source.device}; move it with cpu() first")
-    if source.is_nested or source.layout not in (torch.strided, torch.sparse_coo, *_COMPRESSED):
+    if source.is_nested or source.layout not in (
+        torch.strided,
+        torch.sparse_coo,
+        *COMPRESSED_LAYOUTS,
+    ):
         raise KindError(f"a nested torch tensor or one in {source.layout} is not supported")
     source = source.detach()
     if source.layout == torch.strided:
@@ -43,7 +47,7 @@ def buffers_of(source: Any) -> Parts | None:
         return None
     if source.layout == torch.sparse_coo and source.sparse_dim():
         pattern, values = tuple(_to_array(source._indices())), source.detach()._values()
-    elif source.layout in _COMPRESSED:
+    elif source.layout in COMPRESSED_LAYOUTS:
         pattern, values = _compressed_pattern(source), source.detach().values()
     else:
         return None
@@ -84,7 +88,7 @@ def _from_coo(source: Any, dtype: DType | None) -> Storage:
 
 def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: int) -> Any:
     dims = [batch, batch + 1]
-    major, minor = (0, 1) if layout in _BY_ROWS else (1, 0)
+    major, minor = (0, 1) if layout in BY_ROWS else (1, 0)
     divisors = block or (0, 0)
     return (
         *_dense_levels(0, batch),
@@ -96,7 +100,7 @@ def _compressed_levels(layout: Any, batch: int, block: tuple[int, ...], rank: in
 
 
 def _compressed_pattern(source: Any) -> tuple[Array, ...]:
-    if source.layout in _BY_ROWS:
+    if source.layout in BY_ROWS:
         return _to_array(source.crow_indices()), _to_array(source.col_indices())
     return _to_array(source.ccol_indices()), _to_array(source.row_indices())
 
@@ -117,19 +121,26 @@ def _from_compressed(source: Any) -> Storage:
 def to_torch(tensor: Storage) -> Any:
     if is_dense(tensor.format):
         return _from_array(to_array(tensor))
-    if tensor.fill != 0:
-        raise InvalidError(
-            f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill}; "
-            "with_fill_value(0) keeps just the entries"
-        )
+    check_fill(tensor)
     layout, block, depth = layout_of(tensor.format, tensor.shape)
     if layout == torch.sparse_coo:
         return _to_coo(tensor, depth)
     return _to_compressed(tensor, layout, block)
 
 
+def check_fill(tensor: Storage) -> None:
+    if tensor.fill != 0:
+        raise InvalidError(
+            f"PyTorch's gaps are always 0, but this tensor's fill value is {tensor.fill}; "
+            "with_fill_value(0) keeps just the entries"
+        )
+
+
 def takes_buffers(tensor: Storage) -> bool:
-    return not is_dense(tensor.format) and layout_of(tensor.format, tensor.shape)[0] in _COMPRESSED
+    return (
+        not is_dense(tensor.format)
+        and layout_of(tensor.format, tensor.shape)[0] in COMPRESSED_LAYOUTS
+    )
 
 
 def layout_of(format: Format, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...], int]:
@@ -138,7 +149,7 @@ def layout_of(format: Format, shape: tuple[int, ...]) -> tuple[Any, tuple[int, .
     sides = {level.dim: level.modulus for level in levels if level.modulus}
     block = (sides[0], sides[1]) if sides.keys() == {0, 1} else ()
     if all(side % part == 0 for side, part in zip(shape, block, strict=False)):
-        for layout in _COMPRESSED:
+        for layout in COMPRESSED_LAYOUTS:
             fits = (layout in _BLOCKED) == bool(block)
             if fits and levels == _compressed_levels(layout, 0, block, len(shape)):
                 return layout, block, 2

@@ -1,0 +1,1 @@
+"""Runs plans on an NVIDIA GPU. Nothing here is imported until an operand is on one."""
