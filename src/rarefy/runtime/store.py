@@ -85,6 +85,8 @@ class _Writer(pickle.Pickler):
         return obj.name if isinstance(obj, np.dtype) else None
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Enum):  # early releases of Python 3.11 would ask for `getattr`
+            return type(obj), (obj.value,)
         # Without what it has cached, such as a hash that holds only in this process.
         return (type(obj), obj._key[1:]) if isinstance(obj, Expr) else NotImplemented
 
