@@ -38,7 +38,7 @@ class Plan:
         self._each = max(executable.cost, target.least_call) * (target.quick_code if quick else 1)
         self._due = target.specialise_from * math.sqrt(len(executable.steps))
         if not quick and not best.fixes_widths and executable.cost >= target.memory_bound:
-            self._due *= target.slow_payback
+            self._due, self._work = self._due * target.slow_payback, Work()  # its own work alone
         self._least_calls = target.least_calls
         # Slow code that keeps every core busy would only delay its own replacement.
         crowded = best.fixes_widths and max(s.threads for s in executable.record) >= target.threads
