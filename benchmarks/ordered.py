@@ -6,16 +6,15 @@ With no file, matrices are generated. A peer that is not installed is left out.
 """
 
 import argparse
-import ctypes
 import importlib.util
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import scipy.io
 import scipy.sparse as sp
+from suite import mkl
 from suite.inputs import generate
+from suite.meters import by_turns
 
 import rarefy as rf
 
@@ -23,50 +22,11 @@ SOLVE = "for i in range(n): x[i] = (b[i] - sum(L[i,j] * x[j], j)) / L[i,i]"
 SWEEP = "for i in range(n): x[i] += (b[i] - sum(A[i,j] * x[j], j)) / A[i,i]"
 
 
-def race(*calls, seconds=0.3):
-    """The least processor time of each. They take turns, so that all meet the same noise."""
-    rounds, start = [], time.process_time()
-    while len(rounds) < 5 or time.process_time() - start < seconds:
-        rounds.append([])
-        for call in calls:
-            before = time.process_time()
-            call()
-            rounds[-1].append(time.process_time() - before)
-    return np.min(rounds, axis=0)
-
-
-class _Description(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_int) for name in ("type", "mode", "diagonal")]
-
-
-def mkl_solver(L, inspected):
-    """`mkl_sparse_d_trsv`, after `mkl_sparse_optimize` if `inspected`."""
-    mkl = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
-    mkl.MKL_Set_Num_Threads(1)
-    plain, lower, handle = 10, _Description(23, 40, 50), ctypes.c_void_p()
-    arrays = (L.indptr[:-1], L.indptr[1:], L.indices, L.data)
-    assert not mkl.mkl_sparse_d_create_csr(
-        ctypes.byref(handle), 0, *L.shape, *(a.ctypes for a in arrays)
-    )
-    if inspected:
-        assert not mkl.mkl_sparse_set_sv_hint(handle, plain, lower, 1000)
-        assert not mkl.mkl_sparse_optimize(handle)
-
-    def solve(b):
-        x = np.empty_like(b)
-        assert not mkl.mkl_sparse_d_trsv(
-            plain, ctypes.c_double(1), handle, lower, b.ctypes, x.ctypes
-        )
-        return x
-
-    return solve
-
-
 def solves(A, b):
-    if not any(Path(sys.prefix, "lib").glob("libmkl_rt.so*")):
+    if not mkl.is_installed():
         return
     triangle = sp.tril(A, format="csr")
-    L, once, inspected = rf.asarray(triangle), *(mkl_solver(triangle, n) for n in (False, True))
+    L, once, inspected = rf.asarray(triangle), *(mkl.solver(triangle, n) for n in (False, True))
     bound = rf.kernel(SOLVE, threads=1).bind(L=L, n=len(b))
     for ours in (rf.linalg.solve_triangular(L, b, lower=True), bound(b=b)):
         np.testing.assert_allclose(ours, once(b), rtol=1e-9, atol=1e-12)
@@ -143,7 +103,7 @@ def main():
         names.append(Path(source).name.split(".")[0])
         b = np.random.default_rng(0).random(A.shape[0]) + 1
         for title, *calls in (row for job in arguments.only for row in jobs[job](A, b)):
-            theirs, ours = race(*calls)
+            theirs, ours = by_turns(*calls)
             table.setdefault(title, []).append(f"{theirs / ours:.2f} ({1e3 * ours:.3g} ms)")
     print(f"| Speed-up, and rarefy's time | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
     for title, cells in table.items():

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 RUN = {"python", "sh"}
 SHOWN = {"", "console", "text", "c", "llvm", "asm", "mlir", "toml"}
-NEEDS_TORCH = 77
+NEEDS_EXTRA = 77
 
 DRIVER = f"""
 import json, subprocess, sys, textwrap
@@ -35,9 +35,9 @@ def _run(page, blocks):
 try:
     _run(*json.load(sys.stdin))
 except ImportError as error:
-    if getattr(error.__cause__ or error, "name", None) != "torch":
+    if getattr(error.__cause__ or error, "name", None) not in ("torch", "h5py"):
         raise
-    sys.exit({NEEDS_TORCH})
+    sys.exit({NEEDS_EXTRA})
 """
 
 
@@ -63,8 +63,8 @@ def test_the_code_on_a_page_runs(page, tmp_path):
         text=True,
         timeout=600,
     )
-    if done.returncode == NEEDS_TORCH:
-        pytest.skip("the rest of this page needs PyTorch")
+    if done.returncode == NEEDS_EXTRA:
+        pytest.skip("the rest of this page needs PyTorch or h5py")
     assert done.returncode == 0, done.stdout[-4000:]
 
 

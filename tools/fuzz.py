@@ -25,7 +25,16 @@ from fuzzing.programs import draw_case
 
 from rarefy.compiler.schedule.rules import RULES
 
-DRAWS = draw_case, draw_indexed, draw_motif, draw_case, draw_loops, draw_motif
+DRAWS = (
+    draw_case,
+    draw_motif,
+    draw_indexed,
+    draw_motif,
+    draw_case,
+    draw_motif,
+    draw_loops,
+    draw_motif,
+)
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 
 

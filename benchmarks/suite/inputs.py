@@ -31,6 +31,16 @@ def mesh(scale, rng):
     return matrix
 
 
+def cube(scale, rng):
+    """A 27-point stencil."""
+    line = sp.diags_array(
+        [1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(round(64 * scale ** (1 / 3)),) * 2
+    )
+    matrix = sp.csr_array(sp.kron(line, sp.kron(line, line, "csr"), "csr"))
+    matrix.data = rng.random(matrix.nnz) + 0.5
+    return matrix
+
+
 def local(scale, rng):
     """About 14 entries a row, scattered near the diagonal."""
     side = round(40_000 * scale)
@@ -78,7 +88,7 @@ def surface(scale, rng):
     return _from_coords(points, (2 * radius + 1,) * 3, rng)
 
 
-GENERATORS = {f.__name__: f for f in (mesh, local, social, blocks, strokes, triples, surface)}
+GENERATORS = {f.__name__: f for f in (mesh, cube, local, social, blocks, strokes, triples, surface)}
 
 
 def generate(name, scale=1):

@@ -26,6 +26,18 @@ def best_time(run, budget):
     return min(times)
 
 
+def by_turns(*calls, seconds=0.3):
+    """The least processor time of each. They take turns, so that all meet the same noise."""
+    rounds, start = [], time.process_time()
+    while len(rounds) < 5 or time.process_time() - start < seconds:
+        rounds.append([])
+        for call in calls:
+            before = time.process_time()
+            call()
+            rounds[-1].append(time.process_time() - before)
+    return np.min(rounds, axis=0)
+
+
 def peak(run):
     """The most bytes of resident memory that `run` adds, its result included. nan without glibc."""
     if platform.libc_ver()[0] != "glibc":

@@ -30,9 +30,9 @@ CASES = {
         window,
     ),
     "flat_list": ("y[i] = A[i,j] * x[j]", {"A": "coo", "x": x}, {}, a @ x),
-    "tiles": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
+    "tiles": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X[:, :3]}, {}, a @ X[:, :3]),
     "peel": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
-    "accumulators": ("Y[i,k] = D[i,j] * X[j,k]", {"D": D, "X": X}, {}, D @ X),
+    "accumulators": ("Y[i,k] = D[i,j] * T[i,j,k]", {"D": D, "T": np.stack([X] * 40)}, {}, D @ X),
     "blocks": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
     "unroll": ("O[i,j] = D[i,j+q] * f[q]", {"D": a, "f": f}, {"order": tuple("ijq")}, window),
     "prefetch": ("y[i] = A[i,j] * x[j]", {"A": "csr", "x": x}, {}, a @ x),
@@ -48,13 +48,17 @@ CASES = {
     "flush": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
     "own_rows": ("C[i,j] = A[i,k] * A[k,j]", {"A": "csr"}, {}, a @ a),
     "histograms": ("C[j,i] = A[i,j]", {"A": "csr"}, {"format": "csr", **ORDERED}, a.T),
+    "ranges_first": ("C[j,i] = A[i,j]", {"A": "csr"}, {"format": "csr", **ORDERED}, a.T),
+    "long_rows": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
+    "rows_at_once": ("Y[i,k] = D[i,j] * X[j,k]", {"D": D[:37], "X": X}, {}, D[:37] @ X),
+    "panels": ("Y[i,k] = D[i,j] * D[j,k]", {"D": D}, {"order": tuple("ikj"), "vector_width": 4}, D @ D),
     "private_copies": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
     "clear_by_chunk": ("y[i] = A[i,j]", {"A": "dcsr"}, {}, a.sum(1)),
     "poll": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
     "whole_segments": ("B[i,j] = A[p[i],j]", {"A": "csr", "p": ids}, {}, a[ids]),
     "fetch_rows": ("Y[i,k] = X[p[i],k]", {"X": X, "p": ids}, {}, X[ids]),
 }
-NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows"}
+NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows", "panels": "own_rows"}
 
 
 def forcing(rule, source, **options):

@@ -12,6 +12,8 @@ from fuzzing.targets import draw_rules, draw_target
 ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
 SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1, "waits_from": 0}
 
+REAL, THREADED = ("compensate flush", "no_flags"), ("histograms", "long_rows", "ranges_first")
+
 
 def _window(A, f):
     return sum(A[:, q : A.shape[1] - len(f) + 1 + q] * tap for q, tap in enumerate(f))
@@ -40,13 +42,58 @@ MOTIFS = [
         SPECIALISED,
     ),
     (
-        "R[i,k] = D[i,J] * X[J,k]",
-        {"D": "iJ", "X": "Jk"},
-        np.matmul,
+        "R[i,k] = D[i,J] * T[i,J,k]",
+        {"D": "iJ", "T": "iJk"},
+        lambda D, T: (D[..., None] * T).sum(1),
         [],
         {"order": [*"ikJ"]},
         "accumulators",
         OWN,
+    ),
+    (
+        "R[i,n] = A[i,j] * X[j,n]",
+        {"A": "ij", "X": "jn"},
+        np.matmul,
+        ["dense", rf.bsr(3, 2), rf.bsr(8, 4)],
+        {"format": "dense"},
+        "rows_at_once own_rows panels",
+        {},
+    ),
+    (
+        "R[j,i] = D[i,j] + x[j]",
+        {"D": "ij", "x": "j"},
+        lambda D, x: (D + x).T,
+        [],
+        {},
+        "rows_at_once",
+        {},
+    ),
+    (
+        "R[i,k] = A[i,j] * X[j,k]",
+        {"A": "ij", "X": "jk"},
+        np.matmul,
+        ["csr"],
+        {"format": "dense"},
+        "long_rows",
+        {},
+    ),
+    (
+        "R[i,n] = topk(sum(A[i,j] * B[j,n], j), n, 40)",
+        {"A": "ij", "B": "jn"},
+        np.matmul,
+        ["csr"],
+        {"order": [*"ijn"]},
+        "no_flags",
+        {"never_dense": 1 << 27},
+    ),
+    (
+        "R[j,i] = A[i,j]",
+        {"A": "ij"},
+        np.transpose,
+        ["csr", "coo"],
+        {"order": [*"ij"], "format": "csr"},
+        "ranges_first",
+        {"bucket": 0, "flag": 100, "never_dense": 1 << 27, "sorted_ranges": 4},
     ),
     (
         "R[j,k] = A[i,j] * X[i,k]",
@@ -94,6 +141,16 @@ MOTIFS = [
         {"flags_per_scan": 0.25, "groups_per_scan": 1e3, "never_dense": 1 << 27},
     ),
     (
+        "R[i,j] = A[i,j] * U[i,k] * V[j,k]",
+        {"A": "ij", "U": "ik", "V": "jk"},
+        lambda A, U, V: A * (U @ V.T),
+        ["csr"],
+        {"format": "csr"},
+        "",
+        {},
+    ),
+    ("D[i,j] *= x[j]", {"D": "ij", "x": "j"}, np.multiply, [], {}, "in_place", {}),
+    (
         "A[i,j] *= x[j]",
         {"A": "ij", "x": "j"},
         np.multiply,
@@ -103,14 +160,15 @@ MOTIFS = [
         {},
     ),
 ]
+MOTIFS += [motif for motif in MOTIFS if motif[5] in ("no_flags", "tiles")]  # which often do not fit
 
 
 def draw_motif(seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    source, shapes, answer, formats, options, rules, changes = rng.choice(MOTIFS)
+    source, shapes, answer, formats, options, rules, changes = MOTIFS[seed // 2 % len(MOTIFS)]
     sides = {index: rng.randint(2, 40) for index in "ijn"}
     sides |= {"k": rng.randint(2, 12), "q": rng.randint(2, 4), "J": rng.randint(8, 40)}
-    dtype = rng.choice(["float32", "float64"] + ["complex128", "int32"] * ("flush" not in rules))
+    dtype = rng.choice(["float32", "float64"] + ["complex128", "int32"] * (rules not in REAL))
     dense, operands = {}, {}
     for name, indices in shapes.items():
         shape = [sides[index] for index in indices]
@@ -122,11 +180,11 @@ def draw_motif(seed):
         sparse = name in "AB"
         operands[name] = rf.asarray(dense[name], rng.choice(formats)) if sparse else dense[name]
     value = answer(*dense.values())
-    threads = rng.choice([2, 3] if rules == "histograms" else [1, 2, 3])
+    threads = rng.choice([2, 3] if rules in THREADED else [1, 2, 3])
     target = replace(draw_target(rng, threads), **changes)
     forced = draw_rules(rng).difference([] if rules else ["workspace"]).union(rules.split())
     wanted = Term("", value, doubt=np.zeros(value.shape, bool))
-    updated = "A" if "*=" in source else None
+    updated = source[0] if "*=" in source else None
     return Case(
         source, operands, {}, options | {"threads": threads}, wanted, False, target, forced, updated
     )

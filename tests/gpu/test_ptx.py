@@ -1,5 +1,6 @@
 """The code that a GPU would get assembles, which needs NVIDIA's assembler but no GPU."""
 
+import os
 import shutil
 import subprocess
 
@@ -19,7 +20,8 @@ def assembled(card, tmp_path):
     if isinstance(card, driver.Card):
         pytest.skip("a real card assembles all that it runs")
     finder = pytest.importorskip("cuda.pathfinder")
-    if not (assembler := finder.find_nvidia_binary_utility("ptxas") or shutil.which("ptxas")):
+    compiler = finder.find_nvidia_binary_utility("nvcc")  # older finders do not know ptxas
+    if not (assembler := shutil.which("ptxas", path=compiler and os.path.dirname(compiler))):
         pytest.skip("this needs ptxas")
 
     def run(source, **operands):

@@ -112,6 +112,8 @@ def test_export_saves_and_serves_other_widths():
 
 @pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_coo])
 def test_export_with_a_sparse_tensor(layout):
+    if layout == torch.sparse_csr and torch.__version__ < "2.7":
+        pytest.skip("this PyTorch exports no CSR tensor")
     program = torch.export.export(Model(MATRIX.to_sparse(layout=layout)), (torch.randn(4, 3),))
     assert_close(program.module()(X := torch.randn(4, 3)), MATRIX @ X)
 

@@ -69,7 +69,8 @@ def test_memory_is_flat_over_100_000_calls(run):
                 dense(A=A, x=x), sparse(A=A)
             return peak_memory(), sys.getrefcount(x), sys.getrefcount(A)
 
-        before, after = calls(2000), calls(100_000)
+        # The best code is compiled once, in the first part.
+        before, after = calls(20_000), calls(100_000)
         assert after[0] - before[0] < 1 << 20 and after[1:] == before[1:], (before, after)
     """)
 

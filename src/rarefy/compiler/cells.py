@@ -36,6 +36,7 @@ class Segments(NamedTuple):
     regular: bool = False  # most segments are as long as the one before
     crossing: int = 0  # the entries with a typical entry's coordinate, if they are enough to show
     heaviest: int = 0  # the most entries with one coordinate, likewise
+    longest: int = 0  # of the segments, if it would keep many threads waiting
 
 
 class Cell(NamedTuple):

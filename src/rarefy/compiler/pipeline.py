@@ -19,7 +19,7 @@ from rarefy.compiler.cells import Cell
 from rarefy.compiler.lower.interface import Lowered
 from rarefy.compiler.lower.step import lower
 from rarefy.compiler.schedule.estimates import estimates_of
-from rarefy.compiler.schedule.rules import SHAPING, SIZING
+from rarefy.compiler.schedule.rules import RULES, SHAPING, SIZING
 from rarefy.compiler.schedule.schedule import improve, search, with_index_types
 from rarefy.compiler.schedule.steps import Options, Step
 from rarefy.compiler.schedule.verify import verify
@@ -76,7 +76,7 @@ def specialised(
     template: Template, steps: Sequence[Step], cell: Cell, options: Options
 ) -> tuple[Step, ...]:
     """The same plan with the cell's widths compiled in. It gives the same bits, sooner."""
-    exact, estimates = [r for r in SHAPING if r.exact], estimates_of(template, cell, options)
+    exact, estimates = [r for r in RULES if r.exact], estimates_of(template, cell, options)
     better = improve(with_constants(tuple(steps), dict(cell.widths)), exact, estimates, options)
     return tuple(
         # The order of a sum may follow the chunks.

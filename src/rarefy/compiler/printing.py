@@ -73,8 +73,9 @@ def _chain(branches: tuple[Branch, ...], loops: tuple[Loop, ...], indent: str) -
 
 
 def _notes(loop: Loop) -> Iterator[str]:
-    if loop.run == tree.Parallel():
-        yield "chunks, in parallel"
+    if isinstance(loop.run, tree.Parallel):
+        of = f" of the entries of {loop.run.entries.tensor}" if loop.run.entries else ""
+        yield f"chunks{of}, in parallel"
         return
     levels = " and ".join(map(spell, loop.find.levels))
     if isinstance(loop.find, tree.Table):
@@ -83,6 +84,8 @@ def _notes(loop: Loop) -> Iterator[str]:
     match loop.run:
         case tree.Vector(lanes, unrolled):
             yield f"{lanes} lanes over {name_of(loop.index)}" + ", unrolled" * unrolled
+        case tree.Tiled(rows):
+            yield f"{rows} rows at once"
         case tree.Unrolled(trips):
             yield f"{trips} trips unrolled"
     if isinstance(loop.find, tree.Walk) and loop.find.ahead:

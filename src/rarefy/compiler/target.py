@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 
@@ -12,7 +13,9 @@ class Target:
     threads: int = 1
     vector_bytes: int = 32  # of a register
     first_cache: int = 32 << 10  # bytes
+    second_cache: int = 1 << 20
     last_cache: int = 32 << 20
+    registers: int = 16  # for vectors
 
     # Loops
     loop: float = 4  # to enter and leave one
@@ -40,6 +43,7 @@ class Target:
     reload: float = 5  # to wait for an element that the trip before has stored
     stride: float = 4  # for a step that leaves the cache line
     miss: float = 8  # for an access outside the caches, when several overlap
+    far_line: float = 1  # more for a line that the second cache lacks, when it is fetched ahead
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead
     clear: float = 0.25  # for each element of new memory
     copy: float = 10  # the least for each entry of a copy in another order
@@ -69,7 +73,8 @@ class Target:
     copy_work: float = 8  # for each element, that repays a private copy of a result
     chunks_per_thread: int = 8
     most_chunks: int = 8192
-    most_speedup: float = 4  # that the search credits threads with, so that orders suit any machine
+    most_speedup: float = math.inf  # that the search credits threads with
+    sorted_ranges: int = 512  # whose places being written stay in the cache together
     owning: float = 1.25  # the gain of one thread that passes over its result just once
     long_job: float = 2e8  # from which Ctrl-C must not wait for the end of a chunk
     longest_update: float = 2e9  # an update cannot be stopped, so a longer one is computed aside
@@ -80,6 +85,9 @@ class Target:
 
     # The shapes of loops
     tile_registers: int = 8  # leaves half of the smallest register file for operands
+    most_rows: int = 8  # of a tile of totals, each of which takes a register for its address
+    tile_code: float = 20_000  # what a job must gain for a tile's larger code to be compiled
+    panel_rows: int = 128  # that repay fetching a panel
     gathered_lanes: int = 4  # more only waste loads past a segment's end
     entry_lanes: int = 8
     unrolled_rounds: int = 16
@@ -139,6 +147,10 @@ class Target:
     def held_rows(self) -> int:
         """Rows of a large array whose lines stay in the first cache together."""
         return self.first_cache // 512
+
+    def shared(self, threads: float) -> float:
+        """The gain from threads that have to pass over their results once more."""
+        return max(threads / 2, 1)
 
     def affordable(self, side: float, work: float) -> bool:
         """True if an array with one element for each coordinate is small next to the work."""

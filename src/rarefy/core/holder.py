@@ -81,7 +81,8 @@ class Holder:
         if self._shared is None:
             return self._own
         buffers = self._shared._lent or self._shared.storage
-        return self._own._replace(levels=buffers.levels, values=buffers.values)
+        own = self._own
+        return Storage(own.format, own.shape, buffers.levels, buffers.values, own.fill)
 
     @property
     def _is_lent(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -114,9 +115,12 @@ class Kernel:
         if language == "c":
             # The file is for any operands of these formats and shapes, twins or not, and has no
             # second plan to fall back on.
-            alone = replace(job.options.target, threads=1)
-            scalar = job.options._replace(target=alone, vector_width=1, bound=())
-            job = job._replace(options=scalar, refuted=frozenset(Guess) - {Guess.TAME, Guess.SPLIT})
+            # A C compiler makes no shuffles of a tile's loops.
+            alone = replace(job.options.target, threads=1, tile_code=math.inf)
+            options = job.options._replace(target=alone, bound=())
+            job = job._replace(
+                options=options, refuted=frozenset(Guess) - {Guess.TAME, Guess.SPLIT}
+            )
         binding = Binding(self._dispatcher, job, taken)
         planned = binding.planned(taken, exact=language == "c")
         return emit(planned, language, [operand.type for operand in taken], self._name)

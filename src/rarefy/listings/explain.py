@@ -100,15 +100,16 @@ def _sink(nest: Nest) -> str:
             return f"over the values of {old}"
         case Place(pattern=Access() as pattern):
             return f"it shares the pattern of {pattern.tensor}"
-        case Place(memory=Memory.PRIVATE):
-            return Memory.PRIVATE.value
+        case Place(memory=Memory.PRIVATE | Memory.CARRIED as memory):
+            return str(memory.value)
         case Assemble(prefix=prefix, workspace=workspace) if workspace is not Workspace.NONE:
             inner = ", ".join(subscripts_of(nest.target)[prefix : nest.target.sparse_depth])
             return f"{inner} comes out of order, and is {workspace.value}"
         case Assemble():
             return "entries are appended in order"
-        case Bucket():
-            return "entries are counted by their first coordinate, then placed"
+        case Bucket(ranges=ranges):
+            twice = f", first in {ranges} ranges" * bool(ranges)
+            return f"entries are counted by their first coordinate, then placed{twice}"
     return "values are added where they belong" if nest.combine else "each value is stored once"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import cache, wraps
 
 from rarefy.loops import statements as s
@@ -16,6 +17,7 @@ from rarefy.loops.values import (
     Op,
     Operand,
     Ramp,
+    Tile,
     Value,
     Var,
     cast,
@@ -45,6 +47,9 @@ class Builder:
             return value
         if isinstance(value, Ramp):
             return Ramp(value.type, self.let(name, value.base), self.let("step", value.step))
+        if isinstance(value, Tile):
+            down, across = self.let("step", value.down), self.let("step", value.across)
+            return replace(value, base=self.let(name, value.base), down=down, across=across)
         if isinstance(value, Lanes):
             return Lanes(value.type, tuple(self.let(name, item) for item in value.items))
         named = Var(value.type, self._fresh(name))

@@ -126,6 +126,20 @@ class Ramp(Value):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Tile(Value):
+    """Rows of positions, one after another: lane `l` of row `r` is `base + r*down + l*across`.
+
+    Rows past `last` are spare. They repeat that row's positions, and what is read there is void.
+    """
+
+    base: Value
+    down: Value
+    across: Value
+    rows: int
+    last: Value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Lanes(Value):
     """A vector of positions, kept as scalars so that a gather is a few plain loads."""
 
@@ -187,11 +201,23 @@ def known(value: Value) -> int | None:
 
 
 def splat(value: Value, lanes: int) -> Value:
+    """A scalar in every lane, or a vector in every row of a tile."""
     if value.type.lanes == lanes:
         return value
-    assert value.type.lanes == 1
     wide = value.type.widened(lanes)
-    return Const(wide, value.value) if isinstance(value, Const) else Op(wide, "splat", (value,))
+    if isinstance(value, Const):
+        return Const(wide, value.value)
+    if value.type.lanes == 1:
+        return Op(wide, "splat", (value,))
+    return joined([value] * (lanes // value.type.lanes))
+
+
+def joined(vectors: list[Value]) -> Value:
+    """The lanes of each, one after another. Their number is a power of two."""
+    if len(vectors) == 1:
+        return vectors[0]
+    low, high = joined(vectors[: len(vectors) // 2]), joined(vectors[len(vectors) // 2 :])
+    return Op(low.type.widened(2 * low.type.lanes), "joined", (low, high))
 
 
 def ramp(base: Value, step: Operand, lanes: int) -> Value:
@@ -247,8 +273,10 @@ def binary(name: str, left: Operand, right: Operand) -> Value:
 
 
 def _position_arithmetic(name: str, a: Operand, b: Operand) -> Value | None:
-    if isinstance(b, Ramp | Lanes) and name in ("add", "mul"):
+    if isinstance(b, Ramp | Lanes | Tile) and not isinstance(a, Tile) and name in ("add", "mul"):
         a, b = b, a
+    if isinstance(a, Tile) and name in ("add", "sub", "mul"):
+        return _moved_tile(name, a, b)
     if isinstance(a, Lanes) and name in ("add", "sub", "mul"):
         if isinstance(b, Lanes):
             return from_lanes(binary(name, *pair) for pair in zip(a.items, b.items, strict=True))
@@ -263,6 +291,21 @@ def _position_arithmetic(name: str, a: Operand, b: Operand) -> Value | None:
     return ramp(binary(name, a.base, b), a.step * b if name == "mul" else a.step, a.type.lanes)
 
 
+def _moved_tile(name: str, tile: Tile, by: Operand) -> Value | None:
+    parts: tuple[Operand, ...]
+    if not isinstance(by, Value) or by.type.lanes == 1:
+        parts = (by, by, by) if name == "mul" else (by, 0, 0)
+    elif isinstance(by, Ramp) and name != "mul":
+        parts = by.base, 0, by.step
+    elif isinstance(by, Tile) and name != "mul":
+        parts = by.base, by.down, by.across
+    else:
+        return None
+    own = zip((tile.base, tile.down, tile.across), parts, strict=True)
+    base, down, across = (binary(name, *pair) for pair in own)
+    return Tile(tile.type, base, down, across, tile.rows, tile.last)
+
+
 def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     a, b = aligned(chosen, otherwise)
     if isinstance(condition, Const) or a is b:
@@ -270,6 +313,7 @@ def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     if a.type.kind == "bool" and is_const(b, False):
         return condition & a
     lanes = max(a.type.lanes, condition.type.lanes)
+    condition = condition if condition.type.lanes == 1 else splat(condition, lanes)
     return Op(a.type.widened(lanes), "select", (condition, splat(a, lanes), splat(b, lanes)))
 
 

@@ -25,6 +25,7 @@ from rarefy.runtime.dispatch import Settings, dispatcher
 from rarefy.runtime.operand import Operand
 
 _UNFOLDED_FROM = 10_000  # entries from which a kernel for each dimension beats one that copies all
+_SHARED_FROM = 1 << 22
 
 
 @cache
@@ -95,7 +96,9 @@ def _unfolded(storage: Storage, format: Format) -> Storage:
     first, *rest = *rows, storage.levels[-1].coordinates
     root = root_positions(len(storage.values))
     levels = (Buffers(root, first), *(Buffers(None, row) for row in rest))
-    values = storage.values.copy()  # so that updating one leaves the other alone
+    # Copied, so that updating one leaves the other alone. A kernel has threads to do that.
+    shared = len(storage.values) > _SHARED_FROM
+    values = copied(storage, storage.format).values if shared else storage.values.copy()
     return with_widths(storage._replace(levels=levels, values=values, borrowed=True), format)
 
 

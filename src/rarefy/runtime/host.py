@@ -95,4 +95,5 @@ def memory() -> int:
 @cache
 def target(threads: int) -> Target:
     """This machine, as the planner sees it."""
-    return Target(threads, cpu().vector_bytes, caches().l1, caches().last)
+    few = cpu().triple.startswith("x86_64") and cpu().vector_bytes < 64
+    return Target(threads, cpu().vector_bytes, *caches(), registers=16 if few else 32)

@@ -88,7 +88,10 @@ def _segments(storage: Storage, depth: int) -> Segments:
     else:
         return Segments()
     typical = 1 << round(math.log2(lengths.sum() / len(lengths)))
-    return Segments(typical, regular, crossing)
+    longest = (
+        1 << int(most).bit_length() - 1 if (most := lengths.max()) * 128 > len(coordinates) else 0
+    )
+    return Segments(typical, regular, crossing, longest=longest)
 
 
 def _crossing(coordinates: Array) -> int:

@@ -207,7 +207,7 @@ class Linear(Pruned):
         return y.T if gives else y
 
     def _weights(self) -> dict[str, Any]:
-        return {"w": self._matrix()} | ({} if self.bias is None else {"b": self.bias})
+        return {"w": self._matrix(), **({} if self.bias is None else {"b": self.bias})}
 
     def _for_inference(self, input: Any) -> dict[str, Any] | None:
         """Views of the weights for a plain kernel, or None if the call must go the long way.

@@ -69,10 +69,12 @@ class Operator:
         ufunc: np.ufunc = getattr(np, self.typed_like or self.name)
         return ufunc
 
-    def has_vectors(self, of_complex: bool) -> bool:
-        """False where each lane would be a library call of its own."""
-        if of_complex:
+    def has_vectors(self, of: DType) -> bool:
+        """False where each lane would be a library call or a loop of its own."""
+        if of.kind == "c":
             return not self.heavy and self.name not in ("absolute", "sign", "sqrt", "rsqrt")
+        if self.real is rm.power:
+            return of.kind not in "biu"
         return not self.heavy or self.name in (*elementary.FUNCTIONS, "sigmoid")
 
     def __repr__(self) -> str:

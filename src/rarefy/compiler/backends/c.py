@@ -1,4 +1,4 @@
-"""Prints functions of the loop IR as C11. They must hold no vectors."""
+"""Prints functions of the loop IR as C11."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 from rarefy.compiler.backends.source import SYMBOLS, SourcePrinter
 from rarefy.loops import statements as s
 from rarefy.loops.dead_code import without_dead_code
+from rarefy.loops.lanes import without_vectors
 from rarefy.loops.types import Type
 from rarefy.loops.values import Const, Invoke, Load, Op, Value, Var, is_const
 
@@ -22,6 +23,11 @@ PRELUDE = """\
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+// These passes would take a loop over lanes apart before it can become one vector.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-loop-unroll-and-jam", "no-tree-loop-distribute-patterns")
+#endif
 
 #ifdef MADV_HUGEPAGE
 #define HUGE_PAGES MADV_HUGEPAGE
@@ -51,7 +57,7 @@ def spell(type_: Type) -> str:
             return "float" if type_.bits == 32 else "double"
         case "bool" | "void":
             return type_.kind
-    return f"{type_.kind}{type_.bits}_t"
+    return f"{type_.kind}{max(type_.bits, 8)}_t"  # a short mask has fewer bits
 
 
 def print_c(functions: list[s.Function]) -> str:
@@ -60,7 +66,7 @@ def print_c(functions: list[s.Function]) -> str:
 
     def add(function: s.Function) -> None:
         printer = _Printer()
-        printer.run(without_dead_code(function.body), 1)
+        printer.run(without_vectors(without_dead_code(function.body)), 1)
         for needed in printer.needs.values():
             if needed.name not in printed:
                 add(needed)
@@ -90,9 +96,9 @@ class _Printer(SourcePrinter):
         match statement:
             case s.Declare(variable, value):
                 self.line(depth, f"{spell(variable.type)} {variable.name} = {self.top(value)};")
-            case s.LocalArray(variable, length, _):
+            case s.LocalArray(variable, length, zeroed):
                 element = spell(variable.type.element)
-                self.line(depth, f"{element} {variable.name}[{length}] = {{0}};")
+                self.line(depth, f"{element} {variable.name}[{length}]{' = {0}' * zeroed};")
             case s.Assign(variable, value):
                 self.line(depth, f"{variable.name} = {self.top(value)};")
             case s.Store(pointer, at, value, _):

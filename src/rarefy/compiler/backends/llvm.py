@@ -68,7 +68,9 @@ class Printer(ValuePrinter):
                 array = f"[{length} x {spell(variable.type.element)}]"
                 self.stack.append(f"  {self.local(variable)} = alloca {array}, align 64")
                 if zeroed:
-                    self.line(f"store {array} zeroinitializer, ptr {self.local(variable)}")
+                    size = f"i64 {length * variable.type.element.size}"
+                    arguments = f"ptr {self.local(variable)}", "i8 0", size, "i1 false"
+                    self.call("void", "llvm.memset.p0.i64", *arguments)
             case s.Store(pointer, at, value, mask):
                 self.store(pointer, at, value, mask)
             case s.Effect(value):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
-from rarefy.loops import elementary
+from rarefy.loops import elementary, tiles
 from rarefy.loops.statements import Function
 from rarefy.loops.types import BOOL, BYTES, Type
 from rarefy.loops.values import (
@@ -16,6 +16,7 @@ from rarefy.loops.values import (
     Op,
     Ramp,
     Symbol,
+    Tile,
     Value,
     Var,
     any_lane,
@@ -39,7 +40,7 @@ _BINARY = {
     "ne": ("icmp ne", "icmp ne", "fcmp une"),
     **{name: (name, name, "") for name in ("and", "or", "xor", "shl")},
 }
-_INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmuladd")
+_INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmuladd", "fma")
 ZEROS = Symbol(BYTES, "rarefy_zeros")  # as long as the widest vector
 # A support function saves the registers that it uses, so the loops that call it spill none.
 SUPPORT = "preserve_mostcc "
@@ -120,6 +121,10 @@ class ValuePrinter:
         return self._printed[value]
 
     def store(self, pointer: Value, at: Value, value: Value, mask: Value) -> None:
+        if isinstance(at, Tile):
+            for row, part in tiles.stored(at, value):
+                self.store(pointer, row, part, mask)
+            return
         data, type_, size = self.typed(value), value.type, value.type.size
         if type_.lanes == 1:
             assert is_const(mask, True)
@@ -163,6 +168,10 @@ class ValuePrinter:
             case Symbol(name=name):
                 self.declarations[name] = f"@{name} = external global [0 x i8]"
                 return f"@{name}"
+            case Tile():
+                return self.value(tiles.positions(value))
+            case Load(pointer=pointer, at=Tile() as tile, mask=mask):
+                return self.value(tiles.loaded(pointer, tile, mask))
             case Load():
                 return self._load(value)
             case Invoke(callee=callee):
@@ -228,7 +237,7 @@ class ValuePrinter:
                 self._factors[result] = left, f"{type_} {right}"
             return result
         if name in elementary.FUNCTIONS:
-            return self.value(elementary.FUNCTIONS[name](first))
+            return self.value(elementary.FUNCTIONS[name](*op.args))
         args = list(map(self.typed, op.args))
         match name:
             case "select":
@@ -254,6 +263,9 @@ class ValuePrinter:
                 start, step = int(self.value(op.args[1])), 1 if name == "slice" else 2
                 picked = _sequence("i32", range(start, start + op.type.lanes * step, step))
                 return self.emit(f"shufflevector {args[0]}, {spell(first.type)} poison, {picked}")
+            case "joined":
+                order = list(range(op.type.lanes))
+                return self.emit(f"shufflevector {', '.join(args)}, {_sequence('i32', order)}")
             case "interleaved":
                 order = [n // 2 + n % 2 * first.type.lanes for n in range(op.type.lanes)]
                 return self.emit(f"shufflevector {', '.join(args)}, {_sequence('i32', order)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rarefy.compiler.backends.source import SYMBOLS, SourcePrinter
 from rarefy.loops import statements as s
-from rarefy.loops.values import Const, Invoke, Lanes, Load, Op, Ramp, Value, Var, is_const
+from rarefy.loops.values import Const, Invoke, Lanes, Load, Op, Ramp, Tile, Value, Var, is_const
 
 
 def print_pseudo(body: list[s.Statement], depth: int) -> str:
@@ -51,6 +51,10 @@ class _Printer(SourcePrinter):
             case Ramp(base=base, step=step):
                 steps = "" if is_const(step, 1) else f" * {self.value(step)}"
                 return f"({self.value(base)} + <0..{value.type.lanes}>{steps})"
+            case Tile(base=base, down=down, across=across, rows=rows):
+                sides = (down, f"<{rows} rows>"), (across, f"<0..{value.type.lanes // rows}>")
+                moves = (f" + {by} * {self.value(n)}" for n, by in sides if not is_const(n, 0))
+                return f"({self.value(base)}{''.join(moves)})"
             case Lanes(items=items):
                 return f"<{', '.join(map(self.top, items))}>"
             case Load(pointer=pointer, at=at, mask=mask):
@@ -59,7 +63,7 @@ class _Printer(SourcePrinter):
                 name = callee.name if isinstance(callee, s.Function) else str(callee)
                 return self.applied(name.removeprefix("rarefy_"), args)
         assert isinstance(value, Op)
-        if value.name in ("cast", "splat"):
+        if value.name in ("cast", "splat", "joined"):
             return self.value(value.args[0])
         if value.name in SYMBOLS:
             return "(" + f" {SYMBOLS[value.name]} ".join(map(self.value, value.args)) + ")"

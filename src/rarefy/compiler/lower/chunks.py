@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from rarefy.compiler.algebra.expr import Access, Index
+from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.algebra.support import leaves, support
 from rarefy.compiler.lower.cursors import open_span
 from rarefy.compiler.lower.nest import NestWriter
@@ -11,12 +12,39 @@ from rarefy.compiler.lower.routines.search import bisect
 from rarefy.compiler.lower.scope import Scope
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.types import I64
-from rarefy.loops.values import ZERO, Value, floor_divide, greatest, index, least
+from rarefy.loops.values import ZERO, Value, floor_divide, greatest, index, least, select
 
 
 def share(total: Value, part: Value, parts: Value) -> Value:
     """`total * part / parts`, without the overflow."""
     return total / parts * part + total % parts * part / parts
+
+
+def chunk_writer(phase: Phase, chunk: Value) -> NestWriter:
+    """A writer of the loops that one chunk runs."""
+    if (cut := phase.nest.cut) is None:
+        return NestWriter(phase, chunk_bounds(phase, chunk))
+    part = Span(*(_entries_before(phase, cut, chunk + n) for n in (0, 1)))
+    if cut.raw:
+        return NestWriter(phase, None, part)
+    first, last = (first_row(phase, chunk + n) for n in (0, 1))
+    stop = phase.code.let("stop", least(last + 1, phase.size(cut.axes[0].size)))
+    return NestWriter(phase, Span(first, stop), part)
+
+
+def first_row(phase: Phase, chunk: Value) -> Value:
+    """Of a chunk of entries. It ends that row, unless the next chunk has the same first."""
+    cut = phase.nest.cut
+    assert cut is not None
+    rows, before = phase.size(cut.axes[0].size), _entries_before(phase, cut, chunk)
+    positions = phase.buffer(buffer_name(cut.tensor, "pos", 1), phase.index_type(cut, "pos", 1))
+    row = bisect(positions, ZERO, rows + 1, before + 1) - 1
+    return phase.code.let("row", select(chunk.eq(0), 0, row))
+
+
+def _entries_before(phase: Phase, cut: Access, chunk: Value) -> Value:
+    total = phase.descendants(cut, 0, ROOT, 1 if cut.raw else 2).stop
+    return phase.code.let("edge", share(total, chunk, phase.chunks))
 
 
 def chunk_bounds(phase: Phase, chunk: Value) -> Span | None:
@@ -30,7 +58,7 @@ def chunk_bounds(phase: Phase, chunk: Value) -> Span | None:
         with code.when((part > 0) & (part < phase.chunks)):
             if (weighed := _weighed_edge(phase, i, part)) is not None:
                 code.set(edge, greatest(least(weighed, extent), 0))
-            lanes = phase.nest.first.lanes if phase.nest.first else 1
+            lanes = phase.nest.first.lanes * phase.nest.first.rows if phase.nest.first else 1
             code.set(edge, floor_divide(edge, lanes) * lanes)
         code.store(edges, side, edge)
     return Span(code.let("first", edges[0]), code.let("last", edges[1]))

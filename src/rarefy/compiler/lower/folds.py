@@ -37,9 +37,7 @@ if TYPE_CHECKING:
 def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value]:
     """The total, and whether any term was present."""
     code, op, dtype = writer.code, fold.op, fold.dtype
-    outer = (
-        scope.coords[scope.vector].type.lanes if scope.vector and scope.vector in fold.free else 1
-    )
+    outer = max((scope.coords[i].type.lanes for i in fold.free), default=1)
     branch = next(branch for branch in scope.branches if branch.fold == fold)
     own = branch.loops[-1].lanes
     neutral = writer.constant(identity(op, dtype))

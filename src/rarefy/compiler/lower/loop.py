@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 from rarefy.compiler.algebra.expr import Access, Expr, walk
@@ -100,7 +101,14 @@ class LoopWriter:
         return not self.clipped and axis.subscript.bare == self.i and axis.size == self.i.size
 
     def span(self, access: Access) -> Span:
-        return open_span(self.phase, access, self.scope.place(access))
+        span, part = (
+            open_span(self.phase, access, place := self.scope.place(access)),
+            self.scope.part,
+        )
+        if part is None or access != self.phase.nest.cut or place.depth != (not access.raw):
+            return span
+        start = self.code.let("start", greatest(span.start, part.start))
+        return Span(start, self.code.let("stop", least(span.stop, part.stop)))
 
     def coordinates(self, access: Access) -> Value:
         return self.phase.coordinates(access, self.scope.place(access).depth)
@@ -117,4 +125,13 @@ class LoopWriter:
         scope = self.scope.bind(self.i, value, places)
         moved = {a: locate(self.phase, scope, a, scope.place(a), inside=True) for a in self.inside}
         vector = self.i if value.type.lanes > 1 else scope.vector
-        return scope._replace(places=scope.places | moved, vector=vector, in_strips=False)
+        return in_tile(scope._replace(places=scope.places | moved, vector=vector, in_strips=False))
+
+
+def in_tile(scope: Scope) -> Scope:
+    """Binds the index of a tile's rows, once both of the tile's loops have been entered."""
+    if scope.rows is None or scope.vector is None:
+        return scope
+    (i, tile), lanes = scope.rows, scope.coords[scope.vector].type.lanes
+    wide = replace(tile, type=tile.type.widened(tile.rows * lanes))
+    return scope._replace(rows=None).bind(i, wide)

@@ -58,8 +58,10 @@ _LINE, _MOST_FETCHED = 64, 512  # bytes; the CPU follows a longer row by itself
 
 
 class NestWriter:
-    def __init__(self, phase: Phase, chunk: Span | None = None) -> None:
-        self.phase, self.code, self.chunk = phase, phase.code, chunk
+    """`chunk` is a range of the split index, and `cut` one of the entries that are cut."""
+
+    def __init__(self, phase: Phase, chunk: Span | None = None, cut: Span | None = None) -> None:
+        self.phase, self.code, self.chunk, self.cut = phase, phase.code, chunk, cut
 
     def combine(self, op: Operator, dtype: DType, total: Number, term: Number) -> Number:
         if (
@@ -75,10 +77,9 @@ class NestWriter:
         self, scope: Scope, visit: Visit, after: Callable[[int, Scope], None] = lambda *_: None
     ) -> None:
         nest = self.phase.nest
+        scope = scope._replace(branches=nest.first_branches, part=self.cut)
         with self.code.block("loops"):
-            self.run(
-                scope._replace(branches=nest.first_branches), nest.inner, nest.body, visit, after
-            )
+            self.run(scope, nest.inner, nest.body, visit, after)
 
     def run(
         self,
@@ -250,7 +251,7 @@ class NestWriter:
         return self._item(expr, result, present, natural)
 
     def _loaded(self, scope: Scope, source: Access | Beside, at: Value, present: Value) -> Item:
-        mask = present & scope.readable if at.type.lanes > 1 else present
+        mask = present & scope.readable if scope.vector in source.free else present
         loaded = numbers.read(self.phase.values(source), source.dtype, at, mask)
         return self._item(source, loaded, present, natural=is_zero(source.gap))
 

@@ -10,7 +10,7 @@ from rarefy.compiler.lower.blocks import Blocks
 from rarefy.compiler.schedule.tree import Branch
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.numbers import Number
-from rarefy.loops.values import TRUE, ZERO, Value
+from rarefy.loops.values import TRUE, ZERO, Tile, Value
 
 
 class Progress(NamedTuple):
@@ -43,11 +43,15 @@ class Scope(NamedTuple):
     known: dict[Expr, Item]
     branches: tuple[Branch, ...] = ()  # the loops of the folds that can be computed by now
     vector: Index | None = None
+    rows: tuple[Index, Tile] | None = None  # of a tile, until its vector loop gives their width
     tail: Value = TRUE  # the lanes that count
     readable: Value = TRUE  # the lanes that may touch memory
     blocks: Blocks | None = None  # of the long sum that the loops are adding up
     in_strips: bool = False  # the last loop ends that sum's blocks, so its trips need not count
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
+
+    # This chunk's positions, in the tensor whose entries are cut into chunks.
+    part: Span | None = None
 
     # Where this chunk's results end, if a vector may write past the end of a segment.
     room: Value = ZERO

@@ -32,7 +32,8 @@ def lower(nest: Nest) -> Lowered:
         return _stored(nest, sink, signature, build)
     if isinstance(sink, InOrder):
         return _in_order(nest, sink, signature, build)
-    streams = tuple(streams_of(Phase(nest, signature)))
+    made = streams_of if isinstance(sink, Assemble) else buckets.all_streams
+    streams = tuple(made(Phase(nest, signature)))
     board = Allocation(
         board_name(target), INT64, (Size(None, board_words(len(streams))),), True, True
     )
@@ -44,17 +45,12 @@ def lower(nest: Nest) -> Lowered:
             (board,),
             streams,
         )
-    tallies = Allocation(
-        buckets.tallies_name(target), streams[0].dtype, (target.axes[0].size,), True, True
-    )
-    writers = buckets.count_entries, buckets.add_up, buckets.place_entries
-    return Lowered(
-        tuple(map(build, writers)),
-        (True, False, True),
-        signature,
-        (board, tallies),
-        streams,
-    )
+    side = Size(None, sink.ranges) if sink.ranges else target.axes[0].size
+    tallies = Allocation(buckets.tallies_name(target), streams[0].dtype, (side,), True, True)
+    writers = [buckets.count_entries, buckets.add_up, buckets.place_entries]
+    phases = tuple(map(build, writers + [buckets.sort_ranges] * bool(sink.ranges)))
+    shared = (True, False, True, True)[: len(phases)]
+    return Lowered(phases, shared, signature, (board, tallies), streams)
 
 
 def _stored(
@@ -77,9 +73,12 @@ def _stored(
         allocations.append(allocations[0]._replace(name=lost, zeroed=True))
     if nest.over:
         allocations, aliases = [], [*aliases, (name, buffer_name(nest.over, "values"))]
-    return Lowered(
-        tuple(phases), (True,) * len(phases), signature, tuple(allocations), (), tuple(aliases)
-    )
+    shared = [True] * len(phases)
+    if sink.memory is Memory.CARRIED:
+        carries = buffer_name(target.tensor, "carries")
+        allocations.append(Allocation(carries, target.dtype, sizes[1:], False, True))
+        phases, shared = [*phases, build(storer.add_carries)], [*shared, False]
+    return Lowered(tuple(phases), tuple(shared), signature, tuple(allocations), (), tuple(aliases))
 
 
 def _in_order(

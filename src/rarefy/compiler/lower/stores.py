@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from rarefy.compiler.algebra.expr import Fold
 from rarefy.compiler.algebra.problem import buffer_name
-from rarefy.compiler.lower.chunks import chunk_bounds, entries_before, own_part, share
+from rarefy.compiler.lower.arithmetic import apply
+from rarefy.compiler.lower.chunks import chunk_writer, entries_before, first_row, own_part, share
 from rarefy.compiler.lower.elements import element_at, fill_range, put, term
 from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
@@ -14,8 +16,9 @@ from rarefy.compiler.lower.routines.flush import flush
 from rarefy.compiler.lower.scope import Scope
 from rarefy.compiler.schedule.tree import Memory, Nest, Place
 from rarefy.formats.kinds import ROOT
+from rarefy.loops import numbers
 from rarefy.loops.numbers import memory_type
-from rarefy.loops.values import TRUE, ZERO, Value, index
+from rarefy.loops.values import TRUE, ZERO, Value, index, select
 
 
 class Storer:
@@ -24,6 +27,7 @@ class Storer:
         self.pattern = sink.pattern if nest.target.sparse_depth else None
         self.private = sink.memory is Memory.PRIVATE
         self._skipped_by: set[object] = set()
+        self._carried: tuple[Value, Value] | None = None  # the chunk, and the row that it carries
 
     @property
     def covered(self) -> bool:
@@ -33,7 +37,9 @@ class Storer:
     def compute(self, phase: Phase) -> None:
         nest, sink, pattern, code = self.nest, self.sink, self.pattern, phase.code
         with phase.each_chunk() as chunk:
-            writer = NestWriter(phase, chunk_bounds(phase, chunk))
+            writer = chunk_writer(phase, chunk)
+            if sink.memory is Memory.CARRIED:
+                self._carried = chunk, first_row(phase, chunk + 1)
             start, room = code.at_start(), ZERO
             # An update gets no room, because its next segment's values are still to be read.
             if pattern and nest.overruns and not nest.over:
@@ -62,6 +68,23 @@ class Storer:
                 phase.code.let("edge", share(total, chunk + n, phase.chunks)) for n in (0, 1)
             )
             fill_range(NestWriter(phase), phase.values(self.target), start, stop - start)
+
+    def add_carries(self, phase: Phase) -> None:
+        """Runs on one thread, after `compute`."""
+        code, fold, dtype = phase.code, self.nest.body, self.target.dtype
+        assert isinstance(fold, Fold)
+        values, each = phase.values(self.target), phase.volume(self.target, 1)
+        with code.loop("chunk", 0, phase.chunks - 1) as chunk:
+            row = first_row(phase, chunk + 1)
+            with code.loop("n", 0, each * index(row < phase.volume(self.target, 0, 1))) as n:
+                old = numbers.read(values, dtype, row * each + n)
+                carry = numbers.read(self._carries(phase), dtype, chunk * each + n)
+                numbers.write(
+                    code, values, dtype, row * each + n, apply(fold.op, dtype, old, carry)
+                )
+
+    def _carries(self, phase: Phase) -> Value:
+        return phase.buffer(buffer_name(self.target.tensor, "carries"), self.target.dtype)
 
     def _in_blocks(self, writer: NestWriter, copy: Value, write: Callable[[Scope], None]) -> None:
         phase, code, dtype = writer.phase, writer.code, self.target.dtype
@@ -99,6 +122,11 @@ class Storer:
                 phase, scope, scope.place(self.pattern).anchor if self.pattern else copy
             )
             values = phase.values(self.target)
+            if self._carried and self.nest.split:
+                chunk, row = self._carried
+                each = phase.volume(self.target, 1) * len(numbers.parts(value))
+                aside = self._carries(phase) + (chunk - row) * each
+                values = select(scope.coords[self.nest.split].eq(row), aside, values)
             if not self.nest.compensated:
                 put(writer, scope, values, at, value)
             elif self.nest.inner[0].flushes:

@@ -8,18 +8,21 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from rarefy.compiler.algebra.expr import Access
 from rarefy.compiler.lower.blocks import Blocks
 from rarefy.compiler.lower.cursors import END, reach_of
-from rarefy.compiler.lower.loop import Body, LoopWriter
+from rarefy.compiler.lower.loop import Body, LoopWriter, in_tile
 from rarefy.compiler.lower.routines.search import gallop
-from rarefy.compiler.schedule.tree import Unrolled, Vector, Walk
+from rarefy.compiler.schedule.tree import Tiled, Unrolled, Vector, Walk
 from rarefy.formats.kinds import ROOT, Span
 from rarefy.loops.values import (
     FALSE,
     TRUE,
+    ZERO,
+    Tile,
     Value,
     floor_divide,
     from_lanes,
     index,
     known,
+    least,
     load,
     ramp,
     select,
@@ -29,6 +32,8 @@ from rarefy.loops.values import (
 def counted(loop: LoopWriter, body: Body) -> None:
     code, lanes, start, stop = loop.code, loop.lanes, loop.start, loop.stop
     run = loop.loop.run
+    if isinstance(run, Tiled):
+        return _tiled(loop, run.rows, body)
     short = isinstance(run, Unrolled) or (isinstance(run, Vector) and run.unrolled)
     whole = (
         stop if lanes == 1 else code.let("whole", start + floor_divide(stop - start, lanes) * lanes)
@@ -41,6 +46,18 @@ def counted(loop: LoopWriter, body: Body) -> None:
             trip(loop.enter(ramp(value, 1, lanes) if lanes > 1 else value, {}))
         if lanes > 1:
             _last_lanes(loop, whole, trip)
+    return None
+
+
+def _tiled(loop: LoopWriter, rows: int, body: Body) -> None:
+    """The last tile has spare rows, so that no second form of the body is needed."""
+    even = (count := known(loop.stop - loop.start)) is not None and not count % rows
+    with loop.code.loop(loop.i.name, loop.start, loop.stop, rows) as first:
+        last = (
+            index(rows - 1) if even else loop.code.let("last", least(loop.stop - first, rows) - 1)
+        )
+        tile = Tile(first.type, first, index(1), ZERO, rows, last)
+        body(in_tile(loop.scope._replace(rows=(loop.i, tile))))
 
 
 def _last_lanes(loop: LoopWriter, whole: Value, body: Body) -> None:

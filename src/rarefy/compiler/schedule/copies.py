@@ -91,8 +91,9 @@ class CopyPlanner:
     def _least_cost(self, *copied: Access) -> float:
         """A copy takes at least one pass, and more for each sparse level past a matrix's two."""
         estimates, target = self.estimates, self.target
+        each = target.copy / target.shared(target.threads)
         return sum(
-            (target.copy * max(a.sparse_depth - 1.5, 1) * estimates.entries(a) + target.step)
+            (each * max(a.sparse_depth - 1.5, 1) * estimates.entries(a) + target.step)
             * estimates.share(a)
             for a in copied
         )

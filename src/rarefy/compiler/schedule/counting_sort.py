@@ -38,9 +38,8 @@ def bucketed(candidate: Candidate, name: str, setting: Setting) -> Route | None:
     buckets = layouts.with_kinds(target, target.tensor if final else name, target.axes, kinds)
     nest = replace(nest, target=buckets, sink=Bucket(), combine=None)
     work = SinkChooser.of(nest, setting).work(candidate.order, nest.sink)
-    placed = candidate._replace(
-        nest=nest, price=(work + setting.target.step) * estimates.share(body), work=work
-    )
+    time = work / setting.target.shared(setting.target.threads) + setting.target.step
+    placed = candidate._replace(nest=nest, price=time * estimates.share(body), work=work)
     if final:
         return Route((placed,))
     estimates.record(buckets, candidate.entries)

@@ -38,20 +38,20 @@ def grown(
     """Loops that no wish names keep what they had. A `Parallel` wish splits the first loop."""
     loops = [wish for wish in wishes if isinstance(wish, Loop)]
     branches = [*nest.all_branches(), *(wish for wish in wishes if isinstance(wish, Branch))]
-    split = next((loop.index for loop in loops if loop.run == Parallel()), nest.split)
+    chunks = next((loop for loop in (*loops, *nest.loops) if isinstance(loop.run, Parallel)), None)
     grower = _Grower(
         target,
-        {loop.index: loop for loop in (*nest.all_loops(), *loops) if loop.run != Parallel()},
+        {loop.index: loop for loop in (*nest.all_loops(), *loops) if loop is not chunks},
         {branch.fold: branch for branch in branches},
         limits or nest.limits,
-        split,
+        chunks.index if chunks else None,
     )
     outer = frozenset(nest.outer)
     first = grower.branches(nest.body, outer, None, None)
     inner = grower.loops(nest.body, nest.order if order is None else tuple(order), outer, None)
-    if split is None:
+    if chunks is None:
         return replace(nest, branches=first, loops=inner)
-    return replace(nest, branches=(), loops=(Loop(split, run=Parallel(), branches=first), *inner))
+    return replace(nest, branches=(), loops=(replace(chunks, branches=first), *inner))
 
 
 @dataclass(frozen=True)

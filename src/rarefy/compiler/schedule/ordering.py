@@ -99,7 +99,8 @@ class Search:
         for _ in self.indices:
             first, *others = self._extensions(greedy)
             greedy = min(first, *others, key=self._promise) if others else first
-        ceiling, frontier = self.setting.target.most_speedup * self._total(greedy), [start]
+        gain = min(max(self.setting.target.threads, 4), self.setting.target.most_speedup)
+        ceiling, frontier = gain * self._total(greedy), [start]
         # Past any real expression, the search would take longer than the kernel.
         if len(self.indices) > _SEARCHED or len(self.indices) < 2 or not self.setting.width:
             return greedy

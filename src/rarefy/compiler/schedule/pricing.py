@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Expr, Index, accesses
 from rarefy.compiler.schedule import sums, tree, vectors
+from rarefy.compiler.schedule.estimates import Estimates
 from rarefy.compiler.schedule.loop_costs import depth_at
 from rarefy.compiler.schedule.ordering import Order, Setting, fold_cost
 from rarefy.compiler.schedule.sinks import SinkChooser
@@ -30,7 +31,7 @@ from rarefy.formats.kinds import INDEXED
 class Price(NamedTuple):
     """Prices compare by their faults first: no gain in time makes up for one."""
 
-    faults: tuple[int, int]  # sums that may drift, and then long loops that Ctrl-C cannot stop
+    faults: int  # sums that may drift
     time: float  # in cycles
     work: float  # of all threads together
     threads: int
@@ -48,16 +49,27 @@ def price(nest: Nest, setting: Setting) -> Price:
     work = chooser.work(order, nest.sink) + chooser.upkeep(order, nest)
     lanes = math.prod(loop.lanes for loop in nest.inner if loop.index in nest.target.free)
     entries = chooser.writes(order) * lanes
-    threads = int(max(min(target.threads, work / target.thread_work, pricer.first_trips), 1))
+    parts = math.inf if nest.cut else min(pricer.first_trips, _row_parts(nest, estimates))
+    threads = int(max(min(target.threads, work / target.thread_work, parts), 1))
     chunks = _chunks(nest, setting, work, entries, threads) if nest.split else 1
     threads = min(threads, chunks)
     time = work / max(threads, target.owning if chunks > 1 else 1)
+    if nest.sink == Bucket():  # one thread adds up the histograms
+        time += chunks * estimates.size(nest.target.axes[0].size) * target.trip
     if isinstance(nest.sink, Place):
         size = entries if nest.sink.pattern else estimates.volume(a.size for a in nest.target.axes)
         time += _clearing(nest.sink, size, threads, chunks, setting)
     drifting = len(sums.drifting_branches(nest, target)) + sums.drifts(nest, entries, estimates)
-    faults = drifting, len(unpolled(nest, setting)) if work >= target.long_job else 0
-    return Price(faults, time + target.step, work, threads, chunks, entries)
+    time += target.tile_code * bool(pricer.tile)
+    return Price(drifting, time + target.step, work, threads, chunks, entries)
+
+
+def _row_parts(nest: Nest, estimates: Estimates) -> float:
+    """How many parts of equal work the rows allow, if one of them is very long."""
+    first = nest.first and nest.first.index
+    matrices = (a for a in accesses(nest.body) if a.sparse_depth > 1 and first in a.loops[0])
+    longest = ((a, estimates.sampled(a, 1).longest) for a in matrices)
+    return min((math.ceil(estimates.blocks(a) / n) for a, n in longest if n), default=math.inf)
 
 
 def _in_order(sink: InOrder, setting: Setting) -> Price:
@@ -75,26 +87,15 @@ def _in_order(sink: InOrder, setting: Setting) -> Price:
     work += target.bucket * estimates.entries(sink.inspects.pattern) if sink.inspects else 0
     threads = int(max(min(target.threads, work / target.thread_work), 1)) if sink.pipelines else 1
     entries = estimates.entries(sink.states[0].tensor)
-    return Price((0, 0), work / threads + target.step, work, threads, 1, entries)
-
-
-def unpolled(nest: Nest, setting: Setting) -> list[Loop]:
-    """Every loop but an innermost must poll in a long job, and that too if it alone takes long."""
-    chains = (nest.inner, *(branch.loops for branch in nest.all_branches()))
-    longest = setting.target.long_job / 10
-    return [
-        loop
-        for loops in chains
-        for loop in loops
-        if not loop.polls
-        and (
-            loop is not loops[-1] or loop.branches or setting.estimates.extent(loop.index) > longest
-        )
-    ]
+    return Price(0, work / threads + target.step, work, threads, 1, entries)
 
 
 def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: int) -> int:
     sink, estimates, target = nest.sink, setting.estimates, setting.target
+    if isinstance(sink, Bucket) and sink.ranges:
+        return threads * target.chunks_per_thread // 2
+    if isinstance(sink, Place) and sink.memory is Memory.CARRIED:  # which are equal anyway
+        return 2 * threads
     if isinstance(sink, Bucket):  # each chunk counts into a histogram of its own
         return int(max(min(threads, entries / estimates.size(nest.target.axes[0].size)), 1))
     if isinstance(sink, Place) and sink.memory is Memory.PRIVATE:
@@ -105,7 +106,10 @@ def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: 
         return 1  # whose buffers become the result's, with no copy
     each = target.chunk_work * (1 if isinstance(sink, Assemble) else 4)
     rounds = min(int(work / threads / target.thread_work), target.chunks_per_thread)
-    return int(max(threads * rounds if threads > 1 else 1, min(work / each, target.most_chunks)))
+    limit: float = target.most_chunks
+    if nest.split and nest.in_panels:  # each chunk fetches every panel
+        limit = estimates.volume(loop.index.extent for loop in nest.inner[1:]) / target.panel_rows
+    return int(max(threads * rounds if threads > 1 else 1, min(work / each, limit)))
 
 
 def _clearing(sink: Place, size: float, threads: int, chunks: int, setting: Setting) -> float:
@@ -122,6 +126,7 @@ class _Pricer:
     def __init__(self, nest: Nest, setting: Setting) -> None:
         self.nest, self.setting, self.target = nest, setting, setting.target
         self.estimates, self.first_trips = setting.estimates, 1.0
+        self.tile = next((loop for loop in nest.inner if loop.rows > 1), None)
 
     def loops(
         self,
@@ -145,8 +150,12 @@ class _Pricer:
             trips, each = found.trips, found.each + model.strides(bound, loop.index, _at(vector))
             if loop.lanes > 1 and isinstance(loop.find, tree.Count):
                 vector, trips = loop, math.ceil(trips / loop.lanes)
+            if self.tile and self.tile.index in indices:  # its rows share each step of a loop
+                entry, each = entry / self.tile.rows, each / self.tile.rows
+                trips = math.ceil(trips / loop.rows) * loop.rows if loop is self.tile else trips
             if loop is loops[-1]:
                 each += latency + model.operations(bound) * self._instructions(expr, vector)
+                each += self._refetching(expr, vector) if result is None else 0
             more_entry, more_each = self._running(loop, indices, expr, trips)
             each += more_each + self._branches(loop.branches, indices, vector)
             counts.append(min(counts[-1] * trips, 1e200))
@@ -172,9 +181,27 @@ class _Pricer:
             cost += fold_cost(branch.fold, inner)
         return cost
 
+    def _refetching(self, expr: Expr, vector: Loop | None) -> float:
+        """For a fold's dense operands that every row reads, if the cache cannot keep them."""
+        if vector is None or vector not in self.nest.inner or self.nest.first is None:
+            return 0
+        share = vector.lanes / self.estimates.extent(vector.index) if self.nest.in_panels else 1
+        cost, target = 0.0, self.target
+        for access in accesses(expr):
+            if vector.index in access.free and self.nest.first.index not in access.free:
+                size = self.estimates.entries(access) * access.dtype.itemsize * min(share, 1)
+                missed = max(1 - target.second_cache / 2 / size, 0)
+                cost += missed * target.far_line * vector.lanes * access.dtype.itemsize / 64
+        return cost / (self.tile.rows if self.tile else 1)
+
     def _instructions(self, expr: Expr, vector: Loop | None) -> float:
-        lanes = vector.lanes if vector else 1
-        return vectors.instructions(expr, _at(vector), lanes, self.setting.options)
+        lanes, options = vector.lanes if vector else 1, self.setting.options
+        if self.tile and vector:  # a turn takes a few shuffles, and half of the loads are shared
+            pair = self.tile.index, vector.index
+            turns = sum(vectors.is_turned(access, *pair) for access in accesses(expr))
+            gathers = vectors.gathers(expr, vector.index) - turns
+            return lanes / vectors.register_lanes(expr, options) / 4 + turns + lanes * gathers / 2
+        return vectors.instructions(expr, _at(vector), lanes, options)
 
     def _running(
         self, loop: Loop, indices: tuple[Index, ...], expr: Expr, trips: float
@@ -185,7 +212,7 @@ class _Pricer:
         if isinstance(find, tree.Count):
             if isinstance(run, tree.Unrolled) or (isinstance(run, tree.Vector) and run.unrolled):
                 return -target.loop, each - target.jump
-            if turned(self.nest, loop) and trips * loop.lanes > target.held_rows:
+            if not self.tile and turned(self.nest, loop) and trips * loop.lanes > target.held_rows:
                 each += target.miss * loop.lanes
             return 0, each
         bound = frozenset(indices[:-1])
@@ -224,10 +251,7 @@ def turned(nest: Nest, loop: Loop) -> bool:
     """True if the loop's lanes gather from as many rows, which the loop around it runs along."""
     if len(nest.inner) < 2 or loop is not nest.inner[-1] or loop.lanes == 1:
         return False
-    row = nest.inner[-2].index
-    return any(
-        {row, loop.index} <= a.free and vectors.adjacent(a, row) for a in accesses(nest.body)
-    )
+    return any(vectors.is_turned(a, nest.inner[-2].index, loop.index) for a in accesses(nest.body))
 
 
 def _at(loop: Loop | None) -> Index | None:

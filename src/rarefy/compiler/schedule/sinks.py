@@ -111,16 +111,20 @@ class SinkChooser:
         rows = len(self.result.axes) - 1
         if isinstance(sink, Assemble) and sink.prefix < rows and selects(self.result):
             work += target.probe * self.writes(order)  # it would hold all that it chooses from
-        if not order.indices or not (self._owns(order.indices) or not self.result.free):
+        if not order.indices:
             return work
-        return work / max(min(target.threads, order.counts[1], target.most_speedup), target.owning)
+        threads = min(target.threads, order.counts[1], target.most_speedup)
+        if self._owns(order.indices) or not self.result.free:
+            return work / max(threads, target.owning)
+        copies = 1 if self.result.sparse_depth else work / (target.copy_work * self._block())
+        return work / target.shared(min(threads, copies))
 
     def work(self, order: Order, sink: Sink) -> float:
         """The cost of the loops and of their writes."""
         result, target, writes = self.result, self.target, self.writes(order)
         if isinstance(sink, Bucket):  # the loops run twice
             side = self.estimates.size(result.axes[0].size)
-            return 2 * (order.cost + side) + target.bucket * writes
+            return 2 * (order.cost + side) + target.bucket * writes * (2 if sink.ranges else 1)
         each = target.write
         if order.vector in result.free:
             each *= 2 * vectors.instructions(result, order.vector, order.lanes, self.options)

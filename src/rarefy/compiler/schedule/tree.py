@@ -85,6 +85,9 @@ class Serial:
 class Parallel:
     """Over chunks of the index's range, which threads take. A loop inside runs over one chunk."""
 
+    # If set, the chunks are of this tensor's entries instead: an unsorted list, or long rows.
+    entries: Access | None = None
+
 
 @dataclass(frozen=True, slots=True)
 class Vector:
@@ -99,7 +102,14 @@ class Unrolled:
     trips: int
 
 
-Run: TypeAlias = Serial | Parallel | Vector | Unrolled
+@dataclass(frozen=True, slots=True)
+class Tiled:
+    """Several trips at once, as the rows of a vector loop that is around it or just inside it."""
+
+    rows: int
+
+
+Run: TypeAlias = Serial | Parallel | Vector | Unrolled | Tiled
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +138,10 @@ class Loop:
     def lanes(self) -> int:
         return self.run.lanes if isinstance(self.run, Vector) else 1
 
+    @property
+    def rows(self) -> int:
+        return self.run.rows if isinstance(self.run, Tiled) else 1
+
 
 @dataclass(frozen=True, slots=True)
 class Branch:
@@ -142,6 +156,7 @@ class Branch:
 class Memory(Enum):
     NEW = "cleared before the loops, if they leave any of it unwritten"
     BY_CHUNK = "each chunk clears its own part, just before it writes there"
+    CARRIED = "a chunk that ends within a row keeps its part of that aside, to be added last"
     PRIVATE = "each chunk reduces into a copy of its own"
 
 
@@ -188,6 +203,9 @@ class Assemble:
 @dataclass(frozen=True, slots=True)
 class Bucket:
     """Count the entries for each coordinate of the first level, then place them."""
+
+    # If set, that is done for this many ranges of coordinates, and then within each range.
+    ranges: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,7 +276,14 @@ class Nest:
     @property
     def split(self) -> Index | None:
         """The index whose range is cut into chunks."""
-        return self.loops[0].index if self.loops and self.loops[0].run == Parallel() else None
+        return next((loop.index for loop in self.loops[:1] if isinstance(loop.run, Parallel)), None)
+
+    @property
+    def cut(self) -> Access | None:
+        """The tensor whose entries are cut into chunks, if the split is of that kind."""
+        return next(
+            (run.entries for loop in self.loops[:1] if isinstance(run := loop.run, Parallel)), None
+        )
 
     @property
     def inner(self) -> tuple[Loop, ...]:
@@ -276,9 +301,15 @@ class Nest:
 
     @property
     def first(self) -> Loop | None:
-        """The outermost loop, which is a fold's if the result is one number."""
+        """The loop that chunks cut, or else the outermost. For one number, that is a fold's."""
         own = (branch.loops for branch in self.first_branches if branch.fold == self.body)
-        return next(iter(self.inner or next(own, ())), None)
+        loops = self.inner or next(own, ())
+        return next((loop for loop in loops if self.split in (None, loop.index)), None)
+
+    @property
+    def in_panels(self) -> bool:
+        """True if a chunk passes over its part of the range once for each trip of another loop."""
+        return bool(self.split and self.inner) and self.first is not self.inner[0]
 
     @property
     def result(self) -> Access:

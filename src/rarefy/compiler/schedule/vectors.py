@@ -16,14 +16,16 @@ from rarefy.compiler.algebra.expr import (
     Coordinate,
     Expr,
     Fold,
+    Gate,
     Index,
+    accesses,
     replaced,
     walk,
 )
 from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule.loop_costs import Driver
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.tree import Assemble, Nest, Walk, Workspace
+from rarefy.compiler.schedule.tree import Assemble, Count, Loop, Nest, Place, Walk, Workspace
 
 
 def register_lanes(expr: Expr, options: Options) -> int:
@@ -43,7 +45,7 @@ def can_vectorize(expr: Expr, index: Index) -> bool:
     for node in walk(expr, lambda node: index not in node.free):
         if index not in node.free:
             continue
-        if isinstance(node, Call) and not node.op.has_vectors(_is_complex(node.args[0])):
+        if isinstance(node, Call) and not node.op.has_vectors(node.args[0].dtype):
             return False
         if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
             return False
@@ -68,6 +70,11 @@ def adjacent(access: Access, index: Index) -> bool:
         and moving[-1].subscript.coefficient(index) == 1
         and not any(index in axis.subscript.indices for axis in moving[:-1])
     )
+
+
+def is_turned(access: Access, row: Index, column: Index) -> bool:
+    """True if a vector along `column` would gather from rows that run along `row`."""
+    return {row, column} <= access.free and adjacent(access, row) and not adjacent(access, column)
 
 
 def tile_lanes(expr: Expr, index: Index, options: Options, holds_loops: bool) -> int:
@@ -169,6 +176,57 @@ def appended_lanes(nest: Nest, options: Options) -> int:
     if register_lanes(nest.body, options) == 1 or gathers(rest, last.index):
         return 1
     return options.vector_width or options.target.entry_lanes
+
+
+def can_tile(nest: Nest, row: Loop) -> bool:
+    """True if this loop and the vector loop make a plain rectangle of the result."""
+    column = next((loop for loop in nest.inner if loop.lanes > 1), row)
+    pair, last = {row.index, column.index}, nest.inner[-1]
+    if row is not last and (nest.inner[-2:] != (row, column) or row.branches):
+        return False
+    if column is row or not pair <= nest.target.free or not isinstance(nest.sink, Place):
+        return False
+    if any(row.index in limit.subscript.indices for limit in column.limits):
+        return False
+    if any(loop.find != Count() or loop.ranges or loop.checks for loop in (row, column)):
+        return False
+    if any(loop.fetches for loop in nest.all_loops()):
+        return False
+    # Every row must follow the same control flow, and read at plain steps.
+    for node in (nest.target, *walk(nest.body)):
+        if pair.isdisjoint(node.free):
+            continue
+        if _is_complex(node) or isinstance(node, Gate | Beside):
+            return False
+        if isinstance(node, Access):
+            moved = (a for a, own in zip(node.axes, node.loops, strict=True) if own & pair)
+            if any(a.checked for a in moved) or any(part.free & pair for part in node.children):
+                return False
+    written = [loops for loops in nest.target.loops if loops & pair]
+    return len(written) == 2 and all(can_vectorize(e, row.index) for e in (nest.target, nest.body))
+
+
+def shares_vectors(nest: Nest, row: Loop) -> bool:
+    """True if the rows of a tile would add up terms with a vector in common."""
+    column = next((loop.index for loop in nest.inner if loop.lanes > 1), None)
+    read = (access for branch in nest.inner[-1].branches for access in accesses(branch.fold))
+    return any(column in a.free and row.index not in a.free for a in read) and can_tile(nest, row)
+
+
+def has_panels(nest: Nest) -> bool:
+    """True if the loops only count through a dense result, and set each of its vectors once."""
+    counts = all(loop.find == Count() and not loop.ranges for loop in nest.inner)
+    dense = isinstance(nest.sink, Place) and not nest.target.sparse_depth
+    return counts and dense and not nest.combine and any(loop.lanes > 1 for loop in nest.inner)
+
+
+def tile_rows(nest: Nest, lanes: int, options: Options) -> int:
+    """As many as leave half of the registers for operands, and a power of two."""
+    totals = sum(branch.accumulators for branch in nest.all_branches())
+    room = (
+        options.target.registers // 2 // (totals * -(-lanes // register_lanes(nest.body, options)))
+    )
+    return min(1 << max(room.bit_length() - 1, 0), options.target.most_rows)
 
 
 def instructions(expr: Expr, vector: Index | None, lanes: int, options: Options) -> float:

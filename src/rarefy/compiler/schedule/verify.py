@@ -75,17 +75,18 @@ def _sink(nest: Nest) -> Iterator[str]:
             yield "levels that come out of order need a workspace, and no others do"
         if sink.workspace is Workspace.SORTED and (nest.combine or unsorted):
             yield "keys that repeat are only sorted"
-    if nest.split and (nest.first is None or nest.first.index != nest.split):
-        yield "only the first loop can be split"
+    if nest.split and (nest.first is None or (nest.in_panels and not vectors.has_panels(nest))):
+        yield "only the first loop can be split, or the first inside a vector of results"
+    order = nest.order[nest.in_panels :]
     shared = memory is not Memory.PRIVATE and not isinstance(sink, tree.Bucket)
-    if (
-        nest.split
-        and shared
-        and not owns(target, nest.order, nest.body, isinstance(sink, Assemble))
-    ):
+    if nest.split and shared and not owns(target, order, nest.body, isinstance(sink, Assemble)):
         yield "two chunks write to one element"
+    if (memory is Memory.CARRIED) != bool(nest.cut and not nest.cut.raw):
+        yield "a row that is cut must be carried, and no other"
     if memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not nest.split:
         yield "it has memory for chunks, but no chunks"
+    if any(loop.rows > 1 and not vectors.can_tile(nest, loop) for loop in nest.all_loops()):
+        yield "a loop's rows and the vector beside it make no tile"
     if nest.epilogue and not (isinstance(sink, Assemble) and selects(target)):
         yield "only a selection has an epilogue"
     if any(loop.flushes for loop in nest.all_loops()) and not (

@@ -3,7 +3,7 @@
 A result is a few streams: positions, coordinates and values. A thread appends a chunk to
 private buffers that are small enough to stay in its cache, and publishes their lengths on a
 shared board. Once all earlier chunks have done so, it knows where its own belong, and copies
-them there. It has two sets of buffers, so that it can start on another chunk in the meantime.
+them there. It has a ring of such buffers, so that it can go on while an earlier chunk is late.
 A sole chunk's coordinates and values need no copy: its buffers become the result's.
 """
 
@@ -24,10 +24,12 @@ _LOCK, _COPYING, _RESULTS = range(3)
 ADDRESS, CAPACITY, LENGTH, EXPECTED, RESULT_WORDS = range(5)  # CAPACITY and EXPECTED are bytes
 
 # A thread's staging: these words, then a record for each stream.
-STREAMS, BOARD, _SCANNED, _PENDING, _SET, _RECORDS = range(6)
+_RING = 32  # sets of buffers. All but the first get memory only when a chunk has to wait in them
+STREAMS, BOARD, _SCANNED, _OLDEST, _SET, _WAITING = range(6)  # from _WAITING on, each set's chunk
+_RECORDS = _WAITING + _RING
 # For a stream of positions, COUNTS is 1 + the stream that they point into.
 WIDTH, COUNTS, _OFFSET, _BUFFERS = range(4)
-_RECORD_WORDS = _BUFFERS + 4
+_RECORD_WORDS = _BUFFERS + 2 * _RING
 
 
 def staging_words(streams: int) -> int:
@@ -221,16 +223,18 @@ def post(code: Builder, frame: Value, board: Value, staging: Value, chunk: Value
     """Hand over a finished chunk. A chunk of -1 delivers what is left and frees the buffers."""
     with code.when(chunk >= 0):
         code.atomic("exchange", lengths(board, staging[STREAMS], chunk) + -1, 1)
-    with code.when(staging[_PENDING] > 0):
-        code.call(_deliver(), frame, board, staging, staging[_PENDING] - 1, staging[_SET] ^ 1, 1)
-        code.store(staging, _PENDING, 0)
-    more, last = code.branches(chunk >= 0)
-    with (
-        more,
-        code.when(code.call(_deliver(), frame, board, staging, chunk, staging[_SET], 0).eq(0)),
-    ):
-        code.store(staging, _PENDING, chunk + 1)
-        code.store(staging, _SET, staging[_SET] ^ 1)
-    with last, code.loop("stream", 0, staging[STREAMS]) as stream:
-        for which in (0, 1):
-            release(code, private_buffer(staging, stream, index(which))[0])
+        code.store(staging, staging[_SET] + _WAITING, chunk)
+        code.store(staging, _SET, (staging[_SET] + 1) % _RING)
+    with code.repeat(staging[_OLDEST].ne(staging[_SET])) as late:
+        oldest = code.let("oldest", staging[_OLDEST])
+        patient = index((chunk < 0) | ((staging[_SET] + 1) % _RING).eq(oldest))
+        arguments = frame, board, staging, staging[oldest + _WAITING], oldest, patient
+        with code.when(code.call(_deliver(), *arguments).eq(0) & patient.eq(0)):
+            code.leave(late)
+        code.store(staging, _OLDEST, (oldest + 1) % _RING)
+    with code.when(staging[_OLDEST].eq(staging[_SET])):  # the first set is the one in the cache
+        code.store(staging, _OLDEST, 0)
+        code.store(staging, _SET, 0)
+    with code.when(chunk < 0), code.loop("stream", 0, staging[STREAMS]) as stream:
+        with code.loop("which", 0, _RING) as which:
+            release(code, private_buffer(staging, stream, which)[0])

@@ -13,6 +13,7 @@ class GridTarget(Target):
     """A GPU. The search sees a warp as one wide vector, and a sort behind each transpose."""
 
     threads: int = 1 << 18  # that are resident at once
+    most_speedup: float = 4  # as the grid, and not the order, decides how the work is shared
     vector_bytes: int = 128
     tile_registers: int = 4
     copy: float = 60
@@ -33,3 +34,6 @@ class GridTarget(Target):
     serial_work: float = 2000  # that one thread does in the time of a launch
     most_idle: int = 1 << 24  # teams that may be started only to find nothing to do
     most_ranges: int = 1 << 22
+
+    def shared(self, threads: float) -> float:
+        return 1

@@ -21,7 +21,7 @@ class Rule:
 
     propose: Callable[[Nest, Price, Setting], Iterable[Nest | tuple[Nest, ...]]]
     exact: bool = False  # it changes no bit of the result
-    gain: float = 1  # by which it must divide the price
+    gain: float = 1  # by which it must divide the price; at 0 it is taken at any
     in_loops: bool = False  # it also suits a statement inside loops that run in order
 
     @property
@@ -48,14 +48,18 @@ SIZING = (
     Rule(orders.flat_list),
     Rule(memory.workspace, gain=2),  # as other code has to be compiled for it
     Rule(memory.in_place),
+    Rule(loops.rows_at_once, exact=True),
     Rule(accuracy.compensate),
     Rule(accuracy.flush),
     Rule(memory.no_flags),
     Rule(threads.own_rows),
     Rule(threads.histograms),
+    Rule(threads.ranges_first, gain=1.1),
     Rule(threads.private_copies),
     Rule(memory.clear_by_chunk),
-    Rule(loops.poll),
+    Rule(threads.long_rows, gain=1.1),
+    Rule(orders.panels, gain=1.05),
+    Rule(loops.poll, gain=0),
 )
 RULES = SHAPING + SIZING
 
@@ -81,7 +85,10 @@ def improved(step: Step, rules: Sequence[Rule], setting: Setting) -> list[Step]:
         if not options:
             continue
         total, own, first, rest = min(options, key=lambda option: option[0])
-        if total <= (cost.faults, cost.time / rule.gain) or rule.name in setting.options.forced:
+        if (own.faults, total[1] * rule.gain) <= (
+            cost.faults,
+            cost.time,
+        ) or rule.name in setting.options.forced:
             nest, cost, used = first, own, (*used, rule.name)
             others = [other for other in RULES if other is not rule]
             for more in rest:

@@ -10,11 +10,12 @@ from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Setting
-from rarefy.compiler.schedule.pricing import Price, unpolled
+from rarefy.compiler.schedule.pricing import Price
 from rarefy.compiler.schedule.tree import (
     Loop,
     Nest,
     Serial,
+    Tiled,
     Unrolled,
     Vector,
 )
@@ -23,12 +24,42 @@ from rarefy.formats.kinds import INDEXED
 
 def tiles(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Fits a vector of results to an extent that has become a constant."""
+    if any(loop.rows > 1 for loop in nest.inner):
+        return  # `rows_at_once` fits both of its sides
     for loop in nest.inner:
         if loop.lanes > 1 and isinstance(loop.find, tree.Count) and loop.index.extent.constant:
             holds_loops = any(loop.index in branch.fold.free for branch in nest.all_branches())
             lanes = vectors.tile_lanes(nest.body, loop.index, setting.options, holds_loops)
             if lanes > 1 and loop.index in nest.target.free:
                 yield grown(nest, setting.target, replace(loop, run=Vector(lanes)))
+
+
+def rows_at_once(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Makes a tile of several rows, which then share what they load.
+
+    In a product they share each vector of the other factor. In a transpose they share the cache
+    lines, which are read whole and turned in registers.
+    """
+    options, target = setting.options, setting.target
+    column = next((loop for loop in nest.inner if loop.lanes > 1), None)
+    register = vectors.register_lanes(nest.body, options)
+    for row in nest.inner[-2:] if column else ():
+        assert column is not None
+        turned = any(vectors.is_turned(a, row.index, column.index) for a in accesses(nest.body))
+        if turned and not nest.all_branches() and vectors.can_tile(nest, row):
+            rows = lanes = register
+        elif not turned and vectors.shares_vectors(nest, row):
+            lanes = vectors.tile_lanes(nest.body, column.index, options, True)
+            lanes = min(lanes, target.registers // 8 * register)
+            rows = vectors.tile_rows(nest, lanes, options)
+        else:
+            continue
+        # The tile's body is long enough as it is.
+        written_out = (loop for branch in nest.all_branches() for loop in branch.loops)
+        counts = [replace(loop, run=Serial()) for loop in written_out if not loop.find.levels]
+        if rows > 1:
+            wishes = replace(row, run=Tiled(rows)), replace(column, run=Vector(lanes))
+            yield grown(nest, target, *wishes, *counts)
 
 
 def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
@@ -60,7 +91,9 @@ def whole_segments(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 
 def accumulators(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
-    """A narrow tile would wait on its own additions, so several totals take turns."""
+    """A narrow vector would wait on its own additions, so several totals take turns."""
+    if any(vectors.shares_vectors(nest, row) for row in nest.inner[-2:]):
+        return  # the rows of a tile do that better
     wishes = [
         replace(branch, accumulators=turns)
         for branch in nest.all_branches()
@@ -82,6 +115,8 @@ def accumulators(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 def unroll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Writes out each innermost loop of a short and constant length."""
+    if any(loop.rows > 1 for loop in nest.inner):
+        return
     wishes = []
     for loops in filter(None, (nest.inner, *(branch.loops for branch in nest.all_branches()))):
         last, extent = loops[-1], loops[-1].index.extent.constant or 0
@@ -125,7 +160,15 @@ def fetch_rows(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 
 def poll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
-    """Lets Ctrl-C stop a job in the middle of a chunk."""
+    """Lets Ctrl-C stop a long job: in every loop but an innermost, and in that if it is long."""
+    target, extent = setting.target, setting.estimates.extent
     # An update that stopped halfway could be neither undone nor run again.
-    if (loops := unpolled(nest, setting)) and not nest.over:
-        yield grown(nest, setting.target, *(replace(loop, polls=True) for loop in loops))
+    if nest.over or (cost.work < target.long_job and "poll" not in setting.options.forced):
+        return
+    wishes = [
+        replace(loop, polls=True)
+        for loops in (nest.inner, *(branch.loops for branch in nest.all_branches()))
+        for loop in loops
+        if loop is not loops[-1] or loop.branches or extent(loop.index) > target.long_job / 10
+    ]
+    yield grown(nest, target, *wishes)

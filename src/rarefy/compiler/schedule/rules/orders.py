@@ -16,6 +16,7 @@ from rarefy.compiler.algebra.expr import (
 )
 from rarefy.compiler.algebra.support import required, support
 from rarefy.compiler.rewrite.blocks import Limit, as_access
+from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price, turned
@@ -40,6 +41,18 @@ def strips(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     if nest.inner and turned(nest, nest.inner[-1]) and not partial:
         *outer, row, column = nest.order
         yield grown(nest, setting.target, order=(*outer, column, row))
+
+
+def panels(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """A chunk makes one vector's columns of all its rows, and then the next vector's.
+
+    The part of a wide operand that those columns read then stays in the cache.
+    """
+    if nest.split and not nest.cut and len(nest.inner) > 1 and vectors.has_panels(nest):
+        *rows, column = nest.inner
+        wide = setting.estimates.extent(column.index) > column.lanes > 1
+        if wide and column.branches and not any(row.branches for row in rows):
+            yield grown(nest, setting.target, order=(column.index, *nest.order[:-1]))
 
 
 def taps_inside(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
@@ -87,15 +100,16 @@ def flat_list(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     The end of a short run is mispredicted, which costs more than the run's arithmetic.
     """
     sparse, sink = [a for a in accesses(nest.body) if a.sparse_depth], nest.sink
-    if len(sparse) != 1 or not isinstance(sink, Place) or nest.limits:
+    if len(sparse) != 1 or isinstance(sink, Assemble) or nest.limits:
         return
     (access,), body, order, combine = sparse, nest.body, nest.order, nest.combine
     last, wishes = access.sparse_depth - 1, []
     if access.raw or not last or not access.repeats(last - 1):
         return
     walked = tuple(axis.subscript.bare for axis in access.axes[: last + 1])
-    if isinstance(body, Fold) and (*order, *body.indices) == walked and not sink.pattern:
-        if combine or not order or nest.over:
+    pattern = sink.pattern if isinstance(sink, Place) else None
+    if isinstance(body, Fold) and (*order, *body.indices) == walked and not pattern:
+        if combine or not order or nest.over or not isinstance(sink, Place):
             return
         order, combine, body = (*order, *body.indices), body.op, body.body
         wishes = [Loop(loop.index) for loop in nest.all_loops()]
@@ -104,6 +118,6 @@ def flat_list(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         return
     if all(walked[-1] in fold.free for fold in outer_folds(body)):
         raw = replace(access, raw=True)
-        sink = replace(sink, pattern=raw) if sink.pattern else sink
+        sink = replace(sink, pattern=raw) if isinstance(sink, Place) and pattern else sink
         changed = replace(nest, body=replaced(body, {access: raw}), combine=combine, sink=sink)
         yield grown(changed, setting.target, *wishes, order=order)

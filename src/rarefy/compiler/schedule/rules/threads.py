@@ -15,6 +15,7 @@ from rarefy.compiler.algebra.expr import (
     Size,
     accesses,
 )
+from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule import tree
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.nests import plan_nest
@@ -31,13 +32,15 @@ from rarefy.compiler.schedule.tree import (
     Parallel,
     Place,
 )
-from rarefy.formats.kinds import DENSE
+from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level
 
 
 def own_rows(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Each chunk has a part of the result to itself."""
     target, assembles = nest.target, isinstance(nest.sink, Assemble)
+    if _lists(nest) and not (isinstance(nest.sink, Place) and nest.sink.pattern):
+        return  # a row of an unsorted list may lie in any chunk
     if isinstance(nest.sink, Bucket) or not owns(target, nest.order, nest.body, assembles):
         return
     if assembles and target.tensor in setting.estimates.returned:
@@ -50,6 +53,35 @@ def histograms(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Each chunk of a counting sort counts its entries apart, and then fills its own places."""
     if isinstance(nest.sink, Bucket):
         yield from _split(nest, cost, setting)
+
+
+def ranges_first(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """A counting sort in two passes, whose histograms are small however many chunks there are."""
+    if isinstance(nest.sink, Bucket):
+        yield from _split(replace(nest, sink=Bucket(setting.target.sorted_ranges)), cost, setting)
+
+
+def long_rows(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """Chunks of equally many entries, which may begin and end within a row."""
+    fold, target = nest.body, nest.target
+    if not isinstance(fold, Fold) or not nest.reassociate or setting.target.threads == 1:
+        return
+    if nest.sink not in (Place(), Place(memory=Memory.BY_CHUNK)) or nest.combine or nest.limits:
+        return
+    matrix, counts = support(fold.body), all(loop.find == tree.Count() for loop in nest.inner)
+    if not isinstance(matrix, Access) or not counts or any(loop.ranges for loop in nest.inner):
+        return
+    if [axis.level.kind for axis in matrix.axes] != [DENSE, COMPRESSED] or not matrix.whole:
+        return
+    if matrix.raw or any(loop.rows > 1 for loop in nest.inner):
+        return
+    rows, entries = nest.inner[:1], nest.inner[-1].branches[-1:] if nest.inner else ()
+    (i,), plain = matrix.loops[0], [loop.run for loop in rows] == [tree.Serial()]
+    walked = [(b.fold, b.loops[0].find.levels) for b in entries] == [(fold, (matrix,))]
+    leads = plain and rows[0].index == i == target.axes[0].subscript.bare
+    if leads and walked and type(entries[0].loops[0].find) is tree.Walk and target.whole:
+        carried = replace(nest, sink=Place(memory=Memory.CARRIED))
+        yield grown(carried, setting.target, Loop(i, run=Parallel(matrix)))
 
 
 def private_copies(nest: Nest, cost: Price, setting: Setting) -> Iterator[tuple[Nest, Nest]]:
@@ -88,14 +120,20 @@ def private_copies(nest: Nest, cost: Price, setting: Setting) -> Iterator[tuple[
 def _split(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """With one chunk, a counted loop runs as if it were whole. So one code serves every size."""
     first, target = nest.first, setting.target
-    if first is None or any(a.raw and not a.axes[0].level.kind.full for a in accesses(nest.body)):
-        return  # no chunk could find its start in an unsorted list
+    # No chunk could find a coordinate in an unsorted list, but it can take a part of the list.
+    lists = _lists(nest)
+    if first is None or (lists and (first.find != tree.Walk(tuple(lists)) or first.lanes > 1)):
+        return
     if target.threads > 1:
         worth = isinstance(first.find, tree.Count) or cost.work >= 2 * target.thread_work
     else:
         worth = isinstance(nest.sink, Place) and cost.work >= 8 * target.chunk_work
     if worth:
-        yield grown(nest, target, Loop(first.index, run=Parallel()))
+        yield grown(nest, target, Loop(first.index, run=Parallel(*lists)))
+
+
+def _lists(nest: Nest) -> list[Access]:
+    return [a for a in accesses(nest.body) if a.raw and not a.axes[0].level.kind.full]
 
 
 def _with_dense_root(target: Access) -> Access:
