@@ -252,3 +252,15 @@ def test_index_arrays_and_extremes():
         rf.compute("y[i] = x[p[i]]", x=X, p=da.from_array(p, 300)).compute(scheduler="sync")
     with pytest.raises(rf.RarefyError, match="the for loop over i"):
         rf.compute("for i in range(9): y[i] = y[i-1] + x[i]", x=da.from_array(X, 300), dtype=float)
+
+
+@pytest.mark.parametrize(
+    "source", ["Y[i,k] = M[i,j] * X[j,k]", "S[i,j] = M[i,j] * sum(X[i,k] * exp(X[j,k]), k)"]
+)
+def test_a_task_gets_only_the_rows_that_its_entries_meet(source):
+    ring = rf.diags([1.0, 2, 3, 4, 5], [-599, -1, 0, 1, 599], (600, 600))
+    rows = RNG.random((600, 3))
+    check(source, {"M": (ring, (100, -1)), "X": (rows, (100, -1))})
+    array = rf.compute(source, M=lazy(ring, (100, -1)), X=lazy(rows, (100, -1)))
+    names = [key[0].split("-")[0] for key in array.__dask_graph__()]
+    assert "join" not in names and names.count("cut") == 12  # one row from each neighbour

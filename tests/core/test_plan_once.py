@@ -101,7 +101,7 @@ def test_the_bits_do_not_depend_on_what_ran_before(source):
 
 def test_calls_go_on_while_the_best_code_is_compiled(monkeypatch):
     source = "y[i] = abs(A[i,j]) * X[j] / 3"  # whose code no other test has loaded
-    product = fresh(source, replace(host.target(2), specialise_from=2e5))
+    product = fresh(source, replace(host.target(2), specialise_from=1e4))
     A, X = matrix(900, 900, 90_000), sample(900, 0, 1)
     first, allowed, tiers = product(A=A, X=X), threading.Event(), []
 

@@ -18,6 +18,8 @@ a, x, X = sample((40, 40), 0, 0.2), sample(40, 1, 1), sample((40, 8), 2, 1)
 D, f = sample((40, 40), 3, 1), sample(3, 4, 1)
 ids = np.arange(40) * 7 % 40
 window = np.array([np.correlate(row, f) for row in a])
+w = D * np.resize([1, 0, 1, 0, 0, 0, 1, 1, 0, 1, 0, 0], D.shape)
+PAIRS = "(i, j) -> (i: dense, j floordiv 4: dense, j mod 4: structured[2, 4])"
 ORDERED = {"order": ("i", "j")}
 
 # For each rule: a program, its operands, its options and its result.
@@ -51,7 +53,13 @@ CASES = {
     "ranges_first": ("C[j,i] = A[i,j]", {"A": "csr"}, {"format": "csr", **ORDERED}, a.T),
     "long_rows": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
     "rows_at_once": ("Y[i,k] = D[i,j] * X[j,k]", {"D": D[:37], "X": X}, {}, D[:37] @ X),
-    "panels": ("Y[i,k] = D[i,j] * D[j,k]", {"D": D}, {"order": tuple("ikj"), "vector_width": 4}, D @ D),
+    "groups_at_once": ("y[i] = W[i,j] * x[j]", {"W": tensor(w, PAIRS), "x": x}, {}, w @ x),
+    "panels": (
+        "Y[i,k] = D[i,j] * D[j,k]",
+        {"D": D},
+        {"order": tuple("ikj"), "vector_width": 4},
+        D @ D,
+    ),
     "private_copies": ("y[j] = A[i,j] * x[i]", {"A": "csr", "x": x}, ORDERED, x @ a),
     "clear_by_chunk": ("y[i] = A[i,j]", {"A": "dcsr"}, {}, a.sum(1)),
     "poll": ("Y[i,k] = A[i,j] * X[j,k]", {"A": "csr", "X": X}, {}, a @ X),
@@ -69,7 +77,7 @@ def forcing(rule, source, **options):
         if rule == "tiles"
         else {"small_operand": -1}
     )
-    eager |= {"last_cache": 64} if rule == "fetch_rows" else {}
+    eager |= {"last_cache": 64, "second_cache": 64} if rule in ("fetch_rows", "panels") else {}
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
     settings = plain.settings._replace(
         target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})

@@ -148,7 +148,7 @@ def test_a_large_array_may_be_rewritten_between_calls(always):
 
 @pytest.mark.parametrize("place", [6, 7, 8, 9, 15, 16])
 def test_disorder_is_found_at_the_edge_of_a_chunk(always, monkeypatch, place):
-    monkeypatch.setattr("rarefy.scipy._buffers._CHUNK", 8)
+    monkeypatch.setattr("rarefy.formats.checks._BLOCK", 8)
     A = rarefy.scipy.csr_array(np.arange(1.0, 21).reshape(2, 10))
     A.indices[place] = A.indices[place - 1]
     np.testing.assert_array_equal((A + A).toarray(), 2 * A.toarray())

@@ -12,7 +12,12 @@ from fuzzing.targets import draw_rules, draw_target
 ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
 SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1, "waits_from": 0}
 
-REAL, THREADED = ("compensate flush", "no_flags"), ("histograms", "long_rows", "ranges_first")
+REAL, THREADED = (
+    ("compensate flush", "no_flags", "groups_at_once"),
+    ("histograms", "long_rows", "ranges_first"),
+)
+
+PAIRS = "(i, j) -> (i: dense, j floordiv 4: dense, j mod 4: structured[2, 4])"
 
 
 def _window(A, f):
@@ -57,7 +62,7 @@ MOTIFS = [
         ["dense", rf.bsr(3, 2), rf.bsr(8, 4)],
         {"format": "dense"},
         "rows_at_once own_rows panels",
-        {},
+        {"second_cache": 16},
     ),
     (
         "R[j,i] = D[i,j] + x[j]",
@@ -149,6 +154,15 @@ MOTIFS = [
         "",
         {},
     ),
+    (
+        "R[i] = W[i,G] * (x[G] + D[i,G])",
+        {"W": "iG", "x": "G", "D": "iG"},
+        lambda W, x, D: (W * (x + D)).sum(1),
+        [PAIRS, PAIRS + ", crdWidth = 8"],
+        {"format": "dense"},
+        "groups_at_once",
+        {},
+    ),
     ("D[i,j] *= x[j]", {"D": "ij", "x": "j"}, np.multiply, [], {}, "in_place", {}),
     (
         "A[i,j] *= x[j]",
@@ -168,6 +182,7 @@ def draw_motif(seed):
     source, shapes, answer, formats, options, rules, changes = MOTIFS[seed // 2 % len(MOTIFS)]
     sides = {index: rng.randint(2, 40) for index in "ijn"}
     sides |= {"k": rng.randint(2, 12), "q": rng.randint(2, 4), "J": rng.randint(8, 40)}
+    sides["G"] = 4 * rng.randint(2, 30)
     dtype = rng.choice(["float32", "float64"] + ["complex128", "int32"] * (rules not in REAL))
     dense, operands = {}, {}
     for name, indices in shapes.items():
@@ -177,7 +192,10 @@ def draw_motif(seed):
         else:  # small integers, so that every order of a sum is exact
             kept = numbers.random(shape) < (rng.choice([0.05, 0.3, 0.9]) if name in "AB" else 1)
             dense[name] = (numbers.integers(1, 9, shape) * kept).astype(dtype)
-        sparse = name in "AB"
+        if name == "W":
+            places = numbers.random((shape[0], shape[1] // 4, 4)).argsort().reshape(shape)
+            dense[name] *= places < 2
+        sparse = name in "ABW"
         operands[name] = rf.asarray(dense[name], rng.choice(formats)) if sparse else dense[name]
     value = answer(*dense.values())
     threads = rng.choice([2, 3] if rules in THREADED else [1, 2, 3])

@@ -79,14 +79,14 @@ class Target:
     long_job: float = 2e8  # from which Ctrl-C must not wait for the end of a chunk
     longest_update: float = 2e9  # an update cannot be stopped, so a longer one is computed aside
 
-    pipeline_from: float = 1e7  # a shorter sweep cannot make up for one thread that loses its core
+    pipeline_from: float = 2e6  # a shorter sweep cannot make up for one thread that loses its core
     pipeline_gap: int = 256  # trips; a closer conflict would cost more to wait for than it gains
     pipeline_stride: int = 64
 
     # The shapes of loops
     tile_registers: int = 8  # leaves half of the smallest register file for operands
     most_rows: int = 8  # of a tile of totals, each of which takes a register for its address
-    tile_code: float = 20_000  # what a job must gain for a tile's larger code to be compiled
+    tile_code: float = 4000  # what a job must gain for a tile's larger code to be compiled
     panel_rows: int = 128  # that repay fetching a panel
     gathered_lanes: int = 4  # more only waste loads past a segment's end
     entry_lanes: int = 8
@@ -108,14 +108,15 @@ class Target:
     small_job: float = 3e7  # about what planning takes, so up to here a nominal plan may do ...
     work_per_entry: float = 32  # ... if it takes no more for each entry that it reads or makes
     small_operand: int = 1 << 22  # entries, past which no nominal plan is even tried
-    specialise_from: float = 6e7  # work done with one set of widths that repays the best code
-    memory_bound: float = 1e7  # from which a job gains a tenth at most from that code ...
-    slow_payback: float = 30  # ... and so must do this many times the work, unless widths change
+    specialise_from: float = 2e7  # that better code would have saved by now, for it to be made
+    quick_gain: float = 1.5  # that it saves of quick code, for each cycle of the price ...
+    width_gain: float = 0.33  # ... by compiling widths in ...
+    tier_gain: float = 0.01  # ... and by LLVM's care alone, less what its compiling disturbs
     least_calls: int = 3  # that this takes in any case
-    waits_from: float = 5e8  # a call that waits for that code; a shorter one goes on without it
+    waits_from: float = 1.5e8  # a call that would save this much waits for that code
     least_call: float = 1e5  # the work that a call counts for, however brief it is
-    quick_code: float = 4  # times as long as the best takes
-    widest: int = 256  # of those
+    steady_widths: int = 8  # sets of them that are compiled in from their first call
+    widest: int = 256  # of the widths that are compiled in
     amortised: float = 0.01  # the share of a call in a step that bound operands decide
     compared_from: int = 1 << 12  # entries from which operands are compared for one pattern
     split_from: int = 1 << 22  # points from which a sum over a background is done in parts

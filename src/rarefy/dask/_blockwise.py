@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.extents import reach
@@ -23,10 +25,12 @@ from rarefy.compiler.algebra.syntax import (
 from rarefy.compiler.algebra.translate import REDUCTIONS
 from rarefy.compiler.describe import Description
 from rarefy.compiler.notation.stages import Stage, factors
-from rarefy.dask._chunks import Cuts, as_array, blocks_of
+from rarefy.core.tensor import Tensor
+from rarefy.dask._chunks import Cuts, as_array, blocks_of, cuts_of
+from rarefy.dask._footprints import touched
 from rarefy.dask._outcome import meta
-from rarefy.dask._regions import Key, Regions, Span
-from rarefy.dask._tasks import Combine, Compute, Zeros
+from rarefy.dask._regions import Key, Regions, Span, overlaps
+from rarefy.dask._tasks import Combine, Compute, Spread, Zeros
 
 _FAN_IN = 4  # partial results that one task of a tree holds at once
 
@@ -117,7 +121,16 @@ def blockwise(
         fill = None if tree else result.fill
         corners = tuple(tuple(start for start, _ in box) for box in boxes.values())
         compute = Compute(kernel, names, corners, {**scalars, **offsets}, sizes, deciding, fill)
-        return compute, *(regions[ref.name].key(box) for ref, box in boxes.items())
+        return compute, *(operand(ref, boxes) for ref in boxes)
+
+    def operand(read: Read, boxes: dict[Read, tuple[Span, ...]]) -> Any:
+        """Its key, or a task inside the kernel's that puts the rows which are read together."""
+        array, region, box = arrays[read.name], regions[read.name], boxes[read]
+        spans = _rows_read(read, stage.body, arrays, boxes)
+        if spans is None or 2 * sum(stop - start for start, stop in spans) > box[0][1] - box[0][0]:
+            return region.key(box)
+        shape, starts = tuple(b - a for a, b in box), tuple(start - box[0][0] for start, _ in spans)
+        return Spread(shape, array.dtype, starts), *(region.key((s, *box[1:])) for s in spans)
 
     sides = list(cuts.values())
     chunks = tuple(tuple(b - a for a, b in itertools.pairwise(side)) for side in sides[:rank])
@@ -129,6 +142,26 @@ def blockwise(
             shape = tuple(lengths[n] for lengths, n in zip(chunks, block, strict=True))
             layer |= tree.tasks(block, leaves, Zeros(shape, result.format, result.dtype))
     return as_array(name, layer, chunks, meta(result), list(arrays.values()))
+
+
+def _rows_read(
+    read: Read, body: Node, arrays: Mapping[str, Any], boxes: Mapping[Read, tuple[Span, ...]]
+) -> list[Span] | None:
+    """The rows of a dense operand that meet the entries of a sparse factor, if those are known."""
+    dense, (row, *_) = arrays[read.name], (*syntax.affine(read), None)
+    if not isinstance(dense._meta, np.ndarray) or row is None or not row.bare:
+        return None
+    cuts, (low, high) = cuts_of(dense.chunks[0]), boxes[read][0]
+    summed = isinstance(body, Reduction) and body.function in ("sum", "einsum")
+    for mask in factors(syntax.children(body)[0] if summed else body):
+        if len(overlaps(cuts, (low, high))) < 2 or not isinstance(mask, Ref) or mask not in boxes:
+            continue
+        sparse, subscripts = arrays[mask.name], syntax.affine(mask)
+        if isinstance(sparse._meta, Tensor) and sparse._meta.fill_value == 0 and row in subscripts:
+            spans = touched(sparse, boxes[mask], subscripts.index(row), cuts)
+            clipped = ((max(start, low), min(stop, high)) for start, stop in spans or ())
+            return None if spans is None else [(a, b) for a, b in clipped if a < b]
+    return None
 
 
 def _summed_factors(body: Node) -> frozenset[str]:

@@ -27,12 +27,12 @@ class Regions:
         return self._known[box]
 
     def _fetch(self, box: tuple[Span, ...]) -> Key:
-        overlaps = list(map(_overlaps, self._cuts, box))
-        parts = [self._part(piece) for piece in itertools.product(*overlaps)]
+        sides = list(map(overlaps, self._cuts, box))
+        parts = [self._part(piece) for piece in itertools.product(*sides)]
         if len(parts) == 1:
             return parts[0]
         key = (f"join-{self._name}", *itertools.chain(*box))
-        self._layer[key] = (Join(tuple(map(len, overlaps))), *parts)
+        self._layer[key] = (Join(tuple(map(len, sides))), *parts)
         return key
 
     def _part(self, piece: tuple[tuple[int, Span], ...]) -> Key:
@@ -46,7 +46,7 @@ class Regions:
         return key
 
 
-def _overlaps(cuts: Cuts, span: Span) -> list[tuple[int, Span]]:
+def overlaps(cuts: Cuts, span: Span) -> list[tuple[int, Span]]:
     """The chunks that hold the span, each with its part in the chunk's own coordinates."""
     start, stop = span
     if start == stop:

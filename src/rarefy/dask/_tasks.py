@@ -65,6 +65,21 @@ class Join:
 
 
 @dataclass(frozen=True, slots=True)
+class Spread:
+    """Some rows of a dense box, each in its place. The others are never read, and take no memory."""
+
+    shape: Shape
+    dtype: DType
+    starts: tuple[int, ...]
+
+    def __call__(self, *parts: Any) -> Any:
+        box = np.zeros(self.shape, self.dtype)
+        for start, part in zip(self.starts, parts, strict=True):
+            box[start : start + len(part)] = part
+        return box
+
+
+@dataclass(frozen=True, slots=True)
 class Compute:
     """A kernel on one block of the indices. None stands for a partial sum that is zero."""
 

@@ -13,13 +13,14 @@ from rarefy.base.dtypes import INT32, INT64, Array
 from rarefy.base.errors import InvalidError, KindError, RangeError
 from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
-from rarefy.formats.storage import Storage, readable
+from rarefy.formats.storage import Storage, index_type, readable
 
 # Small tensors are made in loops, so these checks avoid NumPy's slower entry points:
 # `argmax` and `count_nonzero` cost a small array a fraction of what `max` and `any` do.
 _INDEX_TYPES = {INT32, INT64, np.dtype("uint8"), np.dtype("uint16")}
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _SMALL = 4096
+_BLOCK = 1 << 17  # coordinates that stay in the cache from one pass to the next
 
 
 def checked_shape(shape: Any) -> tuple[int, ...]:
@@ -55,10 +56,16 @@ def index_buffer(data: Any, what: str) -> Array:
     return readable(array if array.dtype in _INDEX_TYPES else array.astype(INT64))
 
 
-def check_range(coordinates: Array, size: int, where: str) -> None:
+def _is_within(coordinates: Array, size: int) -> bool:
     # Read as unsigned, a negative coordinate is beyond any that its type can hold.
     bound = min(size, 1 << 8 * coordinates.itemsize - (coordinates.dtype.kind == "i"))
-    if coordinates.size and _greatest(coordinates.view(_UNSIGNED[coordinates.itemsize])) >= bound:
+    return (
+        not coordinates.size or _greatest(coordinates.view(_UNSIGNED[coordinates.itemsize])) < bound
+    )
+
+
+def check_range(coordinates: Array, size: int, where: str) -> None:
+    if not _is_within(coordinates, size):
         at = np.argmax((coordinates < 0) | (coordinates >= size))
         raise RangeError(
             f"coordinate {coordinates[at]} at entry {at} is out of range "
@@ -98,6 +105,11 @@ def checked_storage(
         if not kind.continues:
             starts, stops = kind.segments(positions, parents, size)
             tidy &= _check_segments(starts, stops, len(coordinates), n)
+            alone = n + 1 == len(format.levels) or not format.levels[n + 1].kind.continues
+            if tidy and alone and len(coordinates) > _BLOCK and is_tidy(coordinates, stops, size):
+                levels.append(Buffers(positions, coordinates))
+                parents = len(coordinates)
+                continue
             apart = np.zeros(len(coordinates) + 1, bool)
             apart.put(starts, True)
             apart = apart[1:-1]
@@ -113,6 +125,21 @@ def checked_storage(
         parents = len(coordinates)
     _check_length(values, parents, "the last level", "values")
     return Storage(format, shape, tuple(levels), values, fill, borrowed=True), tidy
+
+
+def is_tidy(coordinates: Array, stops: Array, size: int) -> bool:
+    """True if they are in range and rise within each segment. It reads the memory only once."""
+    edges = np.arange(0, len(coordinates) + _BLOCK, _BLOCK)
+    like = np.result_type(stops, index_type(edges[-1] + 1))  # or NumPy would convert all the stops
+    places = stops.searchsorted(edges.astype(like), "right")
+    for start, first, last in zip(edges, places, places[1:], strict=False):
+        block = coordinates[start : start + _BLOCK + 1]
+        rising = np.empty(len(block), bool)
+        np.greater(block[1:], block[:-1], out=rising[:-1])
+        rising[stops[first:last] - start - 1] = True
+        if not (rising[:-1].all() and _is_within(block, size)):
+            return False
+    return True
 
 
 def _check_length(buffer: Array, wanted: int, owner: str, what: str) -> None:

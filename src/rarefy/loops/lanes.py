@@ -31,7 +31,7 @@ from rarefy.loops.values import (
 )
 
 _LANE = Var(I64, "lane")
-_ACROSS = "slice", "every_other", "interleaved", "joined", "any", "bitcast"
+_ACROSS = "slice", "interleaved", "joined", "picked", "any", "bitcast"
 
 
 def without_vectors(body: list[s.Statement]) -> list[s.Statement]:
@@ -131,12 +131,12 @@ def _operation(op: Op, lane: Value) -> Value:
             return _at(first, ZERO)
         case "slice":
             return _at(first, op.args[1] + (lane if op.type.lanes > 1 else 0))
-        case "every_other":
-            return _at(first, lane * 2 + op.args[1])
         case "interleaved":
             return select((lane & 1).eq(0), *(_at(half, lane >> 1) for half in op.args))
         case "joined":
             return select(lane < lanes, *(_at(half, lane % lanes) for half in op.args))
+        case "picked":
+            return _at(first, index(_at(op.args[1], lane)))
         case "any":
             return reduce(Value.__or__, each)
         case "bitcast" if op.type.lanes < lanes:  # a mask, packed into bits

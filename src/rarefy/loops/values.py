@@ -7,7 +7,7 @@ sees later changes to them, unless `Builder.let` has named it first.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -376,8 +376,14 @@ def lanes_of(vector: Value, start: int, count: int) -> Value:
     return Op(vector.type.widened(count), "slice", (vector, index(start)))
 
 
+def picked(vector: Value, lanes: Sequence[int]) -> Value:
+    """These lanes of the vector, in this order."""
+    return Op(vector.type.widened(len(lanes)), "picked", (vector, from_lanes(map(index, lanes))))
+
+
 def every_other(vector: Value, start: int) -> Value:
-    return Op(vector.type.widened(vector.type.lanes // 2), "every_other", (vector, index(start)))
+    lanes = range(start, vector.type.lanes, 2)
+    return picked(vector, lanes) if len(lanes) > 1 else lanes_of(vector, start, 1)
 
 
 def interleaved(even: Value, odd: Value) -> Value:

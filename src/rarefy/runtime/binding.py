@@ -170,7 +170,7 @@ class Binding:
         twins = self._twins.among(arrays) if self._twins.pairs else ()
         if twins not in self._needs:
             cell = self._cell._replace(twins=twins) if twins else self._cell
-            self._needs[twins] = cell, self._plans.needs(cell)
+            self._needs[twins] = cell, self._plans.needs(cell, self._widths)
         cell, needs = self._needs[twins]
         if needs is not None:
             cell = completed(cell, needs, self._widths, operands)

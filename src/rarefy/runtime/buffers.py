@@ -12,6 +12,8 @@ from rarefy.base.errors import NoMemoryError
 from rarefy.runtime import spares
 from rarefy.runtime.spares import Block
 
+_LINE = 64  # bytes
+
 
 def too_large(size: int | None = None) -> NoMemoryError:
     needs = (
@@ -20,6 +22,27 @@ def too_large(size: int | None = None) -> NoMemoryError:
         else f"{size / 2**30:,.1f} GiB, which is more than there is left"
     )
     return NoMemoryError(f"the result or a temporary needs {needs}; a sparser format may fit")
+
+
+def aligned(count: int, dtype: DType, zeroed: bool = False) -> Array:
+    """NumPy's arrays start within a cache line, so each of the widest vectors would touch two."""
+    spare = _LINE // dtype.itemsize
+    array = np.zeros(count + spare, dtype) if zeroed else np.empty(count + spare, dtype)
+    start = -address_of(array) % _LINE // dtype.itemsize
+    return array[start : start + count]
+
+
+def realigned(array: Array) -> Array:
+    """The array, or a copy that starts on a cache line."""
+    if not address_of(array) % _LINE:
+        return array
+    (copy := aligned(array.size, array.dtype))[:] = array.reshape(-1)
+    return copy
+
+
+def address_of(array: Array) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address
 
 
 class _Owner:

@@ -20,16 +20,17 @@ class Tier(IntEnum):
     """All give the same bits. Each takes two to four times as long to compile as the one before."""
 
     QUICK = 0  # its code is several times slower
-    FAIR = 1  # a tenth or so slower
+    FAIR = 1  # a few percent slower
     BEST = 2
 
 
 _PASSES = {
     Tier.QUICK: "sroa simplify_cfg",
-    Tier.FAIR: "sroa simplify_cfg instruction_combine loop_rotate loop_unroll sroa new_gvn "
-    "instruction_combine simplify_cfg",
+    # The loop IR comes folded and hoisted, so the costly passes would find little to do.
+    Tier.FAIR: "sroa simplify_cfg loop_rotate",
 }
-_idle: dict[tuple[Cpu, bool], list[Any]] = {}  # target machines; each serves one thread at a time
+_UNROLLING = " loop_unroll sroa simplify_cfg"
+_idle: dict[tuple[Cpu, Tier], list[Any]] = {}  # target machines; each serves one thread at a time
 
 
 def object_code(text: str, cpu: Cpu, tier: Tier) -> bytes:
@@ -51,14 +52,14 @@ def listing(texts: list[str], cpu: Cpu, assembly: bool) -> str:
 
 @contextmanager
 def _optimized(texts: list[str], cpu: Cpu, tier: Tier) -> Iterator[tuple[Any, Any]]:
-    idle = _idle.setdefault((cpu, tier is Tier.QUICK), [])
+    idle = _idle.setdefault((cpu, tier), [])
     try:
         machine = idle.pop()
     except IndexError:
         machine = llvm.Target.from_triple(cpu.triple).create_target_machine(
             cpu=cpu.name,
             features=cpu.features,
-            opt=0 if tier is Tier.QUICK else 2,
+            opt=int(tier),
             reloc=OS.linking.relocation,
             codemodel=OS.linking.code_model,
         )
@@ -68,12 +69,12 @@ def _optimized(texts: list[str], cpu: Cpu, tier: Tier) -> Iterator[tuple[Any, An
             module.link_in(llvm.parse_assembly(text, context))
         module.triple, module.data_layout = cpu.triple, str(machine.target_data)
         module.verify()
-        run_passes(module, machine, tier)
+        run_passes(module, machine, tier, unrolls="!llvm.loop" in texts[0])
         yield module, machine
     idle.append(machine)
 
 
-def run_passes(module: Any, machine: Any, tier: Tier) -> None:
+def run_passes(module: Any, machine: Any, tier: Tier, unrolls: bool = True) -> None:
     # The vectors and the unrolling are ours, so LLVM's would only add to the compile time.
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = False
@@ -83,7 +84,7 @@ def run_passes(module: Any, machine: Any, tier: Tier) -> None:
             passes = builder.getModulePassManager()
         else:
             passes = llvm.create_new_module_pass_manager()
-            for name in _PASSES[tier].split():
+            for name in (_PASSES[tier] + _UNROLLING * (unrolls and tier is Tier.FAIR)).split():
                 getattr(passes, f"add_{name}_pass")()
         _unlocked("RunNewModulePassManager")(passes, module, builder)
         # llvmlite's `close` misses this destructor, and leaks 60 kB for every module.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
+from rarefy.compiler.algebra.expr import accesses
 from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.interface import Lowered
 from rarefy.compiler.schedule.steps import Step, chunk_count
@@ -82,7 +83,13 @@ def _described(step: Step, interface: Lowered, phases: Sequence[jit.Code]) -> St
     built = tuple(axis.level.kind for axis in nest.result.axes)
     borrows = bool(interface.aliases) and bool(nest.result.sparse_depth)
     figures = step.cost, step.threads, step.chunks
-    return StepCode(nest.target.tensor, interface, codes, *figures, nest.over, built, borrows)
+    lanes = {loop.index for loop in nest.all_loops() if loop.lanes > 1 and not loop.find.levels}
+    dense = (a for a in (nest.target, *accesses(nest.body)) if a.axes and not a.sparse_depth)
+    rows = {buffer_name(a.tensor, "values") for a in dense if not lanes.isdisjoint(a.loops[-1])}
+    in_vectors = tuple(sorted(rows.intersection(interface.signature.buffers)))
+    return StepCode(
+        nest.target.tensor, interface, codes, *figures, nest.over, built, borrows, in_vectors
+    )
 
 
 def linked(record: tuple[StepCode, ...]) -> Executable | None:

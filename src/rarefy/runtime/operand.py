@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import operator
+import weakref
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +21,10 @@ from rarefy.formats.format import Format
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, dense_storage
 from rarefy.runtime import sampling
+
+Samples = tuple[Segments, ...]
+_REMEMBERED_FROM = 1 << 18  # entries
+_samples: dict[Any, Samples] = {}
 
 
 class Seal:
@@ -75,11 +81,24 @@ class Operand:
 
     @cached_property
     def heaviest(self) -> tuple[Segments, ...]:
-        return sampling.heaviest(self.storage)
+        return self._learned(sampling.heaviest)
 
     @cached_property
     def segments(self) -> tuple[Segments, ...]:
-        return sampling.segments(self.storage, self.heaviest)
+        return self._learned(sampling.segments, self.heaviest)
+
+    def _learned(self, sample: Callable[..., Samples], *known: Samples) -> Samples:
+        """A large pattern is sampled once, for all the tensors that share it."""
+        storage = self.storage
+        *pattern, values = storage.arrays()
+        if len(values) < _REMEMBERED_FROM or not pattern:
+            return sample(storage, *known)
+        kinds = tuple((level.kind, level.size(storage.shape)) for level in storage.format.levels)
+        if (key := (sample, kinds, storage.raw, *map(id, pattern))) not in _samples:
+            _samples[key] = sample(storage, *known)
+            for buffer in pattern:  # whose id may then be given to another
+                weakref.finalize(buffer, _samples.pop, key, None).atexit = False
+        return _samples[key]
 
 
 def of_array(array: Array) -> Operand:
@@ -88,7 +107,9 @@ def of_array(array: Array) -> Operand:
     values = array.reshape(-1)
     operand = Operand(Storage(format, array.shape, levels, values, fill))
     counts = tuple(map(rounded, itertools.accumulate(array.shape, operator.mul)))
-    operand.__dict__.update(arrays=(values,), kind=kind, counts=counts, is_stencil=False)
+    operand.__dict__.update(
+        arrays=(values,), kind=kind, counts=counts, is_stencil=False, heaviest=(), segments=()
+    )
     return operand
 
 

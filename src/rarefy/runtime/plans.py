@@ -3,8 +3,8 @@
 A small job gets the template's one plan for nominal sizes, and only its threads and its sinks
 are fitted to the call's cell. A job on which that plan would waste time gets one for its own cell,
 with samples of its operands. Which it is follows from the operands alone. What has run before
-decides just one thing, which changes no bit: when the best code is made, with the widths
-compiled in.
+decides just two things, which change no bit: when widths are compiled in, and when the best code
+is made.
 """
 
 from __future__ import annotations
@@ -36,6 +36,7 @@ from rarefy.runtime.twins import Twins
 if TYPE_CHECKING:
     from rarefy.compiler.schedule.steps import Step
 
+Widths = tuple[tuple[str, int], ...]
 _CELLS = 256  # that one template remembers
 
 
@@ -59,6 +60,7 @@ class Plans:
         self._searches: dict[Cell, Any] = {}
         self._roles: dict[Executable, list[tuple[Runnable, bool, int | None]]] = {}
         self._work: dict[Any, Work] = {}
+        self._widths: dict[Widths, bool] = {}
         self._twins: dict[tuple[bool, ...], Twins] = {}
         problem, output = template.problem, template.problem.outputs[-1]
         self.result, self.tested = (
@@ -140,21 +142,36 @@ class Plans:
         """The position of the operand that has this buffer."""
         return list(dict.fromkeys(map(tensor_of, self.inputs))).index(tensor_of(buffer))
 
-    def needs(self, cell: Cell) -> Needs | None:
-        found = self._found(cell, None)
+    def needs(self, cell: Cell, widths: Widths) -> Needs | None:
+        found = self._found(cell, None, self._steady(widths))
         return found if isinstance(found, Needs) else None
 
-    def plan(self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None) -> Plan:
+    def plan(self, cell: Cell, widths: Widths, needs: Needs | None) -> Plan:
         """`cell` has all that it `needs`."""
         if (plan := self._plans.get((cell, widths))) is None:
-            executable = self._found(cell, needs)
+            executable = self._found(cell, needs, self._steady(widths))
             assert isinstance(executable, Executable)
             if widths not in self._work:
                 _remember(self._work, widths, Work())
-            work, best = self._work.get(widths) or Work(), self._best(cell, widths, needs)
-            plan = Plan(executable, best, work, self.options.target)
+            work = self._work.get(widths) or Work()
+            plan = Plan(
+                executable, self._best(cell, widths, needs, executable), work, self.options.target
+            )
             _remember(self._plans, (cell, widths), plan)
         return plan
+
+    def _steady(self, widths: Widths) -> Widths:
+        """The widths, if they are likely to come again. Code for them is also quicker to compile.
+
+        A model has a few round ones. Those that keep changing, like a sentence's length, are not.
+        """
+        if (steady := self._widths.get(widths)) is None:
+            is_round = all(n <= 4 or n.bit_count() == 1 or not n % 16 for _, n in widths)
+            few = len(self._widths) < self.options.target.steady_widths and all(
+                self._widths.values()
+            )
+            _remember(self._widths, widths, steady := few and is_round)
+        return widths if steady else ()
 
     def steps(self, cell: Cell, needs: Needs | None) -> tuple[Step, ...] | Needs:
         from rarefy.compiler import pipeline
@@ -173,6 +190,7 @@ class Plans:
             return steps
         data = sum(map(_entries, cell.counts)) + steps[-1].entries
         enough = max(target.trifling_job, min(target.small_job, target.work_per_entry * data))
+        enough = target.pipeline_from if self.options.bound else enough  # as it will be repeated
         if any(step.cost > enough for step in steps):
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
@@ -184,8 +202,9 @@ class Plans:
         slight = [step.cost <= target.trifling_job for step in steps]
         if not self._is_toy(cell) and len(steps) < 3:
             slight = [step.cost < min(most, target.trifling_job) for step in steps]
+        long = target.specialise_from / target.tier_gain
         return [
-            Tier.QUICK if quick else Tier.BEST if step.cost > target.long_job else Tier.FAIR
+            Tier.QUICK if quick else Tier.BEST if step.cost > long else Tier.FAIR
             for step, quick in zip(steps, slight, strict=True)
         ]
 
@@ -203,38 +222,52 @@ class Plans:
             _remember(self._searches, guess, found)
         return found
 
-    def _found(self, cell: Cell, needs: Needs | None) -> Executable | Needs:
-        if (found := self._cells.get((cell, needs))) is not None:
+    def _found(self, cell: Cell, needs: Needs | None, widths: Widths) -> Executable | Needs:
+        if (found := self._cells.get(known := (cell, needs, widths))) is not None:
             return found
-        if (found := self._stored(key := store.key_of(self._key, cell, needs))) is None:
+        if (found := self._stored(key := store.key_of(self._key, *known))) is None:
             why = needs.value if needs else f"it is new at about {cell.sizes}"
             with store.timed(f"plan for {self._name}", f", as {why}"):
                 if isinstance(steps := self.steps(cell, needs), Needs):
                     found = steps
                 else:
+                    if sum(step.cost for step in steps) > self.options.target.least_call:
+                        steps = self._specialised(steps, cell, needs, widths)
                     found = Compilation(steps, self._tiers(steps, cell)).result()
             store.save(key, found if isinstance(found, Needs) else found.record)
-        _remember(self._cells, (cell, needs), found)
+        _remember(self._cells, known, found)
         return found
 
-    def _best(self, cell: Cell, widths: tuple[tuple[str, int], ...], needs: Needs | None) -> Best:
+    def _specialised(
+        self, steps: tuple[Step, ...], cell: Cell, needs: Needs | None, widths: Widths
+    ) -> tuple[Step, ...]:
+        from rarefy.compiler import pipeline
+
+        if needs is Needs.SAMPLES or not widths:  # a plan of its own has them already
+            return steps
+        return pipeline.specialised(
+            self.template, steps, cell._replace(widths=widths), self.options
+        )
+
+    def _best(self, cell: Cell, widths: Widths, needs: Needs | None, first: Executable) -> Best:
+        given = (symbol for step in first.record for symbol in step.lowered.signature.numbers)
+        generic = not dict(widths).keys().isdisjoint(given)
+        # Steps so brief that they got quick code would never repay more than fair code.
+        tier = Tier.FAIR if first.tier is Tier.QUICK else Tier.BEST
+
         def key() -> str:
-            return store.key_of(self._key, cell, needs, widths)
+            return store.key_of(self._key, cell, needs, widths, "best")
 
         def start() -> Compilation:
-            from rarefy.compiler import pipeline
-
             why = ", as it has run long enough to repay the best code"
             with store.timed(f"plan for {self._name}", why):
-                steps, exact = self.steps(cell, needs), cell._replace(widths=widths)
+                steps = self.steps(cell, needs)
                 assert not isinstance(steps, Needs)
-                if needs is not Needs.SAMPLES:
-                    steps = pipeline.specialised(self.template, steps, exact, self.options)
-                started = Compilation(steps, [Tier.BEST] * len(steps))
+                steps = self._specialised(steps, cell, needs, widths)
+                started = Compilation(steps, [tier] * len(steps))
             store.save(key(), started.record)  # its code follows, even if no call comes for it
             return started
 
-        generic = bool(widths) and needs is not Needs.SAMPLES
         return Best(lambda: self._stored(key()), start, generic)
 
     def _stored(self, key: str) -> Any:
@@ -243,9 +276,7 @@ class Plans:
         return linked(record) if isinstance(record, tuple) else record
 
 
-def completed(
-    cell: Cell, needs: Needs, widths: tuple[tuple[str, int], ...], operands: Sequence[Operand]
-) -> Cell:
+def completed(cell: Cell, needs: Needs, widths: Widths, operands: Sequence[Operand]) -> Cell:
     if needs is Needs.HEAVIEST:
         return cell._replace(segments=tuple([operand.heaviest for operand in operands]))
     return cell._replace(segments=tuple([operand.segments for operand in operands]), widths=widths)

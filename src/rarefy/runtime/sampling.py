@@ -47,7 +47,8 @@ def heaviest(storage: Storage) -> tuple[Segments, ...]:
     for n in reversed(range(depth)):
         (positions, coordinates), kind = storage.levels[n], levels[n].kind
         each = kind.fanout or levels[n].size(storage.shape)
-        met = np.sort(at % each if coordinates is None else coordinates[at])
+        met = (at % each if n else at) if coordinates is None else coordinates[at]
+        met = np.sort(met) if n or storage.raw else met
         found[n] = Segments(
             heaviest=_SPACING * _HEAVY * bool((met[_HEAVY:] == met[:-_HEAVY]).any())
         )

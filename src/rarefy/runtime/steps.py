@@ -18,7 +18,7 @@ from rarefy.compiler.lower.routines import frame as slots
 from rarefy.compiler.lower.routines import streams as box
 from rarefy.formats.kinds import Kind
 from rarefy.runtime import budget, host, jit, pool, spares
-from rarefy.runtime.buffers import adopt, too_large
+from rarefy.runtime.buffers import adopt, aligned, realigned, too_large
 from rarefy.runtime.entry import native_call
 from rarefy.runtime.spares import Block
 
@@ -27,6 +27,8 @@ Buffers = dict[str, Array]
 # In cycles. A shorter job would spend a real share of its time on these.
 _RELEASE_GIL_FROM, _INTERRUPTIBLE_FROM = 20_000, 1_000_000
 _SMALL = 1 << 16  # elements that cannot fail to fit
+_ALIGNED_FROM = 1 << 12  # elements that repay a start on a cache line
+_CYCLES_PER_BYTE = 4  # of an operand, from which a step repays a copy that has such a start
 _MAPPED_FROM = 32 << 20  # bytes from which malloc maps fresh pages for every array
 
 
@@ -46,6 +48,7 @@ class StepCode(NamedTuple):
     over: str | None  # the tensor whose values it writes over
     built: tuple[Kind, ...]  # the result's levels, as it makes them
     borrows: bool  # those levels are an operand's
+    in_vectors: tuple[str, ...]  # the dense buffers whose rows it reads or writes in whole vectors
 
 
 class Sizes(NamedTuple):
@@ -86,6 +89,9 @@ class Runnable:
         )
         self._last_sizes = [0] * len(step.lowered.streams)  # so that the next result fits at once
         self._repeated = False
+        written = {*self.makes, buffer_name(step.over or "", "values")}
+        self._rows = [name for name in step.in_vectors if name not in written and not self.brief]
+        self._most_copied = min(step.cost / _CYCLES_PER_BYTE, host.caches().last)
 
     def sized(self, known: dict[str, int]) -> Sizes:
         lowered, chunks = self._lowered, self._step.chunks
@@ -106,7 +112,9 @@ class Runnable:
         large, size = [], 0
         for (name, dtype, _, zeroed, _), length, per in sizes.allocations:
             count = length if per is None else length * len(buffers[per])
-            if count < _SMALL:
+            if _ALIGNED_FROM <= count < _SMALL and name in self._step.in_vectors:
+                buffers[name] = aligned(count, dtype, zeroed)
+            elif count < _SMALL:
                 buffers[name] = np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
             else:
                 large.append((name, count, dtype, zeroed))
@@ -165,7 +173,7 @@ class Runnable:
         with suppress(MemoryError):
             if self._repeated and not zeroed and size >= _MAPPED_FROM:
                 return adopt(spares.take(size), count, dtype, True)
-            return np.zeros(count, dtype) if zeroed else np.empty(count, dtype)
+            return aligned(count, dtype, zeroed)
         raise too_large(size)
 
     def _execute(self, sizes: Sizes, buffers: Buffers) -> int:
@@ -174,6 +182,10 @@ class Runnable:
         return self._assemble(sizes, buffers) if sizes.blocks else self._phased(sizes, buffers)
 
     def _phased(self, sizes: Sizes, buffers: Buffers) -> int:
+        if reused := [
+            n for n in self._rows if _ALIGNED_FROM < buffers[n].nbytes < self._most_copied
+        ]:
+            buffers = buffers | {name: realigned(buffers[name]) for name in reused}
         for header in sizes.headers or self._packed(sizes.numbers, buffers):
             if status := self._call(header, *self._arguments(buffers)):
                 return status

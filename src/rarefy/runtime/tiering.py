@@ -14,9 +14,9 @@ from rarefy.runtime.executable import Compilation, Executable
 
 @dataclass
 class Work:
-    """What a template has done with one set of widths, in all its cells, by its plans' prices."""
+    """What better code would have saved a template with one set of widths, in all its cells."""
 
-    done: float = 0
+    lost: float = 0
     calls: int = 0
     compiling: Compilation | None = None  # one at a time, as its cells mostly need the same code
 
@@ -26,7 +26,7 @@ class Best(NamedTuple):
 
     stored: Callable[[], Executable | None]
     start: Callable[[], Compilation]
-    fixes_widths: bool  # which can double the speed, where the tier alone gains a tenth
+    fixes_widths: bool  # which can double the speed, where the tier alone gains little
 
 
 class Plan:
@@ -34,11 +34,11 @@ class Plan:
 
     def __init__(self, executable: Executable, best: Best, work: Work, target: Target) -> None:
         self.executable, self._best, self._work, self._calls = executable, best, work, 0
-        quick = executable.tier is Tier.QUICK
-        self._each = max(executable.cost, target.least_call) * (target.quick_code if quick else 1)
+        quick = [step.cost for step in executable.record if step.phases[0].tier is Tier.QUICK]
+        gain = target.width_gain if best.fixes_widths else target.tier_gain
+        self._each = max(executable.cost, target.least_call) * gain  # that a call would save
+        self._each += max(sum(quick), target.least_call * bool(quick)) * target.quick_gain
         self._due = target.specialise_from * math.sqrt(len(executable.steps))
-        if not quick and not best.fixes_widths and executable.cost >= target.memory_bound:
-            self._due, self._work = self._due * target.slow_payback, Work()  # its own work alone
         self._least_calls = target.least_calls
         # Slow code that keeps every core busy would only delay its own replacement.
         crowded = best.fixes_widths and max(s.threads for s in executable.record) >= target.threads
@@ -50,7 +50,7 @@ class Plan:
     def repeat(self) -> Executable:
         """Count one more call, and give the best code that is at hand."""
         work = self._work
-        work.done, work.calls, self._calls = work.done + self._each, work.calls + 1, self._calls + 1
+        work.lost, work.calls, self._calls = work.lost + self._each, work.calls + 1, self._calls + 1
         if not self.final and (best := self._better()):
             self.executable, self.final = best, True
         return self.executable
@@ -59,7 +59,7 @@ class Plan:
         """It is looked for at the second call, and made once it is due."""
         work = self._work
         if (compiling := self._compiling) is None:
-            due = work.done >= self._due and min(work.calls, self._calls + 1) >= self._least_calls
+            due = work.lost >= self._due and min(work.calls, self._calls + 1) >= self._least_calls
             due = due and (self._waits or not work.compiling or work.compiling.is_ready())
             if (due or self._calls == 2) and (stored := self._best.stored()):
                 return stored

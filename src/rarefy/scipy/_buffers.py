@@ -15,6 +15,7 @@ from rarefy.base import dtypes
 from rarefy.base.dtypes import INT32, INT64, Array, DType
 from rarefy.core.construct import from_coords
 from rarefy.core.tensor import Tensor
+from rarefy.formats.checks import is_tidy
 from rarefy.formats.format import as_format, at_rank
 from rarefy.formats.kinds import Buffers
 from rarefy.formats.storage import Storage, readable
@@ -22,7 +23,6 @@ from rarefy.runtime import convert
 from rarefy.scipy._choice import DamagedError, policy, require
 
 COMPRESSED = ("csr", "csc")
-_CHUNK = 1 << 17  # entries that are checked at a time, which stay in the cache
 
 
 def is_matrix(value: Any) -> bool:
@@ -91,19 +91,10 @@ def _checked(array: Any, sorts: bool) -> Storage:
     assert positions is not None and coordinates is not None
     if (positions[1:] < positions[:-1]).any():
         raise DamagedError("indptr must be a non-decreasing sequence")
-    unsigned = coordinates.view(f"u{coordinates.itemsize}")  # so that negative ones are large
-    starts = np.arange(0, len(coordinates), _CHUNK, dtype=positions.dtype)
-    firsts, raw = [*positions.searchsorted(starts).tolist(), len(positions)], False
-    for start, first, last in zip(starts.tolist(), firsts, firsts[1:], strict=False):
-        before = min(start, 1)  # a chunk's first entry is compared with the one before it
-        chunk = unsigned[start - before : start + _CHUNK]
-        if int(chunk.max()) >= side:
+    if raw := not is_tidy(coordinates, positions[1:], side):
+        if not 0 <= coordinates.min() <= coordinates.max() < side:
             raise DamagedError(f"indices must be >= 0 and < {side}")
-        rises = np.empty(len(chunk) + 1, bool)
-        np.greater(chunk[1:], chunk[:-1], out=rises[1:-1])
-        rises[positions[first:last].astype(np.intp) - (start - before)] = True
-        raw = raw or not rises[1:-1].all()
-        require(sorts or not raw)
+        require(sorts)
     return storage._replace(raw=raw)
 
 

@@ -318,11 +318,11 @@ class _Elaboration:
         for node in syntax.reads(statement.body):
             if not isinstance(source := self.sources[node.name], Stored):
                 continue
-            if source.raw:  # even a side of 1 needs its loop, to reach the duplicates
-                return Size(self.number(extent))
             for n, level in enumerate(source.levels):
                 subscript = syntax.affine(node)[level.dim]
                 if subscript is not None and index in subscript.indices:
+                    if source.raw:  # even a side of 1 needs its loop, to reach the duplicates
+                        return Size(self.number(extent))
                     window |= len(subscript.terms) > 1 and index not in statement.indices
                     feature |= 0 < n == len(source.levels) - 1
                     on_sparse_level |= not all(below.kind.full for below in source.levels[n:])

@@ -238,6 +238,8 @@ class ValuePrinter:
             return result
         if name in elementary.FUNCTIONS:
             return self.value(elementary.FUNCTIONS[name](*op.args))
+        if name == "picked" and isinstance(lanes := op.args[1], Lanes):
+            return self._picked(first, [int(self.value(lane)) for lane in lanes.items])
         args = list(map(self.typed, op.args))
         match name:
             case "select":
@@ -259,10 +261,9 @@ class ValuePrinter:
                 return self.emit(f"shufflevector {type_} {one}, {type_} poison, {everywhere}")
             case "slice" if op.type.lanes == 1:
                 return self.emit(f"extractelement {', '.join(args)}")
-            case "slice" | "every_other":
-                start, step = int(self.value(op.args[1])), 1 if name == "slice" else 2
-                picked = _sequence("i32", range(start, start + op.type.lanes * step, step))
-                return self.emit(f"shufflevector {args[0]}, {spell(first.type)} poison, {picked}")
+            case "slice":
+                start = int(self.value(op.args[1]))
+                return self._picked(first, range(start, start + op.type.lanes))
             case "joined":
                 order = list(range(op.type.lanes))
                 return self.emit(f"shufflevector {', '.join(args)}, {_sequence('i32', order)}")
@@ -275,6 +276,10 @@ class ValuePrinter:
                 kind = "add" if name == "atomic_add" else "xchg"
                 return self.emit(f"atomicrmw {kind} {', '.join(args)} seq_cst")
         return self._function(op, args)
+
+    def _picked(self, vector: Value, lanes: Sequence[int]) -> str:
+        both = f"{self.typed(vector)}, {spell(vector.type)} poison"
+        return self.emit(f"shufflevector {both}, {_sequence('i32', lanes)}")
 
     def _function(self, op: Op, args: list[str]) -> str:
         name, type_, suffix = op.name, spell(op.type), _suffix(op.args[0].type)

@@ -15,9 +15,13 @@ from rarefy.compiler.algebra.problem import buffer_name
 from rarefy.compiler.lower.chunks import own_part
 from rarefy.compiler.lower.interface import Stream
 from rarefy.compiler.lower.largest import Selection
+from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.routines import streams as box
+from rarefy.compiler.lower.scope import Item, Scope
+from rarefy.compiler.schedule.tree import Epilogue
 from rarefy.formats.kinds import Largest, Span
+from rarefy.loops import numbers
 from rarefy.loops.numbers import memory_type
 from rarefy.loops.types import I64, WORDS
 from rarefy.loops.values import TRUE, ZERO, Value, Var, cast, index, least
@@ -140,8 +144,10 @@ class Appender:
 
     def push(self, coords: Sequence[Value], kept: Value = TRUE) -> None:
         """Append an entry of the last group. There is room, and its value is in place."""
+        if epilogue := self.phase.nest.epilogue:
+            kept = kept & self._finished(epilogue, coords)
         if self.selection:
-            kept = self.selection.admits(self.values, self.entries.count, coords, kept)
+            kept = self.selection.admits(self.values, self.entries.count, kept)
         self._push(self.groups[-1], coords, kept)
 
     def finish(self, level: int, coords: Sequence[Value]) -> None:
@@ -173,6 +179,16 @@ class Appender:
 
     def post(self, chunk: Value) -> None:
         self.code.call(box.post(), self.phase.frame, self.board, self.staging, chunk)
+
+    def _finished(self, epilogue: Epilogue, coords: Sequence[Value]) -> Value:
+        """Replace the total by what the epilogue makes of it, and tell if that is an entry."""
+        writer, body, at = NestWriter(self.phase), epilogue.body, self.entries.count
+        total = numbers.named(self.code, "total", numbers.read(self.values, body.dtype, at))
+        bound = {i: c for i, c in zip(epilogue.indices, coords, strict=True) if i is not None}
+        scope = Scope(bound, {}, {epilogue.fold: Item(total, TRUE, total)})
+        item = writer.evaluate(writer.descend(scope, body), body)
+        numbers.write(self.code, self.values, body.dtype, at, item.entry)
+        return item.present
 
     def _select(self) -> None:
         if self.selection:

@@ -7,6 +7,7 @@ from functools import reduce
 
 from rarefy.compiler.algebra.expr import Access, Expr
 from rarefy.compiler.algebra.support import interpret
+from rarefy.compiler.lower.groups import grouped
 from rarefy.compiler.lower.lookups import looked_up
 from rarefy.compiler.lower.loop import Body, LoopWriter
 from rarefy.compiler.lower.merges import intersected, merged, stepped, united
@@ -22,6 +23,9 @@ def iterate(loop: LoopWriter, body: Body) -> None:
     if loop.scope.reserve and loop.loop is loop.phase.nest.loops[-1] and not loop.clipped:
         _reserve(loop, loop.scope.reserve)
     match find:
+        case tree.Walk(levels=(access,)) if loop.scope.rows and loop.lanes > 1:
+            others = [a for a in loop.accesses if loop.i in a.free and a != access]
+            return grouped(loop, access, others, body)
         case tree.Walk(levels=(access,)):
             return walked(loop, access, loop.span(access), body)
         case tree.Table():

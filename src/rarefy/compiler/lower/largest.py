@@ -6,12 +6,7 @@ those. When the segment ends, one pass drops the entries that were beaten later.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from rarefy.compiler.lower.nest import NestWriter
 from rarefy.compiler.lower.phase import Phase
-from rarefy.compiler.lower.scope import Item, Scope
-from rarefy.compiler.schedule.tree import Epilogue
 from rarefy.loops import numbers, real_math
 from rarefy.loops.builder import Builder, routine
 from rarefy.loops.types import I64, WORDS
@@ -53,11 +48,9 @@ class Selection:
             return TRUE
         return (real_math.rank(totals) > self.floor) | (self.held < self.most)
 
-    def admits(self, values: Value, at: Value, coords: Sequence[Value], offered: Value) -> Value:
+    def admits(self, values: Value, at: Value, offered: Value) -> Value:
         """Whether the entry at this position is among the largest so far."""
         code, heap, most = self.code, self.heap, self.most
-        if epilogue := self.phase.nest.epilogue:
-            offered = offered & self._finish(epilogue, values, at, coords)
         rank, admitted = self._rank(values, at), code.variable("admitted", FALSE)
         with code.when(offered & ((self.held < most) | (rank > self.floor))):
             code.set(admitted, TRUE)
@@ -93,18 +86,6 @@ class Selection:
         code.set(self.start, count)
         code.set(self.held, 0)
         code.set(self.floor, _CLOSED)
-
-    def _finish(
-        self, epilogue: Epilogue, values: Value, at: Value, coords: Sequence[Value]
-    ) -> Value:
-        """Replace the total by what the epilogue makes of it, and tell if that is an entry."""
-        writer, body = NestWriter(self.phase), epilogue.body
-        total = numbers.named(self.code, "total", numbers.read(values, self.dtype, at))
-        bound = {i: c for i, c in zip(epilogue.indices, coords, strict=True) if i is not None}
-        scope = Scope(bound, {}, {epilogue.fold: Item(total, TRUE, total)})
-        item = writer.evaluate(writer.descend(scope, body), body)
-        numbers.write(self.code, values, self.dtype, at, item.entry)
-        return item.present
 
     def _rank(self, values: Value, at: Value) -> Value:
         (value,) = numbers.parts(numbers.read(values, self.dtype, at))

@@ -83,6 +83,7 @@ class LoopWriter:
             self.stop, self.scope = least(self.stop, interval.stop), self.scope.skipping("range")
             self.inside += [access] * interval.reach.exact
         self.start, self.stop = self.code.let("start", self.start), self.code.let("stop", self.stop)
+        self.accesses = open_accesses(expr, scope)
         self.padded = loop.find.padded if isinstance(loop.find, Merge) else ()
         drivers = (*loop.find.levels, *self.padded)
 

@@ -42,7 +42,7 @@ from rarefy.compiler.schedule.routes import NARROW_BEAM, WIDE_BEAM, Route, cheap
 from rarefy.compiler.schedule.splitting import next_part
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.sweeps import plan_sweeps
-from rarefy.compiler.schedule.tree import Epilogue
+from rarefy.compiler.schedule.tree import Assemble, Epilogue, Workspace
 from rarefy.formats.levels import family
 
 _MOST_PARTS = 10  # that are tried as the next temporary
@@ -70,7 +70,7 @@ class Planner:
         route = (
             by_known_places(plain, fixed, positions, self.plan, self.fresh)
             or self._selected(plain)
-            or self._best(plain)
+            or _drained(self._best(plain))
         )
         self._record(assignment.target, route)
         return route
@@ -223,6 +223,29 @@ class Planner:
         marking, marks = self._temporary(there, False)
         reason = "marks the gaps of a dense temporary, which stay strong zeros"
         return marking.because(reason).then(route), Gate(part.dtype, marks, target, gap)
+
+
+def _drained(route: Route) -> Route:
+    """A last step that only sifts a product's entries is done as they leave their workspace."""
+    if len(route.steps) < 2:
+        return route
+    *before, product, sifting = route.steps
+    (made, fold), (target, body), sink = product.source, sifting.source, product.nest.sink
+    if not isinstance(fold, Fold) or not isinstance(sink, Assemble) or outer_folds(body):
+        return route
+    if sifting.nest.sink != Assemble(len(target.axes), Workspace.NONE) or sifting.nest.limits:
+        return route
+    alike = (
+        replace(product.nest.target, tensor=target.tensor, gap=target.gap) == sifting.nest.target
+    )
+    if not alike or not target.whole or set(accesses(body)) != {made}:
+        return route
+    if sink.workspace is Workspace.NONE or made not in required(support(body)):
+        return route
+    indices = tuple(axis.subscript.bare for axis in target.axes)
+    epilogue = Epilogue(indices, fold, replaced(body, {made: fold}))
+    nest = replace(product.nest, target=sifting.nest.target, epilogue=epilogue)
+    return Route((*before, product._replace(source=sifting.source, nest=nest, reason="")))
 
 
 def _natural_order(expr: Expr) -> list[Index]:

@@ -153,6 +153,8 @@ class _Pricer:
             if self.tile and self.tile.index in indices:  # its rows share each step of a loop
                 entry, each = entry / self.tile.rows, each / self.tile.rows
                 trips = math.ceil(trips / loop.rows) * loop.rows if loop is self.tile else trips
+            elif loop.rows > 1:  # of groups, whose entries are then one vector
+                trips = math.ceil(trips / loop.rows)
             if loop is loops[-1]:
                 each += latency + model.operations(bound) * self._instructions(expr, vector)
                 each += self._refetching(expr, vector) if result is None else 0

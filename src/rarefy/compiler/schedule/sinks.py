@@ -116,7 +116,7 @@ class SinkChooser:
         threads = min(target.threads, order.counts[1], target.most_speedup)
         if self._owns(order.indices) or not self.result.free:
             return work / max(threads, target.owning)
-        copies = 1 if self.result.sparse_depth else work / (target.copy_work * self._block())
+        copies = 1 if self.result.sparse_depth else work / max(target.copy_work * self._block(), 1)
         return work / target.shared(min(threads, copies))
 
     def work(self, order: Order, sink: Sink) -> float:

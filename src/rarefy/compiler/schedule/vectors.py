@@ -18,6 +18,7 @@ from rarefy.compiler.algebra.expr import (
     Fold,
     Gate,
     Index,
+    Position,
     accesses,
     replaced,
     walk,
@@ -25,7 +26,17 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.algebra.support import support
 from rarefy.compiler.schedule.loop_costs import Driver
 from rarefy.compiler.schedule.steps import Options
-from rarefy.compiler.schedule.tree import Assemble, Count, Loop, Nest, Place, Walk, Workspace
+from rarefy.compiler.schedule.tree import (
+    Assemble,
+    Branch,
+    Count,
+    Loop,
+    Nest,
+    Place,
+    Walk,
+    Workspace,
+)
+from rarefy.formats.kinds import Structured
 
 
 def register_lanes(expr: Expr, options: Options) -> int:
@@ -204,6 +215,32 @@ def can_tile(nest: Nest, row: Loop) -> bool:
                 return False
     written = [loops for loops in nest.target.loops if loops & pair]
     return len(written) == 2 and all(can_vectorize(e, row.index) for e in (nest.target, nest.body))
+
+
+def group_rows(branch: Branch, options: Options) -> int:
+    """How many groups of a structured level fill a vector, if its other operands are plain rows."""
+    *_, group, entry = branch.loops[0], *branch.loops
+    if type(entry.find) is not Walk or group.find != Count() or group.branches or entry.branches:
+        return 1
+    (walked,), body = entry.find.levels, branch.fold.body
+    kind, pair = walked.axes[-1].level.kind, (group.index, entry.index)
+    if type(kind) is not Structured or tuple(a.subscript.bare for a in walked.axes[-2:]) != pair:
+        return 1
+    if any(loop.limits or loop.ranges for loop in (group, entry)) or support(body) != walked:
+        return 1
+    column = Affine.sum([(group.index, kind.group), (entry.index, 1)])
+    others = [a for a in accesses(body) if a != walked and not a.free.isdisjoint(pair)]
+    for a in (walked, *others):
+        above = a.loops[: -1 - (a == walked)]
+        if a.children or _is_complex(a) or not all(own.isdisjoint(pair) for own in above):
+            return 1
+    if any(a.sparse_depth or a.axes[-1].checked or a.axes[-1].subscript != column for a in others):
+        return 1
+    rest = replaced(body, {walked: Coordinate(walked.dtype, Affine.of(entry.index))})
+    plain = not any(isinstance(node, Fold | Beside | Position) for node in walk(body))
+    rows = 2 * register_lanes(body, options) // kind.group
+    even = (kind.fanout * kind.group).bit_count() == 1 and rows * kind.fanout >= 4
+    return rows if plain and even and rows > 1 and can_vectorize(rest, entry.index) else 1
 
 
 def shares_vectors(nest: Nest, row: Loop) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rarefy.compiler.algebra.expr import Expr, Fold, Index, accesses, walk
-from rarefy.compiler.algebra.extremes import selects
 from rarefy.compiler.schedule import sums, tree, vectors
 from rarefy.compiler.schedule.loop_costs import depth_at
 from rarefy.compiler.schedule.sinks import in_order, owns
@@ -85,10 +84,12 @@ def _sink(nest: Nest) -> Iterator[str]:
         yield "a row that is cut must be carried, and no other"
     if memory in (Memory.BY_CHUNK, Memory.PRIVATE) and not nest.split:
         yield "it has memory for chunks, but no chunks"
-    if any(loop.rows > 1 and not vectors.can_tile(nest, loop) for loop in nest.all_loops()):
+    if any(loop.rows > 1 and not vectors.can_tile(nest, loop) for loop in nest.inner):
         yield "a loop's rows and the vector beside it make no tile"
-    if nest.epilogue and not (isinstance(sink, Assemble) and selects(target)):
-        yield "only a selection has an epilogue"
+    if nest.epilogue and not (
+        isinstance(sink, Assemble) and target.sparse_depth == len(target.axes)
+    ):
+        yield "only single entries that are appended have an epilogue"
     if any(loop.flushes for loop in nest.all_loops()) and not (
         nest.compensated and nest.inner[0].flushes
     ):

@@ -131,7 +131,7 @@ def _deliver(
     held = code.variable("held", code.atomic("exchange", board + _LOCK, 1))
     with waiting(code, held.ne(0)):
         code.set(held, code.atomic("exchange", board + _LOCK, 1))
-    _grow(code, frame, board, staging, chunk, own)
+    _grow(code, frame, board, staging, chunk, own, which)
     code.atomic("add", board + _COPYING, 1)
     code.atomic("exchange", board + _LOCK, 0)
     with code.when(atomic_load(frame + slots.STATUS).eq(slots.RUNNING)):
@@ -144,7 +144,13 @@ def _deliver(
 
 
 def _grow(
-    code: Builder, frame: Value, board: Value, staging: Value, chunk: Value, own: Value
+    code: Builder,
+    frame: Value,
+    board: Value,
+    staging: Value,
+    chunk: Value,
+    own: Value,
+    which: Value,
 ) -> None:
     chunks = header(frame)[slots.CHUNKS]
     with code.block("grown") as grown, code.loop("stream", 0, staging[STREAMS]) as stream:
@@ -155,7 +161,7 @@ def _grow(
         code.store(result, LENGTH, greatest(result[LENGTH], length))
         sole, copied = code.branches(_is_sole(frame, ours))
         with sole:
-            buffer = code.let("buffer", private_buffer(staging, stream))
+            buffer = code.let("buffer", private_buffer(staging, stream, which))
             code.store(result, ADDRESS, buffer[0])
             code.store(result, CAPACITY, buffer[1] * ours[WIDTH])
             code.store(buffer, 0, 0)

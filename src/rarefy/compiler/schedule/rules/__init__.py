@@ -34,6 +34,7 @@ SHAPING = (
     Rule(orders.strips),
     Rule(orders.taps_inside),
     Rule(loops.tiles, exact=True, in_loops=True),
+    Rule(loops.groups_at_once),
     Rule(loops.peel, in_loops=True),
     Rule(loops.whole_segments, exact=True),
     Rule(loops.accumulators, in_loops=True),

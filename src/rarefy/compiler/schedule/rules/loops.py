@@ -62,6 +62,19 @@ def rows_at_once(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
             yield grown(nest, target, *wishes, *counts)
 
 
+def groups_at_once(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
+    """A fold takes several groups of a structured level, such as 2:4, in each vector."""
+    branches = nest.all_branches()
+    if len(branches) != 1 or not nest.reassociate or any(loop.lanes > 1 for loop in nest.inner):
+        return
+    if (rows := vectors.group_rows(branches[0], setting.options)) > 1:
+        *_, group, entry = branches[0].loops
+        lanes = rows * (entry.find.levels[0].axes[-1].level.kind.fanout or 1)
+        wishes = replace(group, run=Tiled(rows)), replace(entry, run=Vector(lanes))
+        if group.index != nest.split and nest.order:
+            yield grown(nest, setting.target, *wishes)
+
+
 def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Writes out the first trips of a walk, for segments that are short and mostly of one length.
 
@@ -74,7 +87,7 @@ def peel(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         return
     *outer, last = nest.all_loops()
     body = branches[0].fold.body if branches else nest.body
-    if not isinstance(last.find, tree.Walk) or any(loop.lanes > 1 for loop in outer):
+    if not isinstance(last.find, tree.Walk) or any(loop.lanes * loop.rows > 1 for loop in outer):
         return
     light = setting.model(body).operations(frozenset()) <= target.light_body
     whole = last.lanes == 1 or branches or nest.combine  # else its vectors are stored whole
@@ -130,6 +143,8 @@ def unroll(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 
 def prefetch(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """Fetches ahead of a walk that is quicker than the memory."""
+    if any(loop.rows > 1 for loop in nest.all_loops()):
+        return
     for loop in nest.all_loops():
         if isinstance(loop.find, tree.Walk) and loop.run != Serial():
             ahead = replace(loop.find, ahead=setting.target.prefetch)

@@ -50,8 +50,17 @@ def panels(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """
     if nest.split and not nest.cut and len(nest.inner) > 1 and vectors.has_panels(nest):
         *rows, column = nest.inner
+        read = (
+            a for a in accesses(nest.body) if column.index in a.free and nest.split not in a.free
+        )
+        size = sum(setting.estimates.entries(a) * a.dtype.itemsize for a in read)
         wide = setting.estimates.extent(column.index) > column.lanes > 1
-        if wide and column.branches and not any(row.branches for row in rows):
+        if (
+            wide
+            and size > setting.target.second_cache / 2
+            and column.branches
+            and not any(row.branches for row in rows)
+        ):
             yield grown(nest, setting.target, order=(column.index, *nest.order[:-1]))
 
 
