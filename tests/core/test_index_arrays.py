@@ -154,3 +154,10 @@ def test_a_bound_scatter_finds_its_pattern_once(format):
         assert (
             results[0]._storage.levels[1].coordinates is results[1]._storage.levels[1].coordinates
         )
+
+
+def test_a_scatter_of_what_one_constant_element_picks():
+    T, P, Q = rf.asarray([5.0, 7.0], "csf"), np.array([0, 1]), np.array([2, 0, 2])
+    source = "R[j] = T[P[1]]; S[Q[a]] = R[a]"
+    result = rf.compute(source, sizes={"j": 3, "S": (3,)}, T=T, P=P, Q=Q, format="dense")
+    np.testing.assert_array_equal(result, [7, 0, 14])

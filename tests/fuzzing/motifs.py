@@ -14,7 +14,7 @@ SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1,
 
 REAL, THREADED = (
     ("compensate flush", "no_flags", "groups_at_once"),
-    ("histograms", "long_rows", "ranges_first"),
+    ("histograms", "long_rows", "ranges_first", "own_rows panels"),
 )
 
 PAIRS = "(i, j) -> (i: dense, j floordiv 4: dense, j mod 4: structured[2, 4])"
@@ -49,7 +49,7 @@ MOTIFS = [
     (
         "R[i,k] = D[i,J] * T[i,J,k]",
         {"D": "iJ", "T": "iJk"},
-        lambda D, T: (D[..., None] * T).sum(1),
+        lambda D, T: np.einsum("ij,ijk->ik", D, T),
         [],
         {"order": [*"ikJ"]},
         "accumulators",
@@ -61,7 +61,16 @@ MOTIFS = [
         np.matmul,
         ["dense", rf.bsr(3, 2), rf.bsr(8, 4)],
         {"format": "dense"},
-        "rows_at_once own_rows panels",
+        "rows_at_once",
+        {},
+    ),
+    (
+        "R[i,n] = A[i,j] * X[j,n]",
+        {"A": "ij", "X": "jn"},
+        np.matmul,
+        ["dense", "csr", rf.bsr(3, 2)],
+        {"format": "dense", "vector_width": 2, "order": [*"inj"]},
+        "own_rows panels",
         {"second_cache": 16},
     ),
     (
@@ -174,7 +183,9 @@ MOTIFS = [
         {},
     ),
 ]
-MOTIFS += [motif for motif in MOTIFS if motif[5] in ("no_flags", "tiles")]  # which often do not fit
+# These suit fewer of the drawn sizes and targets.
+RARE = "accumulators", "fetch_rows", "groups_at_once", "no_flags", "own_rows panels", "taps_inside"
+MOTIFS += [motif for motif in MOTIFS if motif[5] in (*RARE, "tiles")]
 
 
 def draw_motif(seed):
@@ -200,7 +211,9 @@ def draw_motif(seed):
     value = answer(*dense.values())
     threads = rng.choice([2, 3] if rules in THREADED else [1, 2, 3])
     target = replace(draw_target(rng, threads), **changes)
-    forced = draw_rules(rng).difference([] if rules else ["workspace"]).union(rules.split())
+    forced = (
+        draw_rules(rng).difference(["long_rows"] if rules else ["workspace"]).union(rules.split())
+    )
     wanted = Term("", value, doubt=np.zeros(value.shape, bool))
     updated = source[0] if "*=" in source else None
     return Case(

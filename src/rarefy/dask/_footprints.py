@@ -37,7 +37,9 @@ def touched(array: Any, box: tuple[Span, ...], dim: int, cuts: Cuts) -> list[Spa
 
 def _footprints(array: Any, dim: int, cuts: Cuts) -> Footprints | None:
     graph, origins = dict(array.__dask_graph__()), cuts_of(array.chunks[dim])
-    chunks = {block: graph.get((stem(array), *block)) for block in np.ndindex(array.numblocks)}
+    chunks: dict[Block, Any] = {
+        block: graph.get((stem(array), *block)) for block in np.ndindex(array.numblocks)
+    }
     tasks = {block: _Spans(dim, origins[block[dim]], cuts) for block in chunks}
     if all(isinstance(chunk, Tensor) for chunk in chunks.values()):
         return {block: tasks[block](chunk) for block, chunk in chunks.items()}

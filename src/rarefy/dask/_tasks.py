@@ -66,7 +66,7 @@ class Join:
 
 @dataclass(frozen=True, slots=True)
 class Spread:
-    """Some rows of a dense box, each in its place. The others are never read, and take no memory."""
+    """Some rows of a dense box, in their places. The others are not read, and take no memory."""
 
     shape: Shape
     dtype: DType

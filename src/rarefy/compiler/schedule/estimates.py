@@ -68,7 +68,8 @@ class Estimates:
 
     def blocks(self, access: Access) -> float:
         """The number of positions in the last sparse level."""
-        *_, last = self.counts[access.tensor][: access.sparse_depth]  # an indexed level adds none
+        # An indexed level adds none, and a single number that is an index has no other.
+        *_, last = 1.0, *self.counts[access.tensor][: access.sparse_depth]
         return max(last, 1.0)
 
     def heaviest(self, access: Access, depth: int) -> float:
