@@ -79,7 +79,7 @@ class Target:
     long_job: float = 2e8  # from which Ctrl-C must not wait for the end of a chunk
     longest_update: float = 2e9  # an update cannot be stopped, so a longer one is computed aside
 
-    pipeline_from: float = 2e6  # a shorter sweep cannot make up for one thread that loses its core
+    pipeline_from: float = 1e7  # a shorter sweep cannot make up for one thread that loses its core
     pipeline_gap: int = 256  # trips; a closer conflict would cost more to wait for than it gains
     pipeline_stride: int = 64
 

@@ -58,6 +58,7 @@ class Plans:
         self._cells: dict[Any, Executable | Needs] = {}
         self._plans: dict[Any, Plan] = {}
         self._searches: dict[Cell, Any] = {}
+        self._trees: dict[tuple[Cell, Cell], tuple[Step, ...]] = {}
         self._roles: dict[Executable, list[tuple[Runnable, bool, int | None]]] = {}
         self._work: dict[Any, Work] = {}
         self._widths: dict[Widths, bool] = {}
@@ -185,12 +186,16 @@ class Plans:
         guess = nominal(self.template, cell, TOY if self._is_toy(cell) else ORDINARY)
         guess = cell if needs is Needs.SAMPLES else guess
         recall = partial(self._recall, guess is cell)
-        steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, recall)
+        # Samples that show nothing lead to the plan that was made without them.
+        blank = not any(any(level) for operand in cell.segments for level in operand)
+        known = guess, cell._replace(segments=()) if blank else cell
+        if (steps := self._trees.get(known)) is None:
+            steps = pipeline.plan(self.template, self.inputs, guess, cell, self.options, recall)
+            _remember(self._trees, known, steps)
         if needs is not None:
             return steps
         data = sum(map(_entries, cell.counts)) + steps[-1].entries
         enough = max(target.trifling_job, min(target.small_job, target.work_per_entry * data))
-        enough = target.pipeline_from if self.options.bound else enough  # as it will be repeated
         if any(step.cost > enough for step in steps):
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
