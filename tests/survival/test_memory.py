@@ -196,7 +196,8 @@ def test_buffers_that_fit_one_at_a_time_are_refused_together(run, threads):
         refused(lambda: [kept.append(make()) for _ in range(20)])
         assert kept
     """
-    run(script, RAREFY_NUM_THREADS=threads)
+    # Else glibc may copy a buffer of up to 32 MiB as it grows, which no budget counts.
+    run(script, RAREFY_NUM_THREADS=threads, MALLOC_MMAP_THRESHOLD_=1 << 20)
 
 
 @linux_only

@@ -95,7 +95,7 @@ def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: 
     if isinstance(sink, Bucket) and sink.ranges:
         return threads * target.chunks_per_thread // 2
     if isinstance(sink, Place) and sink.memory is Memory.CARRIED:  # which are equal anyway
-        return 2 * threads
+        return 2 * threads if threads > 1 else 1
     if isinstance(sink, Bucket):  # each chunk counts into a histogram of its own
         return int(max(min(threads, entries / estimates.size(nest.target.axes[0].size)), 1))
     if isinstance(sink, Place) and sink.memory is Memory.PRIVATE:
