@@ -5,8 +5,9 @@ BIN := .venv/bin
 # PyTorch is left out, because its default build is several gigabytes. Its tests run when it is
 # there: .venv/bin/pip install torch
 EXTRAS := bfloat16,dask,hdf5,mlir,plot,dev
+FOLDER := $(if $(MATRICES),--matrices "$(MATRICES)")
 
-.PHONY: demo test fuzz bench lint
+.PHONY: demo test fuzz bench bench-programs bench-kernels bench-breadth lint
 
 demo: .venv/has-rarefy
 	$(BIN)/python examples/demo.py $(if $(MATRIX),"$(MATRIX)")
@@ -17,8 +18,19 @@ test: .venv/has-extras
 fuzz: .venv/has-extras
 	$(BIN)/python tools/fuzz.py 20000
 
-bench: .venv/has-plot
-	$(BIN)/python -m benchmarks.suite $(if $(MATRICES),--matrices "$(MATRICES)") $(ARGS)
+# One after another, even under -j, since a benchmark needs the machine to itself.
+.NOTPARALLEL:
+bench: bench-programs bench-kernels bench-breadth
+
+bench-programs: .venv/has-peers
+	$(BIN)/python -m benchmarks.programs $(if $(DATA),--data "$(DATA)")
+
+bench-kernels: .venv/has-peers
+	$(BIN)/python -m benchmarks.suite $(FOLDER) $(ARGS)
+
+bench-breadth: .venv/has-peers
+	$(BIN)/python -m benchmarks.breadth $(FOLDER)
+	$(BIN)/python -m benchmarks.many_cores
 
 lint: .venv/has-extras
 	$(BIN)/ruff check .
@@ -33,10 +45,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/has-plot: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[plot]"
+.venv/has-peers: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[plot,bench]"
 	touch $@ .venv/has-rarefy
 
 .venv/has-extras: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
-	touch $@ .venv/has-plot .venv/has-rarefy
+	touch $@ .venv/has-rarefy

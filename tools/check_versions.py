@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-FEATURES = [name for extra in EXTRAS.keys() - {"all", "dev"} for name in EXTRAS[extra]]
+FEATURES = [name for extra in EXTRAS.keys() - {"all", "bench", "dev"} for name in EXTRAS[extra]]
 
 
 def install(folder, oldest):

@@ -8,16 +8,16 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import report
+from . import peers, report
 from .meters import copy_bandwidth
 from .options import parse
-from .race import complete, generated, installed_peers, race, real
+from .race import complete, generated, race, real
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--matrices", type=Path, help="a folder of .mtx, .mtx.gz or .npz files")
-    parser.add_argument("--peers", nargs="+", choices=installed_peers(), default=installed_peers())
+    parser.add_argument("--peers", nargs="+", choices=peers.installed(), default=peers.installed())
     parser.add_argument("--rounds", type=int, default=2, help="the best time of all counts")
     parser.add_argument("--chart", type=Path, default=Path("build/speedups.png"))
     args = parse(parser)

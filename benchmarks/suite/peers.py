@@ -7,10 +7,14 @@ array. Peers may leave a result unsorted, which rarefy never does.
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+
+from . import mlir as sparsifier
+from .meters import best_time
 
 # Each library's name here, and the module whose presence shows that it is installed.
 MODULES = {
@@ -20,6 +24,11 @@ MODULES = {
     "torch": "torch",
     "spconv": "spconv",
 }
+
+
+def installed():
+    found = [name for name, module in MODULES.items() if find_spec(module)]
+    return found + ["mlir"] * sparsifier.is_installed()
 
 
 def _same(result):
@@ -167,3 +176,38 @@ def spconv(kernel, o):
         lambda: layer(layers.SparseConvTensor(features, sites, list(o["shape"]), 1)),
         lambda result: result.features.numpy(),
     )
+
+
+def mlir(kernel, o):
+    build, CSR = sparsifier.Kernel, sparsifier.CSR
+    A, *rest = arrays = list(o.values())
+    convert = build.result
+    match kernel:
+        case "spmv":  # the better vector length depends on the matrix
+            both = [build("linalg.matvec $OPERANDS", arrays, A.shape[:1], lanes=n) for n in (0, 8)]
+            built = min(both, key=lambda each: best_time(each.run, 0))
+        case _ if kernel.startswith("spmm"):
+            built = build(
+                "linalg.matmul $OPERANDS", arrays, (A.shape[0], rest[0].shape[1]), lanes=16
+            )
+        case "spgemm" | "add":
+            name = "matmul" if kernel == "spgemm" else "add"
+            built = build(f"linalg.{name} $OPERANDS", arrays, A.shape, CSR)
+        case "sddmm":
+            product = sparsifier.triple_product("ij,ik,jk->ij", sparsifier.REASSOCIATED_ADD)
+            built = build(product, arrays, A.shape, CSR)
+        case "mttkrp":
+            product = sparsifier.triple_product("ijk,jr,kr->ir", sparsifier.ADD)
+            built = build(product, arrays, (A.shape[0], rest[0].shape[1]), lanes=16)
+        case "conv2d" | "dualconv":
+            built = build("linalg.conv_2d $OPERANDS", arrays, (A.shape[0] - 2, A.shape[1] - 2), CSR)
+        case "pool":
+            arrays = A.tocoo().reshape((1, *A.shape, 1)), np.zeros((2, 2), A.dtype)
+            shape = 1, A.shape[0] - 1, A.shape[1] - 1, 1
+            built = build("linalg.pooling_nhwc_sum $OPERANDS", arrays, shape, ("compressed",) * 4)
+
+            def convert(ran):
+                return ran.result().reshape(shape[1:3])
+        case _:
+            return None
+    return built.run, convert

@@ -7,12 +7,11 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import scipy.sparse as sp
 
-from . import inputs, peers
+from . import inputs
 from .workloads import WORKLOADS, agree, suits
 
 
@@ -25,10 +24,6 @@ class Figures:
     answer: list[float]
     peak: float = math.nan  # bytes that a call adds to the resident memory
     first_peak: float = math.nan
-
-
-def installed_peers():
-    return [name for name, module in peers.MODULES.items() if find_spec(module)]
 
 
 def generated(kernels, scale, first_only=False):
