@@ -1,6 +1,7 @@
 """One plan and one code for many shapes, in this process and the next. The log shows which."""
 
 import concurrent.futures
+import gc
 import itertools
 import logging
 import pickle
@@ -266,3 +267,16 @@ class TestBind:
             update.bind(z=1)
         with pytest.raises(rf.RarefyError, match="x is already bound"):
             update.bind(x=np.ones(2))(x=np.ones(2), y=np.ones(2))
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_planning_leaves_the_cycle_collector_as_it_was(enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(rf.RarefyError):
+            fresh("y[i] = x[i] + z[i]")(x=np.ones(2), z=np.ones(3))
+        assert gc.isenabled() == enabled
+        assert fresh("y[i] = x[i] + z[i]")(x=np.ones(2), z=np.ones(2)).tolist() == [2, 2]
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

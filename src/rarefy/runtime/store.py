@@ -25,6 +25,7 @@ from rarefy.compiler.algebra.operators import EVERY_OPERATOR, Operator
 from rarefy.formats.format import Format
 from rarefy.formats.kinds import Kind
 from rarefy.runtime import disk_cache
+from rarefy.runtime.collector import collector_paused
 
 T = TypeVar("T")
 log = logging.getLogger("rarefy")
@@ -49,7 +50,8 @@ def recalled(key: str, what: str, find: Callable[[], T], why: str = "") -> T:
 @contextmanager
 def timed(what: str, why: str) -> Iterator[None]:
     start = time.perf_counter()
-    yield
+    with collector_paused():
+        yield
     log.info("%s: made in %.1f ms%s", what, 1e3 * (time.perf_counter() - start), why)
 
 
@@ -57,7 +59,8 @@ def load(key: str, what: str) -> Any:
     if (data := disk_cache.read(key)) is None:
         return None
     try:
-        record = _Reader(io.BytesIO(data)).load()
+        with collector_paused():
+            record = _Reader(io.BytesIO(data)).load()
     except Exception:  # a damaged pickle may raise anything, and costs only a new plan
         return None
     log.info("%s: found on disk", what)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from rarefy.compiler.algebra.expr import Access, Assignment, Expr, Fold, accesses, replaced, walk
+from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.rewrite.blocks import Limit, choose_blocks, split_blocks, without_unit_loops
 from rarefy.compiler.schedule import layouts, vectors
 from rarefy.compiler.schedule.counting_sort import bucketed
@@ -44,21 +45,30 @@ class CopyPlanner:
             before = before.then(copy.because("its blocks do not fit these subscripts"))
             assignment = Assignment(assignment.target, replaced(assignment.body, {access: reader}))
         (target, body), limits = split_blocks(assignment, blocks, self.estimates.divides)
-        best = self._nest(Assignment(target, body), limits, self._setting._replace(width=width))
+        setting = self._setting._replace(stake=ceiling)
+        best = self._nest(Assignment(target, body), limits, setting._replace(width=width))
         if isinstance(body, Access) and body.raw:
             return before.then(best)
         to_beat = min(self.target.margin * best.price, ceiling)
         trifling = best.price < self.target.trifling_job and effort.spent(since, best.price)
-        options = [] if trifling else layouts.arrangements(target, body)
+        # No copy makes a dense result quicker to write.
+        written = self.estimates.volume(axis.size for axis in target.axes) * (fill(body) is None)
+        futile = (
+            not target.sparse_depth and written * self.target.clear / self.target.threads > to_beat
+        )
+        options = [] if trifling or futile else layouts.arrangements(target, body)
         options = [option for option in options if self._least_cost(*option.copies) < to_beat]
         if len(options) > _WEIGHED:
             options = self._promising(options, Assignment(target, body), limits, to_beat)
         for tried, (orders, _) in enumerate(options):
-            if tried > 1 and effort.spent(since, best.price):
+            if tried > 1 and effort.spent(since, min(best.price, ceiling)):
                 break
             if self._least_cost(*orders) < to_beat:
                 copies, moved = self._relaid(body, orders, "its storage does not suit the loops")
-                other = copies.then(self._nest(Assignment(target, moved), limits, self._setting))
+                if copies.price >= to_beat:
+                    continue
+                rest = setting._replace(stake=to_beat)
+                other = copies.then(self._nest(Assignment(target, moved), limits, rest))
                 if other.price < to_beat:
                     best, to_beat = other, other.price
         hopeless = best.price > ceiling * self.target.vector_bytes

@@ -59,6 +59,7 @@ class Setting(NamedTuple):
     effort: Effort
     models: dict[object, CostModel]  # a fold is priced again inside each order of its outer loops
     hint: tuple[Index, ...] = ()  # loops that are to keep this order
+    stake: float = math.inf  # the price of a plan at hand, which is the most that a search can save
 
     @property
     def target(self) -> Target:
@@ -105,7 +106,7 @@ class Search:
         if len(self.indices) > _SEARCHED or len(self.indices) < 2 or not self.setting.width:
             return greedy
         for _ in self.indices:
-            if effort.spent(since, ceiling * self.outer.counts[-1]):
+            if effort.spent(since, min(ceiling * self.outer.counts[-1], self.setting.stake)):
                 return greedy
             kept: dict[object, Order] = {}
             for new in (new for order in frontier for new in self._extensions(order)):

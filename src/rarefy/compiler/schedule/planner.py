@@ -109,15 +109,18 @@ class Planner:
 
     def _direct(self, assignment: Assignment, width: int, ceiling: float) -> Route:
         """With no temporaries but copies of operands."""
-        route = self._copying(assignment, width, ceiling)
+        old, plan = (
+            self.estimates.replaces.get(assignment.target.tensor),
+            partial(self._copying, width=width),
+        )
+        adds = None
+        if old and self.options.reassociate:  # first, as little is at stake after it
+            adds = accumulated(assignment, old, plan, self.estimates)
+        route = self._copying(assignment, width, min(ceiling, adds.price) if adds else ceiling)
         if route.price < 3 * self.target.step:
             return route
-        old = self.estimates.replaces.get(assignment.target.tensor)
-        plan = partial(self._copying, width=width)
-        other = patched(assignment, old, self.fresh(), plan, self.target)
-        if old and self.options.reassociate:
-            other = other or accumulated(assignment, old, plan, self.estimates)
-        return cheapest(route, other or route)
+        patch = patched(assignment, old, self.fresh(), plan, self.target)
+        return cheapest(route, *filter(None, (patch, adds)))
 
     def _best(self, assignment: Assignment, ceiling: float = math.inf) -> Route:
         """The parts that are too many to weigh, and then the best plan for what is left.
