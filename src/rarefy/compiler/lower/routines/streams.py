@@ -25,7 +25,9 @@ ADDRESS, CAPACITY, LENGTH, EXPECTED, RESULT_WORDS = range(5)  # CAPACITY and EXP
 
 # A thread's staging: these words, then a record for each stream.
 _RING = 32  # sets of buffers. All but the first get memory only when a chunk has to wait in them
-STREAMS, BOARD, _SCANNED, _OLDEST, _SET, _WAITING = range(6)  # from _WAITING on, each set's chunk
+_RING_SHARE = 16  # all rings take about one such part of the memory that is left, at most
+# _HELD is the bytes of all sets. From _WAITING on stands each set's chunk.
+STREAMS, BOARD, _SCANNED, _OLDEST, _SET, _HELD, _WAITING = range(7)
 _RECORDS = _WAITING + _RING
 # For a stream of positions, COUNTS is 1 + the stream that they point into.
 WIDTH, COUNTS, _OFFSET, _BUFFERS = range(4)
@@ -90,6 +92,7 @@ def reserve(code: Builder, frame: Value, staging: Value, stream: Value, needed: 
         address = code.call(resize(), frame, buffer[0], capacity * width)
         with code.when(address.eq(0)):
             code.ret(index(-1))
+        code.store(staging, _HELD, staging[_HELD] + (capacity - buffer[1]) * width)
         code.store(buffer, 0, address)
         code.store(buffer, 1, capacity)
     code.ret(buffer[1])
@@ -233,7 +236,9 @@ def post(code: Builder, frame: Value, board: Value, staging: Value, chunk: Value
         code.store(staging, _SET, (staging[_SET] + 1) % _RING)
     with code.repeat(staging[_OLDEST].ne(staging[_SET])) as late:
         oldest = code.let("oldest", staging[_OLDEST])
-        patient = index((chunk < 0) | ((staging[_SET] + 1) % _RING).eq(oldest))
+        # Running ahead must not take the memory that the result itself will need.
+        short = staging[_HELD] * header(frame)[slots.THREADS] * _RING_SHARE > left(frame)
+        patient = index((chunk < 0) | short | ((staging[_SET] + 1) % _RING).eq(oldest))
         arguments = frame, board, staging, staging[oldest + _WAITING], oldest, patient
         with code.when(code.call(_deliver(), *arguments).eq(0) & patient.eq(0)):
             code.leave(late)
