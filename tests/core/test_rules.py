@@ -129,3 +129,17 @@ def test_an_illegal_tree_is_caught(change, words):
     (step,) = product._planned(None, {"A": tensor(a)}).steps
     with pytest.raises(AssertionError, match=words):
         verify(replace(step.nest, **change(step.nest)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "complex128", "int32"])
+@pytest.mark.parametrize("format", ["dense", "csr", rf.bsr(4, 4)])
+def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
+    rng = np.random.default_rng(0)
+    left = rng.integers(-1, 2, (302, 700)) * (rng.random((302, 700)) < 0.2)
+    right = rng.integers(-1, 2, (700, 1029))
+    plain = rf.kernel("Y[i,k] = A[i,j] * X[j,k]", format="dense")._dispatcher
+    settings = plain.settings._replace(target=replace(host.target(2), second_cache=1 << 19))
+    product = Kernel(Dispatcher(plain.program, plain.request, settings))
+    operands = {"A": rf.asarray(left.astype(dtype), format), "X": right.astype(dtype)}
+    assert "packing a panel of X" in product.explain(**operands)
+    assert np.array_equal(product(**operands), (left.astype(float) @ right).astype(dtype))

@@ -71,7 +71,16 @@ MOTIFS = [
         ["dense", "csr", rf.bsr(3, 2)],
         {"format": "dense", "vector_width": 2, "order": [*"inj"]},
         "own_rows panels",
-        {"second_cache": 16},
+        {"second_cache": 16, "largest_panel": 0},
+    ),
+    (
+        "R[i,n] = A[i,j] * X[j,n] * Y[j,n]",
+        {"A": "ij", "X": "jn", "Y": "jn"},
+        lambda A, X, Y: A @ (X * Y),
+        ["dense", "csr", rf.bsr(3, 2)],
+        {"format": "dense", "vector_width": 4, "order": [*"inj"]},
+        "own_rows panels",
+        {"second_cache": 64, "pack": 0, "aliased": 2},
     ),
     (
         "R[j,i] = D[i,j] + x[j]",

@@ -91,6 +91,7 @@ def _notes(loop: Loop) -> Iterator[str]:
     if isinstance(loop.find, tree.Walk) and loop.find.ahead:
         yield f"fetching {loop.find.ahead} ahead"
     yield from (f"fetching rows of {f.rows.tensor} {f.ahead} ahead" for f in loop.fetches)
+    yield from (f"packing a panel of {access.tensor}" for access in loop.packs)
     if loop.flushes:
         yield f"flushing every {loop.flushes}"
     if loop.polls:

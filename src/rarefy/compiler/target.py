@@ -44,6 +44,8 @@ class Target:
     stride: float = 4  # for a step that leaves the cache line
     miss: float = 8  # for an access outside the caches, when several overlap
     far_line: float = 1  # more for a line that the second cache lacks, when it is fetched ahead
+    aliased: float = 0.5  # the share of a panel that it lacks, if the rows lie far apart
+    pack: float = 5  # to copy a line into a panel
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead
     clear: float = 0.25  # for each element of new memory
     copy: float = 10  # the least for each entry of a copy in another order
@@ -87,7 +89,8 @@ class Target:
     tile_registers: int = 8  # leaves half of the smallest register file for operands
     most_rows: int = 8  # of a tile of totals, each of which takes a register for its address
     tile_code: float = 4000  # what a job must gain for a tile's larger code to be compiled
-    panel_rows: int = 128  # that repay fetching a panel
+    panel_rows: int = 256  # that repay fetching a panel
+    largest_panel: int = 4 << 20  # bytes that a thread packs
     gathered_lanes: int = 4  # more only waste loads past a segment's end
     entry_lanes: int = 8
     unrolled_rounds: int = 16

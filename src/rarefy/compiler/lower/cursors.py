@@ -76,6 +76,8 @@ def locate(
         present = place.present
         if axis.checked and not inside:
             present = code.let("inside", present & (wanted >= 0) & (wanted < size))
+        if access in scope.panels and place.depth + 1 == len(access.axes):
+            size, wanted = index(wanted.type.lanes), ramp(index(0), 1, wanted.type.lanes)
         at = code.let("at", place.parent.start * size + wanted)
         return Progress(place.depth + 1, Span(at, at + 1), present, None, place.anchor)
     span, coordinates = open_span(phase, access, place), phase.coordinates(access, place.depth)

@@ -33,6 +33,7 @@ from rarefy.compiler.lower.cursors import locate
 from rarefy.compiler.lower.folds import fold_at
 from rarefy.compiler.lower.iterate import iterate
 from rarefy.compiler.lower.loop import LoopWriter, flag, open_accesses, truth
+from rarefy.compiler.lower.panels import with_panels
 from rarefy.compiler.lower.phase import Phase
 from rarefy.compiler.lower.scope import Item, Scope
 from rarefy.compiler.schedule.tree import Fetch, Loop
@@ -121,6 +122,8 @@ class NestWriter:
                     phase.poll()
                 for fetch in loop.fetches:
                     _fetch(phase, fetch, self.descend(scope, fetch.picks))
+                if loop.packs:
+                    scope = with_panels(phase, scope, loop)
                 level(depth + 1, scope._replace(branches=loop.branches + scope.branches))
 
         level(0, scope)
@@ -252,7 +255,9 @@ class NestWriter:
 
     def _loaded(self, scope: Scope, source: Access | Beside, at: Value, present: Value) -> Item:
         mask = present & scope.readable if scope.vector in source.free else present
-        loaded = numbers.read(self.phase.values(source), source.dtype, at, mask)
+        panel = scope.panels.get(source) if isinstance(source, Access) else None
+        values = self.phase.values(source) if panel is None else panel
+        loaded = numbers.read(values, source.dtype, at, mask)
         return self._item(source, loaded, present, natural=is_zero(source.gap))
 
     def _item(self, expr: Expr, entry: Number, present: Value, natural: bool = True) -> Item:

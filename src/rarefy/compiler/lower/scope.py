@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rarefy.compiler.algebra.expr import Access, Expr, Index
@@ -49,6 +49,8 @@ class Scope(NamedTuple):
     blocks: Blocks | None = None  # of the long sum that the loops are adding up
     in_strips: bool = False  # the last loop ends that sum's blocks, so its trips need not count
     skipped_by: frozenset[object] = frozenset()  # what may have kept the loops from a point
+
+    panels: Mapping[Access, Value] = {}  # copies of the vector's columns, which are read instead
 
     # This chunk's positions, in the tensor whose entries are cut into chunks.
     part: Span | None = None

@@ -93,7 +93,7 @@ class _Grower:
             innermost = depth == len(order) and not any(index in fold.free for fold in folds)
             wish = self.wished_loops.get(index) or Loop(index)
             if vector and wish.lanes > 1:
-                wish = replace(wish, run=Serial())
+                wish = replace(wish, run=Serial(), packs=())
             loop = self._loop(wish, expr, bound, vector, innermost)
             bound, vector = bound | {index}, index if loop.lanes > 1 else vector
             loops.append(replace(loop, branches=self.branches(expr, bound, index, vector)))

@@ -53,6 +53,8 @@ def price(nest: Nest, setting: Setting) -> Price:
     threads = int(max(min(target.threads, work / target.thread_work, parts), 1))
     chunks = _chunks(nest, setting, work, entries, threads) if nest.split else 1
     threads = min(threads, chunks)
+    packed = (estimates.entries(a) * a.dtype.itemsize for loop in nest.inner for a in loop.packs)
+    work += chunks * sum(packed) / 64 * target.pack
     time = work / max(threads, target.owning if chunks > 1 else 1)
     if nest.sink == Bucket():  # one thread adds up the histograms
         time += chunks * estimates.size(nest.target.axes[0].size) * target.trip
@@ -109,6 +111,7 @@ def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: 
     limit: float = target.most_chunks
     if nest.split and nest.in_panels:  # each chunk fetches every panel
         limit = estimates.volume(loop.index.extent for loop in nest.inner[1:]) / target.panel_rows
+        rounds = min(rounds, 2) if nest.inner[0].packs else rounds
     return int(max(threads * rounds if threads > 1 else 1, min(work / each, limit)))
 
 
@@ -192,7 +195,8 @@ class _Pricer:
         for access in accesses(expr):
             if vector.index in access.free and self.nest.first.index not in access.free:
                 size = self.estimates.entries(access) * access.dtype.itemsize * min(share, 1)
-                missed = max(1 - target.second_cache / 2 / size, 0)
+                apart = target.aliased * (share < 1 and access not in vector.packs)
+                missed = max(1 - target.second_cache / 2 / size, apart)
                 cost += missed * target.far_line * vector.lanes * access.dtype.itemsize / 64
         return cost / (self.tile.rows if self.tile else 1)
 

@@ -133,6 +133,7 @@ class Loop:
     flushes: int = 0  # trips after which a compensated result takes in what they have added
     branches: tuple[Branch, ...] = ()  # the folds that its body computes first
     fetches: tuple[Fetch, ...] = ()
+    packs: tuple[Access, ...] = ()  # dense operands whose columns each trip first copies together
 
     @property
     def lanes(self) -> int:

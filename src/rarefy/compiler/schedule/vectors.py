@@ -257,6 +257,14 @@ def has_panels(nest: Nest) -> bool:
     return counts and dense and not nest.combine and any(loop.lanes > 1 for loop in nest.inner)
 
 
+def packs(access: Access, column: Loop) -> bool:
+    """True if the loop's lanes are plain columns of a dense operand."""
+    *rows, last = access.axes
+    plain = last.subscript.bare == column.index and not last.checked and not access.children
+    dense = rows and not access.sparse_depth and column.find == Count() and not column.limits
+    return bool(plain and dense) and adjacent(access, column.index)
+
+
 def tile_rows(nest: Nest, lanes: int, options: Options) -> int:
     """As many as leave half of the registers for operands, and a power of two."""
     totals = sum(branch.accumulators for branch in nest.all_branches())

@@ -53,6 +53,8 @@ def _loop(loop: Loop, expr: Expr, outer: tuple[Loop, ...]) -> Iterator[str]:
             yield f"uses a level of {access.tensor} that it does not move"
     if loop.run != tree.Serial() and not isinstance(loop.find, tree.Count | tree.Walk | tree.Table):
         yield "merges, and so must be serial"
+    if loop.packs and (loop.lanes == 1 or not all(vectors.packs(a, loop) for a in loop.packs)):
+        yield "packs what is no panel of a vector"
     if loop.lanes > 1 and any(each.lanes > 1 for each in outer):
         yield "is a vector inside a vector"
     if loop.lanes > 1 and not loop.find.levels and not vectors.can_vectorize(expr, loop.index):

@@ -46,22 +46,22 @@ def strips(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 def panels(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """A chunk makes one vector's columns of all its rows, and then the next vector's.
 
-    The part of a wide operand that those columns read then stays in the cache.
+    The part of a wide operand that those columns read then stays in the cache, the more surely if
+    it is packed into one piece.
     """
-    if nest.split and not nest.cut and len(nest.inner) > 1 and vectors.has_panels(nest):
-        *rows, column = nest.inner
-        read = (
-            a for a in accesses(nest.body) if column.index in a.free and nest.split not in a.free
-        )
-        size = sum(setting.estimates.entries(a) * a.dtype.itemsize for a in read)
-        wide = setting.estimates.extent(column.index) > column.lanes > 1
-        if (
-            wide
-            and size > setting.target.second_cache / 2
-            and column.branches
-            and not any(row.branches for row in rows)
-        ):
-            yield grown(nest, setting.target, order=(column.index, *nest.order[:-1]))
+    if not nest.split or nest.cut or len(nest.inner) < 2 or not vectors.has_panels(nest):
+        return
+    (*rows, column), estimates, target = nest.inner, setting.estimates, setting.target
+    read = [a for a in accesses(nest.body) if column.index in a.free and nest.split not in a.free]
+    size = sum(estimates.entries(a) * a.dtype.itemsize for a in read)
+    wide = estimates.extent(column.index) > column.lanes > 1 and size > target.second_cache / 2
+    if not wide or not column.branches or any(row.branches for row in rows):
+        return
+    order = column.index, *nest.order[:-1]
+    small = size * column.lanes / estimates.extent(column.index) <= target.largest_panel
+    if small and (packs := tuple(a for a in read if vectors.packs(a, column))):
+        yield grown(nest, target, replace(column, packs=packs), order=order)
+    yield grown(nest, target, order=order)
 
 
 def taps_inside(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
