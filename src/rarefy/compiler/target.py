@@ -45,6 +45,7 @@ class Target:
     miss: float = 8  # for an access outside the caches, when several overlap
     far_line: float = 1  # more for a line that the second cache lacks, when it is fetched ahead
     aliased: float = 0.5  # the share of a panel that it lacks, if the rows lie far apart
+    split_line: float = 0.75  # more for a vector of a line's size that lies across two
     pack: float = 5  # to copy a line into a panel
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead
     clear: float = 0.25  # for each element of new memory
@@ -89,8 +90,9 @@ class Target:
     tile_registers: int = 8  # leaves half of the smallest register file for operands
     most_rows: int = 8  # of a tile of totals, each of which takes a register for its address
     tile_code: float = 4000  # what a job must gain for a tile's larger code to be compiled
-    panel_rows: int = 256  # that repay fetching a panel
-    largest_panel: int = 4 << 20  # bytes that a thread packs
+    panel_rows: int = 128  # that repay fetching a panel
+    largest_panel: int = 2 << 20  # bytes that a thread packs
+    pack_share: float = 32  # how many times its packing a chunk's work is to be
     gathered_lanes: int = 4  # more only waste loads past a segment's end
     entry_lanes: int = 8
     unrolled_rounds: int = 16
@@ -115,6 +117,7 @@ class Target:
     quick_gain: float = 1.5  # that it saves of quick code, for each cycle of the price ...
     width_gain: float = 0.33  # ... by compiling widths in ...
     tier_gain: float = 0.01  # ... and by LLVM's care alone, less what its compiling disturbs
+    narrow: int = 16  # the width past which less and less is gained by compiling it in
     least_calls: int = 3  # that this takes in any case
     waits_from: float = 1.5e8  # a call that would save this much waits for that code
     least_call: float = 1e5  # the work that a call counts for, however brief it is

@@ -84,7 +84,9 @@ def _described(step: Step, interface: Lowered, phases: Sequence[jit.Code]) -> St
     borrows = bool(interface.aliases) and bool(nest.result.sparse_depth)
     figures = step.cost, step.threads, step.chunks
     lanes = {loop.index for loop in nest.all_loops() if loop.lanes > 1 and not loop.find.levels}
-    dense = (a for a in (nest.target, *accesses(nest.body)) if a.axes and not a.sparse_depth)
+    packed = {access for loop in nest.inner for access in loop.packs}
+    direct = (a for a in (nest.target, *accesses(nest.body)) if a not in packed)
+    dense = (a for a in direct if a.axes and not a.sparse_depth)
     rows = {buffer_name(a.tensor, "values") for a in dense if not lanes.isdisjoint(a.loops[-1])}
     in_vectors = tuple(sorted(rows.intersection(interface.signature.buffers)))
     return StepCode(

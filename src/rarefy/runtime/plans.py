@@ -9,6 +9,7 @@ is made.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partial
@@ -255,8 +256,8 @@ class Plans:
         )
 
     def _best(self, cell: Cell, widths: Widths, needs: Needs | None, first: Executable) -> Best:
-        given = (symbol for step in first.record for symbol in step.lowered.signature.numbers)
-        generic = not dict(widths).keys().isdisjoint(given)
+        given = {symbol for step in first.record for symbol in step.lowered.signature.numbers}
+        narrowest = min((max(n, 1) for symbol, n in widths if symbol in given), default=math.inf)
         # Steps so brief that they got quick code would never repay more than fair code.
         tier = Tier.FAIR if first.tier is Tier.QUICK else Tier.BEST
 
@@ -273,7 +274,7 @@ class Plans:
             store.save(key(), started.record)  # its code follows, even if no call comes for it
             return started
 
-        return Best(lambda: self._stored(key()), start, generic)
+        return Best(lambda: self._stored(key()), start, narrowest)
 
     def _stored(self, key: str) -> Any:
         """None also for a plan whose machine code has left the disk."""

@@ -26,7 +26,7 @@ class Best(NamedTuple):
 
     stored: Callable[[], Executable | None]
     start: Callable[[], Compilation]
-    fixes_widths: bool  # which can double the speed, where the tier alone gains little
+    narrowest: float  # of the widths that it compiles in, or infinite if it only has a better tier
 
 
 class Plan:
@@ -35,13 +35,15 @@ class Plan:
     def __init__(self, executable: Executable, best: Best, work: Work, target: Target) -> None:
         self.executable, self._best, self._work, self._calls = executable, best, work, 0
         quick = [step.cost for step in executable.record if step.phases[0].tier is Tier.QUICK]
-        gain = target.width_gain if best.fixes_widths else target.tier_gain
+        # Code for any width wastes most of its lanes on a narrow one, and few on a wide one.
+        gain = max(target.width_gain * min(target.narrow / best.narrowest, 1), target.tier_gain)
         self._each = max(executable.cost, target.least_call) * gain  # that a call would save
         self._each += max(sum(quick), target.least_call * bool(quick)) * target.quick_gain
         self._due = target.specialise_from * math.sqrt(len(executable.steps))
         self._least_calls = target.least_calls
         # Slow code that keeps every core busy would only delay its own replacement.
-        crowded = best.fixes_widths and max(s.threads for s in executable.record) >= target.threads
+        busy = max(step.threads for step in executable.record) >= target.threads
+        crowded = busy and best.narrowest < math.inf
         self._waits = crowded or self._each >= target.waits_from
         self._compiling: Compilation | None = None
         # A brief job's time is mostly Python's.

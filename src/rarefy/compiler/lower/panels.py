@@ -27,7 +27,7 @@ def _packed(phase: Phase, scope: Scope, loop: Loop, access: Access) -> Value:
     code, dtype, source = phase.code, access.dtype, phase.values(access)
     columns, rows = scope.coords[loop.index], phase.volume(access, 0, -1)
     lanes = columns.type.lanes  # the last trip may have fewer
-    memory = phase.scratch("memory", U8, rows * (loop.lanes * dtype.itemsize) + _LINE)
+    memory = phase.scratch("memory", U8, rows * (loop.lanes * dtype.itemsize) + _LINE, zeroed=False)
     panel = code.let("panel", cast((cast(memory, I64) + (_LINE - 1)) & -_LINE, source.type))
     with code.loop("row", 0, rows) as row:
         at = row * phase.size(access.axes[-1].size) + columns

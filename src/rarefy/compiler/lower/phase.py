@@ -80,10 +80,14 @@ class Phase:
     def _running(self) -> Value:
         return atomic_load(self.frame + slots.STATUS).eq(slots.RUNNING)
 
-    def scratch(self, name: str, element: Type, length: Value) -> Value:
-        """Zeroed memory for this thread. `length` must be made of sizes alone."""
+    def scratch(self, name: str, element: Type, length: Value, zeroed: bool = True) -> Value:
+        """Memory for this thread. `length` must be made of sizes alone."""
         with self.prologue:
-            address = self.code.call(memory.zeroed(), self.frame, length * element.size)
+            size = length * element.size
+            if zeroed:
+                address = self.code.call(memory.zeroed(), self.frame, size)
+            else:
+                address = self.code.call(memory.resize(), self.frame, ZERO, size)
             self._scratch.append(address)
             return self.code.let(name, cast(address, element.pointer()))
 

@@ -53,8 +53,7 @@ def price(nest: Nest, setting: Setting) -> Price:
     threads = int(max(min(target.threads, work / target.thread_work, parts), 1))
     chunks = _chunks(nest, setting, work, entries, threads) if nest.split else 1
     threads = min(threads, chunks)
-    packed = (estimates.entries(a) * a.dtype.itemsize for loop in nest.inner for a in loop.packs)
-    work += chunks * sum(packed) / 64 * target.pack
+    work += chunks * _packing(nest, setting)
     time = work / max(threads, target.owning if chunks > 1 else 1)
     if nest.sink == Bucket():  # one thread adds up the histograms
         time += chunks * estimates.size(nest.target.axes[0].size) * target.trip
@@ -109,10 +108,18 @@ def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: 
     each = target.chunk_work * (1 if isinstance(sink, Assemble) else 4)
     rounds = min(int(work / threads / target.thread_work), target.chunks_per_thread)
     limit: float = target.most_chunks
+    if packing := _packing(nest, setting):
+        return threads * int(max(min(work / threads / packing / target.pack_share, rounds), 1))
     if nest.split and nest.in_panels:  # each chunk fetches every panel
         limit = estimates.volume(loop.index.extent for loop in nest.inner[1:]) / target.panel_rows
-        rounds = min(rounds, 2) if nest.inner[0].packs else rounds
     return int(max(threads * rounds if threads > 1 else 1, min(work / each, limit)))
+
+
+def _packing(nest: Nest, setting: Setting) -> float:
+    """For each chunk."""
+    packed = (a for loop in nest.inner for a in loop.packs)
+    size = sum(setting.estimates.entries(a) * a.dtype.itemsize for a in packed)
+    return size / 64 * setting.target.pack
 
 
 def _clearing(sink: Place, size: float, threads: int, chunks: int, setting: Setting) -> float:
@@ -187,7 +194,7 @@ class _Pricer:
         return cost
 
     def _refetching(self, expr: Expr, vector: Loop | None) -> float:
-        """For a fold's dense operands that every row reads, if the cache cannot keep them."""
+        """For a fold's dense operands that every row reads, if they are far off or misaligned."""
         if vector is None or vector not in self.nest.inner or self.nest.first is None:
             return 0
         share = vector.lanes / self.estimates.extent(vector.index) if self.nest.in_panels else 1
@@ -195,9 +202,13 @@ class _Pricer:
         for access in accesses(expr):
             if vector.index in access.free and self.nest.first.index not in access.free:
                 size = self.estimates.entries(access) * access.dtype.itemsize * min(share, 1)
-                apart = target.aliased * (share < 1 and access not in vector.packs)
-                missed = max(1 - target.second_cache / 2 / size, apart)
-                cost += missed * target.far_line * vector.lanes * access.dtype.itemsize / 64
+                strided = access not in vector.packs
+                missed = max(1 - target.second_cache / 2 / size, 0)
+                line = target.far_line * max(missed, target.aliased * (strided and share < 1))
+                row = (access.axes[-1].size.constant or 1) * access.dtype.itemsize
+                split = strided and row % target.vector_bytes
+                line += target.split_line * target.vector_bytes / 64 * bool(split)
+                cost += line * vector.lanes * access.dtype.itemsize / 64
         return cost / (self.tile.rows if self.tile else 1)
 
     def _instructions(self, expr: Expr, vector: Loop | None) -> float:

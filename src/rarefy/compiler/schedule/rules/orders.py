@@ -20,10 +20,12 @@ from rarefy.compiler.schedule import vectors
 from rarefy.compiler.schedule.nesting import grown
 from rarefy.compiler.schedule.ordering import Setting
 from rarefy.compiler.schedule.pricing import Price, turned
+from rarefy.compiler.schedule.sinks import owns
 from rarefy.compiler.schedule.tree import (
     Assemble,
     Loop,
     Nest,
+    Parallel,
     Place,
     Unrolled,
 )
@@ -46,22 +48,26 @@ def strips(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
 def panels(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     """A chunk makes one vector's columns of all its rows, and then the next vector's.
 
-    The part of a wide operand that those columns read then stays in the cache, the more surely if
-    it is packed into one piece.
+    The part of an operand that those columns read then stays in the cache. Packed into one piece,
+    it also has no vector that lies across two cache lines.
     """
-    if not nest.split or nest.cut or len(nest.inner) < 2 or not vectors.has_panels(nest):
+    if nest.cut or len(nest.inner) < 2 or not vectors.has_panels(nest):
         return
     (*rows, column), estimates, target = nest.inner, setting.estimates, setting.target
-    read = [a for a in accesses(nest.body) if column.index in a.free and nest.split not in a.free]
-    size = sum(estimates.entries(a) * a.dtype.itemsize for a in read)
-    wide = estimates.extent(column.index) > column.lanes > 1 and size > target.second_cache / 2
-    if not wide or not column.branches or any(row.branches for row in rows):
+    if column.lanes == 1 or not column.branches or any(row.branches for row in rows):
         return
-    order = column.index, *nest.order[:-1]
-    small = size * column.lanes / estimates.extent(column.index) <= target.largest_panel
-    if small and (packs := tuple(a for a in read if vectors.packs(a, column))):
-        yield grown(nest, target, replace(column, packs=packs), order=order)
-    yield grown(nest, target, order=order)
+    first = rows[0].index
+    read = [a for a in accesses(nest.body) if column.index in a.free and first not in a.free]
+    size = sum(estimates.entries(a) * a.dtype.itemsize for a in read)
+    count, order = estimates.extent(column.index) / column.lanes, (column.index, *nest.order[:-1])
+    if size <= target.first_cache / 2 or not owns(nest.target, nest.order, nest.body, False):
+        return
+    chunks = Loop(first, run=Parallel())  # on one thread, there may be just one
+    if count > 1 and size > target.second_cache / 2:
+        yield grown(nest, target, chunks, order=order)
+    packs = tuple(a for a in read if vectors.packs(a, column))
+    if packs and size <= target.largest_panel * count:
+        yield grown(nest, target, chunks, replace(column, packs=packs), order=order)
 
 
 def taps_inside(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
