@@ -77,7 +77,13 @@ def test_conv(rank, window, options, groups):
 
 @pytest.mark.parametrize(
     ("shape", "window", "dilation"),
-    [(SHAPES[3], (3, 3, 3), 1), (SHAPES[2], (5, 3), (2, 1)), ((3, 4, 1), (3, 5), 1)],
+    [
+        (SHAPES[3], (3, 3, 3), 1),
+        (SHAPES[2], (5, 3), (2, 1)),
+        ((3, 4, 1), (3, 5), 1),
+        (SHAPES[2], (2, 3), 2),
+        (SHAPES[1], (4,), 2),
+    ],
 )
 def test_submanifold_conv(shape, window, dilation):
     x, w = cloud(shape, density=0.5), weights(*window, 4, 6)

@@ -74,6 +74,19 @@ class Pairs:
         return {"tap": taps[chosen[:, 0]], "live": places == chosen, **sites}
 
 
+class Mutual(Pairs):
+    """Sites that read each other through a centred window, one tap mirroring the other."""
+
+    @cached_property
+    def reversed(self) -> Pairs:
+        """The same pairs with their taps mirrored, which spares sorting them again."""
+        taps, outputs, inputs = self.lists
+        last = int(taps.min() + taps.max()) if len(taps) else 0
+        mirror = Mutual(last - taps, outputs, inputs, *self.shape)
+        vars(mirror)["blocks"] = self.blocks | {"tap": last - self.blocks["tap"]}
+        return mirror
+
+
 def _matrix(lengths: Array, columns: Array, side: int) -> Tensor:
     positions = np.append(0, lengths.cumsum()).astype(index_type(len(columns) + 1))
     buffers = positions, columns.astype(index_type(side))

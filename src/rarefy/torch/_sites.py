@@ -12,7 +12,7 @@ import numpy as np
 from rarefy.base.dtypes import Array
 from rarefy.compiler.notation.stages import Shape
 from rarefy.nn._windows import Side
-from rarefy.torch._pairs import Pairs
+from rarefy.torch._pairs import Mutual, Pairs
 
 Found = TypeVar("Found")
 Sides = tuple[Side, ...]
@@ -91,10 +91,11 @@ def _neighbours(sites: Sites, sides: Sides) -> Pairs:
         for size in [math.prod(shape[dim + 2 :])]
     ]
     offsets = list(map(sum, itertools.product(*steps)))
-    lists = {count // 2: (everyone, everyone)}
+    # An even window with an even dilation is centred between its taps.
+    lists = {count // 2: (everyone, everyone)} if count % 2 else {}
     last, places, found = 0, everyone, np.ones(len(sites), bool)
     # The first half of the window mirrors the second.
-    for tap in range(count // 2 + 1, count):
+    for tap in range((count + 1) // 2, count):
         wanted = known + offsets[tap]
         places = places + found if offsets[tap] == last + 1 else np.searchsorted(known, wanted)
         last, found = offsets[tap], ended[places] == wanted
@@ -103,7 +104,7 @@ def _neighbours(sites: Sites, sides: Sides) -> Pairs:
         lists[count - 1 - tap] = lists[tap][::-1]
     outputs, inputs = map(np.concatenate, zip(*lists.values(), strict=True))
     taps = np.repeat(list(lists), [len(own) for own, _ in lists.values()])
-    return Pairs(taps, outputs, inputs, len(sites), len(sites))
+    return Mutual(taps, outputs, inputs, len(sites), len(sites))
 
 
 def _reached(
