@@ -43,6 +43,16 @@ def check(case):
     if case.target.least_calls == 1 and not case.updated:
         unspecialised = run(replace(case, target=replace(case.target, least_calls=3)))
         assert _bits(unspecialised) == _bits(result), "the best code gives other bits"
+    if case.target.repacked_from == 0 and not case.updated:
+        tensors = {n: v for n, v in case.operands.items() if isinstance(v, rf.Tensor)}
+        others = {n: v for n, v in case.operands.items() if n not in tensors}
+        compare(case, bound := kernel_of(case).bind(case.sizes, **tensors)(**others))
+        assert _structure(bound) == _structure(result), "binding changes the result's structure"
+
+
+def _structure(result):
+    sparse = isinstance(result, rf.Tensor)
+    return sparse and (result.format, repr(result.fill_value + 0), result.nnz)
 
 
 def compare(case, result):

@@ -23,6 +23,7 @@ CHANGES = [
     # The vectors of other CPUs, which LLVM splits or pads for this one.
     (0.15, {"vector_bytes": 16}),
     (0.15, {"vector_bytes": 64}),
+    (0.2, {"repacked_from": 0}),  # the case is then also run with its tensors bound
 ]
 
 

@@ -124,6 +124,7 @@ class Target:
     steady_widths: int = 8  # sets of them that are compiled in from their first call
     widest: int = 256  # of the widths that are compiled in
     amortised: float = 0.01  # the share of a call in a step that bound operands decide
+    repacked_from: int = 1 << 20  # bytes of values, from which a bound operand's are narrowed
     compared_from: int = 1 << 12  # entries from which operands are compared for one pattern
     split_from: int = 1 << 22  # points from which a sum over a background is done in parts
     most_split: int = 1 << 28  # results, each of which that sum's guard visits

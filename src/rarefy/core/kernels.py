@@ -13,13 +13,13 @@ import numpy as np
 
 from rarefy.base import limits
 from rarefy.base.caching import cached_property
-from rarefy.base.dtypes import Array, element_type
+from rarefy.base.dtypes import Array, DType, element_type
 from rarefy.base.errors import InvalidError, KindError
 from rarefy.compiler.algebra import syntax
 from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.notation.parser import parse
-from rarefy.core import interop, operands
+from rarefy.core import interop, operands, repacking
 from rarefy.core.operands import Taken, offset, snapshot
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, as_format, is_dense
@@ -210,12 +210,16 @@ class _BoundKernel(Kernel):
     """A kernel with some of its operands given. Call it with the others by name."""
 
     def __init__(self, free: Kernel, sizes: dict[str, Any], fixed: dict[str, Any]) -> None:
+        self._free, self._fixed_sizes, self._fixed = free, sizes, dict(fixed)
+        self._dtypes: dict[str, DType] = {}  # of the operands that are kept in narrower types
+        least = (free._options.target or host.target(1)).repacked_from
+        for name in (name for name in fixed if name not in free._ranks):
+            if (narrow := repacking.narrowed(fixed[name], least)) is not None:
+                self._fixed[name], self._dtypes[name] = narrow, fixed[name].dtype
+        program = repacking.with_casts(free._program, self._dtypes)
         settings = free._options._replace(bound=tuple(fixed))
         # A dispatcher of its own keeps what follows from these operands.
-        super().__init__(
-            dispatcher(free._program, free._request, settings).sibling(), name=free._name
-        )
-        self._free, self._fixed_sizes, self._fixed = free, sizes, fixed
+        super().__init__(dispatcher(program, free._request, settings).sibling(), name=free._name)
         # It takes every operand, so a trace or a lazy graph can call it again with those it got.
         self._whole = Kernel(self._dispatcher, name=free._name)
 
@@ -223,16 +227,18 @@ class _BoundKernel(Kernel):
         return self._whole(self._with_sizes(sizes), **self._with_operands(operands))
 
     def bind(self, /, sizes: Sizes = None, **operands: Any) -> Kernel:
-        return self._free.bind(self._with_sizes(sizes), **self._with_operands(operands))
+        return self._free.bind(self._with_sizes(sizes), **self._as_given(operands))
 
     def explain(self, /, sizes: Sizes = None, **operands: Any) -> str:
         return self._whole.explain(self._with_sizes(sizes), **self._with_operands(operands))
 
     def emit(self, /, language: str, sizes: Sizes = None, **operands: Any) -> str:
+        if language == "c":  # whose caller passes every operand
+            return self._free.emit(language, self._with_sizes(sizes), **self._as_given(operands))
         return self._whole.emit(language, self._with_sizes(sizes), **self._with_operands(operands))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return operator.methodcaller("bind", self._fixed_sizes, **self._fixed), (self._free,)
+        return operator.methodcaller("bind", self._fixed_sizes, **self._as_given({})), (self._free,)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, bound to {', '.join(self._fixed) or 'nothing'}>"
@@ -248,6 +254,10 @@ class _BoundKernel(Kernel):
             name = next(name for name in operands if name in self._fixed)
             raise KindError(f"the operand {name} is already bound")
         return self._fixed | operands
+
+    def _as_given(self, operands: dict[str, Any]) -> dict[str, Any]:
+        wide = {name: repacking.widened(self._fixed[name], to) for name, to in self._dtypes.items()}
+        return self._with_operands(operands) | wide
 
 
 def _run(

@@ -14,7 +14,9 @@ from rarefy.compiler.algebra.expr import (
     Fold,
     Index,
     accesses,
+    replaced,
     rewrite,
+    uncast,
 )
 from rarefy.compiler.algebra.problem import whole_access
 from rarefy.compiler.algebra.recurrences import Part, Recurrence, State, Store, Sweep
@@ -110,7 +112,9 @@ class _Copies:
     def _pivoted(self, index: Index, node: Expr) -> Expr:
         """A bound divisor such as `A[i,i]` is looked up once, and not in every sweep."""
         match node:
-            case Call(op=op, args=(top, Access() as pivot)) if op.name == "divide":
+            case Call(op=op, args=(top, divisor)) if op.name == "divide":
+                if not isinstance(pivot := uncast(divisor), Access):
+                    return node
                 bound = pivot.tensor in self.estimates.fixed
                 searched = bound and pivot.sparse_depth and pivot.axes[0].level.kind.full
                 alone = all(loops == {index} for loops in pivot.loops) and not pivot.children
@@ -119,7 +123,7 @@ class _Copies:
                     made = self.plan(Assignment(kept, pivot)).because("a divisor for each trip")
                     self.estimates.inherit((State(kept, None),))
                     self.route = self.route.then(made)
-                    return node.with_children((top, kept))
+                    return node.with_children((top, replaced(divisor, {pivot: kept})))
         return node
 
     def _moved(self, expr: Expr) -> Expr:
