@@ -163,3 +163,26 @@ def test_a_view_follows_all_of_an_update_or_none(update):
     exec(update, {"A": A, "np": np})
     assert any(np.array_equal(dense(view).T, either) for either in (a, dense(A)))
     assert not np.array_equal(dense(A), a)
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+def test_a_small_scipy_operand_is_read_as_it_is_at_each_call(format):
+    S = sp.csr_array([[1.0, 0, 2], [0, 0, 3], [4, 5, 0]]).asformat(format)
+    total, double = rf.kernel("y[i] = A[i,j] * (j + 1)"), rf.kernel("A[i,j] *= 2")
+
+    def move_an_entry():
+        (S.coords[1] if format == "coo" else S.indices)[0] = 1
+
+    for change in (
+        lambda: S.data.__imul__(3),
+        lambda: double(A=S),
+        lambda: setattr(S, "data", S.data + 1),
+        lambda: setattr(S, "data", S.data.astype(np.float32)),
+        move_an_entry,
+        lambda: S.resize(3, 5),
+        lambda: S.resize(2, 2),
+    ):
+        for _ in range(3):
+            total(A=S)
+        change()
+        assert total(A=S).tolist() == (S @ np.arange(1, S.shape[1] + 1)).tolist()

@@ -20,6 +20,7 @@ from rarefy.compiler.algebra.elaborate import Request
 from rarefy.compiler.algebra.problem import Guess
 from rarefy.compiler.notation.parser import parse
 from rarefy.core import interop, operands, repacking
+from rarefy.core.interop.patterns import unchanged
 from rarefy.core.operands import Taken, offset, snapshot
 from rarefy.core.tensor import Tensor
 from rarefy.formats.format import Spelling, as_format, is_dense
@@ -64,6 +65,9 @@ class Kernel:
             elif type(value) is float:
                 key.append(float)
                 arrays.append(np.array(value))
+            elif known_operand := unchanged(value):
+                key.append(known_operand.signature)
+                arrays += known_operand.arrays
             else:
                 return self._general(sizes, operands)
         if sizes is not None or self._offsets:

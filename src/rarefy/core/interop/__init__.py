@@ -82,14 +82,14 @@ def parts_of(obj: Any) -> Parts | None:
 
 def snapshot(obj: Any) -> Storage | None:
     """Another library's sparse array for one call: its own values over a private pattern."""
-    if (parts := parts_of(obj)) is None:
+    if (library := _library(obj)) is None or (parts := parts_of(obj)) is None:
         return None
     if (storage := recalled(obj, parts)) is None:
         given = from_foreign(obj, None)
         assert given is not None
         storage = map_pattern(given, np.copy) if given.borrowed else given
         if parts.lend_to(given):
-            remember(obj, parts, storage)
+            remember(obj, _module(library).buffers_of, storage)
     return storage
 
 
