@@ -21,12 +21,11 @@ class _Precision(NamedTuple):
     ln2: tuple[float, float]  # the first part is short, so that its multiples are exact
     exp_range: tuple[float, float]  # outside this, exp is 0 or infinite
     exp_degree: int
-    log_degree: int
 
 
 _PRECISIONS = {
-    32: _Precision(23, 127, (0.693145751953125, 1.4286068203094173e-06), (-105, 89), 7, 4),
-    64: _Precision(52, 1023, (0.6931471803691238, 1.9082149292705877e-10), (-746, 710), 13, 10),
+    32: _Precision(23, 127, (0.693145751953125, 1.4286068203094173e-06), (-105, 89), 7),
+    64: _Precision(52, 1023, (0.6931471803691238, 1.9082149292705877e-10), (-746, 710), 13),
 }
 _SATURATED = 40  # exp(-40) vanishes beside 1
 

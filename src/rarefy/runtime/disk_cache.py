@@ -56,8 +56,6 @@ def _checksum(key: str, code: bytes) -> bytes:
 
 def _trim(folder: Path) -> None:
     """Keep the newest entries that fit the limit."""
-    if sum(size for _, size, _ in _entries(folder)) <= LIMIT:
-        return
     total = 0
     for _, size, path in sorted(_entries(folder), reverse=True):
         total += size
