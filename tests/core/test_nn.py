@@ -170,3 +170,11 @@ def test_mistakes_in_pooling():
         rf.nn.sum_pool(np.ones((5, 5)), 2)
     with refused(TypeError, "1.5"):
         rf.nn.avg_pool(np.ones((1, 5, 1)), 1.5)
+
+
+@pytest.mark.parametrize("stored_only", [False, True])
+@pytest.mark.parametrize("format", ["dense", "coo"])
+def test_an_average_whose_total_overflows_float16(format, stored_only):
+    x = rf.asarray(np.full((1, 70_000, 1), 20, np.float16), format)
+    y = rf.nn.avg_pool(x, 70_000, stored_only=stored_only)
+    assert (y.dtype, dense(y).item()) == (np.float16, 20)

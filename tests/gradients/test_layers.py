@@ -291,3 +291,40 @@ def test_points_under_torch_func():
         return dense_conv(x.to_dense(), w, stride=2).square().sum()
 
     assert_close(*(torch.vmap(torch.func.grad(f))(torch.stack([w, -w])) for f in (ours, theirs)))
+
+
+@pytest.mark.parametrize("kind", ["sum", "avg", "max", "min"])
+@pytest.mark.parametrize("coords", [[[0, 4]], []])
+def test_a_pool_whose_windows_miss_every_site(kind, coords):
+    features = weights(len(coords), 3)
+    x = Points(torch.tensor(coords, dtype=torch.int64).view(-1, 2), features, (1, 5))
+    y = getattr(rf.torch, f"{kind}_pool")(x, 2)
+    assert y.features.shape == (0, 3)
+    y.to_dense().sum().backward()
+    assert not features.grad.any()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result"), [(torch.float16, torch.float16), (torch.uint8, torch.float32)]
+)
+def test_an_average_of_a_narrow_type(dtype, result):
+    x = torch.full((1, 400, 1), 201, dtype=dtype)
+    for image in (x, x.to_sparse(2)):
+        y = rf.torch.avg_pool(image, 402, padding=1, stored_only=True)
+        assert_close(y.to_dense(), x[:, :1].to(result))
+    assert_close(rf.torch.avg_pool(x, 400), x[:, :1].to(result))
+
+
+def test_a_maximum_may_be_changed_in_place():
+    x = cloud(SHAPES[1], density=1)
+    wanted = dense("max_pool", x.to_dense(), 2).relu()
+    for y in (
+        rf.torch.max_pool(x, 2, stored_only=True).features,
+        rf.torch.max_pool(x.to_dense(), 2),
+    ):
+        assert_close(
+            *(
+                torch.autograd.grad(each.sum(), x.features, retain_graph=True)
+                for each in (y.relu_(), wanted)
+            )
+        )

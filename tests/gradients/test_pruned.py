@@ -157,3 +157,46 @@ def test_compile_export_and_per_sample_gradients():
     each = torch.vmap(torch.func.grad(of_one), (None, 0))(dict(sparse.named_parameters()), x)
     assert_close([each[f"{n}.values"].sum(0) for n in (0, 1)], total)
     assert_close(sparse(x).square().sum(), loss)
+
+
+def test_a_masked_state_with_another_pattern_loads_during_training():
+    dense, x = prune.l1_unstructured(nn.Linear(8, 6), "weight", 0.5), torch.randn(3, 8)
+    layer = rf.torch.Linear(8, 6, density=1)
+    values, loss = layer.values, layer(x).sum()
+    loss.backward()
+    layer.load_state_dict(dense.state_dict())
+    assert_close(layer(x), dense(x))
+    layer(x).sum().backward()
+    assert_close(values.grad.flatten(), x.sum(0).expand(6, 8)[dense.weight_mask.bool()])
+
+
+def test_the_mask_of_a_convolution_is_checked():
+    dense = nn.Conv1d(4, 6, 3)
+    layer = rf.torch.PrunedConv(dense, torch.ones(6, 4, 3).numpy())
+    assert torch.equal(layer.weight, dense.weight)
+    with pytest.raises(rf.RarefyError, match=r"mask has shape \(6, 4, 1\)"):
+        rf.torch.PrunedConv(dense, torch.ones(6, 4, 1))
+
+
+def test_linear_trains_on_a_sparse_input():
+    layer, x = rf.torch.Linear(8, 6, density=0.5), torch.randn(3, 8).relu()
+    results = [layer(each) for each in (x.to_sparse(), x)]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(y.square().sum(), layer.values) for y in results))
+
+
+def test_a_tangent_is_refused_and_not_dropped():
+    layer, x = rf.torch.Linear(8, 6).requires_grad_(False), torch.randn(3, 8)
+    with torch.autograd.forward_ad.dual_level():
+        assert layer(x).shape == (3, 6)
+        with pytest.raises(rf.RarefyError, match="no forward-mode"):
+            layer(torch.autograd.forward_ad.make_dual(x, x))
+
+
+@pytest.mark.parametrize("name", ["values", "bias"])
+def test_inference_follows_a_masked_parameter(name):
+    layer, x = prune.l1_unstructured(rf.torch.Linear(8, 6, density=1), name, 0.5), torch.randn(3, 8)
+    with torch.no_grad():
+        for _ in range(2):
+            assert_close(layer(x), nn.functional.linear(x, layer.weight, layer.bias))
+            getattr(layer, f"{name}_orig").mul_(2)

@@ -122,10 +122,12 @@ def _per_site(window: Window, body: Node, format: Spelling | None) -> Kernel:
 
 
 def _over_entries(function: str, window: Window, neutral: Any) -> Node:
+    return Reduction(function, window.taps, _entry_or(window, neutral))
+
+
+def _entry_or(window: Window, neutral: Any) -> Node:
     element = window.read("c")
-    return Reduction(
-        function, window.taps, apply("where", Stored(element), element, Literal(neutral))
-    )
+    return apply("where", Stored(element), element, Literal(neutral))
 
 
 def _count(window: Window) -> Node:
@@ -133,16 +135,17 @@ def _count(window: Window) -> Node:
 
 
 def _total(kind: str, window: Window, fill: Any, stored_only: bool) -> Node:
-    if not stored_only:
-        total: Node = Reduction("sum", window.taps, window.read_zero_padded("c", fill))
-        return apply("divide", total, Literal(window.volume)) if kind == "avg" else total
-    total = _over_entries("sum", window, fill.dtype.type(0))
+    dtype, carried = fill.dtype, dtypes.accumulator(fill.dtype)
+    term = _entry_or(window, dtype.type(0)) if stored_only else window.read_zero_padded("c", fill)
+    widens = kind == "avg" and carried != dtype  # the total may overflow where the mean does not
+    total: Node = Reduction("sum", window.taps, apply(carried.name, term) if widens else term)
     if kind == "avg":
-        exact = fill.dtype.kind in "biu"
-        total = apply(
-            "divide", total, _count(window) if exact else apply(fill.dtype.name, _count(window))
-        )
-    return total if fill == 0 and kind == "sum" else Keep(Literal(True), total, Literal(fill))
+        count = _count(window) if dtype.kind in "biu" else apply(carried.name, _count(window))
+        total = apply("divide", total, count if stored_only else Literal(window.volume))
+        total = apply(dtype.name, total) if widens else total
+    if not stored_only or (fill == 0 and kind == "sum"):
+        return total
+    return Keep(Literal(True), total, Literal(fill))
 
 
 def _with_gaps(kind: str, window: Window, fill: Any) -> Node:

@@ -7,14 +7,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rarefy.base.errors import KindError
 from rarefy.torch._arguments import encoded
 from rarefy.torch._calls import Call
 from rarefy.torch._definitions import Definition
 from rarefy.torch._gradients import needs_result
 from rarefy.torch._operands import Entries, given, pattern_of, taken, torch
-from rarefy.torch._operators import gradients
+from rarefy.torch._operators import NO_FORWARD_MODE, gradients
 from rarefy.torch._temporaries import with_stored_totals
-from rarefy.torch._tracing import is_watched
+from rarefy.torch._tracing import has_tangent, in_forward_mode, is_watched
 
 _DENSE = np.ndarray, torch.Tensor  # the second on a GPU
 _needs_result = lru_cache(maxsize=1024)(needs_result)
@@ -30,6 +31,8 @@ def run(definition: Definition, sizes: Any, operands: dict[str, Any]) -> Any:
             others[name] = value  # autograd cannot save a tensor from inference mode
             continue
         tensors[name], learns = operand, learns or operand.requires_grad
+    if in_forward_mode() and any(map(has_tangent, tensors.values())):
+        raise KindError(NO_FORWARD_MODE)
     if learns and torch.is_grad_enabled():
         origin = definition, sizes.copy() if type(sizes) is dict else sizes, (*tensors,), others
         return _apply(origin, known, *tensors.values())

@@ -11,6 +11,8 @@ from rarefy.torch._fakes import fake_results
 from rarefy.torch._operands import given, taken, torch
 from rarefy.torch._tracing import untraced
 
+NO_FORWARD_MODE = "kernels have no forward-mode derivative; use torch.func.grad or jacrev"
+
 # torch.library.custom_op would import the whole of torch.compile at the first call.
 _library = torch.library.Library("rarefy", "DEF")
 _library.define("kernel(str call, Tensor[] values, Tensor[] indices, SymInt[] numbers) -> Tensor[]")
@@ -79,7 +81,7 @@ class _Transformed(torch.autograd.Function):  # type: ignore[misc, name-defined]
 
     @staticmethod
     def jvp(context: Any, *tangents: Any) -> Any:
-        raise KindError("kernels have no forward-mode derivative; use torch.func.grad or jacrev")
+        raise KindError(NO_FORWARD_MODE)
 
     @staticmethod
     def vmap(

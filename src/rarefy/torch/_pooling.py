@@ -49,6 +49,8 @@ max_pool, min_pool = _pooling("max", "maximum"), _pooling("min", "minimum")
 
 
 def _reduction(kind: str, dtype: Any, there: str, element: str, indices: str) -> str:
+    if kind == "avg" and dtype in (torch.float16, torch.bfloat16):
+        element = f"float32({element})"  # the total may overflow where the mean does not
     if kind in ("sum", "avg"):
         return f"sum(where({there}, {element}, 0), {indices})"
     if dtype.is_floating_point:
@@ -59,16 +61,27 @@ def _reduction(kind: str, dtype: Any, there: str, element: str, indices: str) ->
     return f"{kind}(where({there}, {element}, {beaten}), {indices})"
 
 
+def _mean(total: Any, count: Any, dtype: Any) -> Any:
+    if dtype.is_floating_point or dtype.is_complex:
+        return (total / count).to(dtype)
+    return total.to(torch.get_default_dtype()) / count  # PyTorch cannot promote a uint64
+
+
+def _changeable(kind: str, y: Any) -> Any:
+    """The gradient of an extreme reads it, so an activation in place must get a copy."""
+    return y.clone() if kind != "sum" and y.requires_grad else y
+
+
 def _dense_pool(kind: str, x: Any, window: Window, stored_only: bool) -> Any:
     element = f"x[n,{','.join([str(side.subscript) for side in window.sides])},c]"
     body = _reduction(kind, x.dtype, f"stored({element})", element, ",".join(window.taps))
     source = f"y[n,{','.join(window.sites)},c] = {body}"
     y = compute(source, sizes=window.sizes, format="dense", x=x)
     if not stored_only or not window.padded:
-        return y / window.volume if kind == "avg" else y
+        return _mean(y, window.volume, x.dtype) if kind == "avg" else _changeable(kind, y)
     grid = np.ix_(*(np.arange(side.outputs) for side in window.sides))
     counts = torch.from_numpy(_taps_inside(window.sides, grid))[..., None]
-    return torch.where(counts > 0, y / counts.clamp(1) if kind == "avg" else y, 0)
+    return torch.where(counts > 0, _mean(y, counts.clamp(1), x.dtype) if kind == "avg" else y, 0)
 
 
 @untraced
@@ -95,15 +108,19 @@ def _pool_points(kind: str, x: Points, window: Window, stored_only: bool) -> Poi
     shape = x.shape[0], *(side.outputs for side in window.sides)
     sites, pairs = x._sites.windowed(window.sides, shape)
     body = _reduction(kind, x.features.dtype, "stored(reads[o,i])", "x[i,c]", "i")
-    if not len(sites):  # a maximum over no input is refused
-        return Points._at(sites, x.features)
-    y = compute(f"y[o,c] = {body}", format="dense", reads=pairs.matrix, x=x.features)
+    if len(sites) or kind in ("sum", "avg"):
+        y = compute(f"y[o,c] = {body}", format="dense", reads=pairs.matrix, x=x.features)
+    else:  # a maximum over no input is refused
+        y = x.features[:0]
     counts = np.diff(pairs.matrix.positions(1))[:, None]
     if kind == "avg":
-        y = y / (torch.from_numpy(counts) if stored_only else float(window.volume))
+        count = torch.from_numpy(counts) if stored_only else float(window.volume)
+        y = _mean(y, count, x.features.dtype)
     elif kind != "sum" and not stored_only:
         has_gap = counts < _taps_inside(window.sides, sites.coords[1:])[:, None]
         y = y.masked_fill(torch.from_numpy(has_gap) & (y < 0 if kind == "max" else y > 0), 0)
+    else:
+        y = _changeable(kind, y)
     return Points._at(sites, y)
 
 

@@ -14,7 +14,7 @@ from rarefy.nn._windows import each_side
 from rarefy.torch._kernels import Kernel, kernel
 from rarefy.torch._operands import Entries, given, taken, torch
 from rarefy.torch._points import as_tensor
-from rarefy.torch._tracing import is_watched
+from rarefy.torch._tracing import in_forward_mode, is_watched
 
 _FEW = 16  # tokens, which would not fill the usual vectors
 # The blocks that are worth a format, best first. Their elements share one coordinate.
@@ -43,6 +43,8 @@ class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
 
     def _take(self, weight: Any, mask: Any, bias: Any) -> None:
         self.shape = tuple(weight.shape)
+        if (mask := as_tensor(mask, "mask")).shape != weight.shape:
+            raise InvalidError(f"mask has shape {tuple(mask.shape)}, but weight has {self.shape}")
         entries = _entries(weight.detach(), mask)
         self.values = torch.nn.Parameter(entries.pop("values"), weight.requires_grad)
         for name, buffer in entries.items():
@@ -74,15 +76,17 @@ class Pruned(torch.nn.Module):  # type: ignore[misc, name-defined]
         return blocks.transpose(1, 2).reshape(self.shape)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """The state may have another pattern, or be that of a dense layer with zeros."""
-        if (weight := state.get(f"{prefix}weight")) is not None and weight.shape == self.shape:
-            del state[f"{prefix}weight"]
-            state.update({prefix + name: v for name, v in _entries(weight, weight != 0).items()})
+        """The state may have another pattern, or be that of a dense layer with zeros or a mask."""
+        for names in ("weight",), ("weight_orig", "weight_mask"):
+            if all(getattr(state.get(prefix + name), "shape", ()) == self.shape for name in names):
+                parts = [state.pop(prefix + name) for name in names]
+                entries = _entries(math.prod(parts), parts[-1] != 0)
+                state.update({prefix + name: entry for name, entry in entries.items()})
         loaded: list[Any] = [state.get(prefix + name) for name in ("values", *_BUFFERS)]
         if all(isinstance(tensor, torch.Tensor) for tensor in loaded):
             _check_fit(self.shape, *loaded)
             if self.values.shape != loaded[0].shape:
-                self.values.data, self.values.grad = self.values.new_empty(loaded[0].shape), None
+                _resize(self.values, loaded[0].shape)
             for name, buffer in zip(_BUFFERS, loaded[1:], strict=True):
                 setattr(self, name, torch.empty_like(buffer))
         super()._load_from_state_dict(state, prefix, *rest)
@@ -117,6 +121,17 @@ def _entries(weight: Any, mask: Any) -> dict[str, Any]:
         "positions": positions.to(width),
         "coordinates": columns.to(width).contiguous(),
     }
+
+
+def _resize(parameter: Any, shape: tuple[int, ...]) -> None:
+    """In place, since an optimiser may hold the parameter.
+
+    While an earlier loss lives, autograd expects the old shape until the type changes.
+    """
+    empty, parameter.grad = parameter.new_empty(shape), None
+    other = torch.float32 if empty.dtype is torch.float64 else torch.float64
+    parameter.data = empty.new_empty(0, dtype=other)
+    parameter.data = empty
 
 
 def _check_fit(shape: tuple[int, ...], values: Any, positions: Any, coordinates: Any) -> None:
@@ -184,15 +199,15 @@ class Linear(Pruned):
         (outputs, inputs), shape = self.shape, input.shape
         if shape[-1:] != (inputs,):
             raise InvalidError(f"the layer takes {inputs} features, not shape {tuple(shape)}")
-        biased = self._parameters["bias"] is not None
         if is_watched():
-            product = _product(biased, False)
+            product = _product(self.bias is not None, False)
         elif weights := self._for_inference(input):
             x = taken("input", input).reshape(-1, inputs)
             return given("y", self._infer(x, weights).reshape(*shape[:-1], outputs))
         else:
-            product = _kept_product(biased, input.numel() <= _FEW * inputs)
-        return product(x=input.reshape(-1, inputs), **self._weights()).view(*shape[:-1], outputs)
+            product = _kept_product(self.bias is not None, input.numel() <= _FEW * inputs)
+        x = input if len(shape) == 2 else input.reshape(-1, inputs)  # which a sparse one lacks
+        return product(x=x, **self._weights()).view(*shape[:-1], outputs)
 
     def _infer(self, x: Any, weights: dict[str, Any]) -> Any:
         """Vectors run over the tokens, so each side that has its tokens last spares a transpose."""
@@ -216,6 +231,9 @@ class Linear(Pruned):
         """
         learned, indices = [p for p in self._parameters.values() if p is not None], self._buffers
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (input, *learned)):
+            return None
+        # A mask or a parametrization takes a parameter's name, and computes it for each call.
+        if "values" not in self._parameters or "bias" not in self._parameters or in_forward_mode():
             return None
         try:
             state = [p.data_ptr() for p in learned] + [

@@ -18,6 +18,7 @@ _frame_hook = torch._C._dynamo.eval_frame.get_eval_frame_callback
 _in_transform = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _in_jit_trace = torch._C._is_tracing
+_forward_ad = torch.autograd.forward_ad
 
 
 def is_watched() -> bool:
@@ -29,6 +30,14 @@ def is_watched() -> bool:
 
 def in_compiled_code() -> bool:
     return bool(is_compiling() or _frame_hook())
+
+
+def in_forward_mode() -> bool:
+    return bool(_forward_ad._current_level >= 0)
+
+
+def has_tangent(tensor: Any) -> bool:
+    return tensor.layout is torch.strided and _forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def past_transforms(operand: Any) -> Any:
