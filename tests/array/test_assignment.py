@@ -182,6 +182,41 @@ def test_under_jit_any_argument_is_assigned_to():
     assert arrays[0].tolist() == arrays[1].toarray().tolist() == [[1, 5], [0, 1]]
 
 
+@pytest.mark.parametrize(
+    ("statements", "lost"),
+    [
+        ("row = Y[0]; row *= 2", True),
+        ("row = D[0]; row *= 2", True),
+        ("for row in Y: row /= row.sum()", True),
+        ("Z = Y.T.reshape(2, 2, 1); Z += 1", True),
+        ("Y[0] *= 2; D[:, 1] += 1", False),
+        ("row = Y[0]; row *= 2; row += 1; Y[0] = row", False),
+        ("Y = Y.T; Y *= 2", False),
+        ("Z = Y.flatten(); Z *= 2; Z[0] = 1", False),
+        ("Z = Y[[1, 0]]; Z *= 2; Z[0] = 1", False),
+        ("s = t = Y.sum(); s += 1; Y = Y * t + s", False),
+        ("s = Y[0, 0]; s += Y[1]; Y = Y * s", False),
+    ],
+)
+def test_under_jit_an_update_reaches_what_it_does_in_numpy(statements, lost):
+    def run(D):
+        exec(statements, names := {"D": D, "Y": D + 1})
+        return names["Y"]
+
+    ours, theirs = np.eye(2), np.eye(2)
+    if lost:
+        with pytest.raises(TypeError, match="does not reach the dense array"):
+            rf.jit(run)(ours)
+    else:
+        np.testing.assert_equal((rf.jit(run)(ours), ours), (run(theirs), theirs))
+
+
+def test_flatten_copies_a_dense_tensor():
+    tensor = rf.asarray(np.eye(2))
+    tensor.flatten()[0] = 5
+    assert tensor[0, 0] == 1
+
+
 def test_under_jit_an_assignment_that_would_be_lost_is_refused():
     outside = rf.zeros((2,))
     for view in (lambda D: D[0], np.transpose, np.ravel):

@@ -11,15 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from rarefy.array import spans
+from rarefy.array import spans, views
 from rarefy.array.axes import Shape, broadcast_shape
 from rarefy.array.elementwise import where
 from rarefy.array.formula import Formula, names, read
-from rarefy.array.graph import Value
 from rarefy.array.keys import ALL, is_array, parts_of, split
 from rarefy.array.layouts import adaptable, compressed, same_number, storage_order
 from rarefy.array.regions import Region, region
-from rarefy.array.reshaping import merged_view
 from rarefy.array.selection import unlike
 from rarefy.array.tracing import (
     Traced,
@@ -33,7 +31,7 @@ from rarefy.array.tracing import (
 )
 from rarefy.base.dtypes import Array, DType
 from rarefy.base.errors import InvalidError, KindError
-from rarefy.compiler.algebra.syntax import Keep, Literal, Node, Ref, Stored, apply
+from rarefy.compiler.algebra.syntax import Keep, Literal, Node, Stored, apply
 from rarefy.core.construct import asarray, from_coords
 from rarefy.core.operands import update
 from rarefy.core.tensor import Tensor
@@ -82,7 +80,8 @@ def _operand(value: Any, dtype: DType) -> Any:
 def _record(target: Traced, parts: list[Any], value: Any) -> None:
     if is_weak(target):
         raise KindError("a number has no elements to assign to")
-    if _is_dense_view(value_of(target)):
+    target._value.changed_views.pop(id(value), None)  # the last step of `x[key] += y`
+    if views.bases(value_of(target)):
         raise KindError(
             "under rf.jit, assigning to a slice, a transpose or a new shape would not reach the "
             "dense array that it is a view of; assign to that array, or to a copy of the view"
@@ -92,15 +91,6 @@ def _record(target: Traced, parts: list[Any], value: Any) -> None:
     function = partial(_assignment, fixed=fixed)
     # Every name for the target sees the change, as it would without tracing.
     target._value = value_of(direct(function, target, value, *filter(is_array, parts)))
-
-
-def _is_dense_view(value: Value) -> bool:
-    """True if NumPy would give a view, through which an assignment reaches another array."""
-    source = value.source
-    reads = isinstance(source, Formula) and isinstance(source.body, Ref)
-    if not (reads or getattr(source, "func", None) is merged_view):
-        return False
-    return value.args[0].dense or _is_dense_view(value.args[0])
 
 
 def _assignment(array: Any, value: Any, *arrays: Any, fixed: list[Any]) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rarefy.array import views
 from rarefy.array.axes import Shape, broadcast_shape, integer
 from rarefy.array.formula import Formula, names, operand_name, read_broadcast
 from rarefy.array.graph import Argument
@@ -84,7 +85,7 @@ def in_place(function: str, target: Any, value: Any) -> Any:
     if not is_array_like(value):
         return NotImplemented
     other = as_operand(value)
-    if is_weak(target):
+    if is_weak(target) or _is_traced_scalar(target):
         return pointwise(function, target, other)
     if broadcast_shape([target.shape, _shape(other)]) != target.shape:
         raise InvalidError(
@@ -98,12 +99,21 @@ def in_place(function: str, target: Any, value: Any) -> Any:
     return build((update,))(operand0=target, operand1=other)
 
 
+def _is_traced_scalar(array: Any) -> bool:
+    """Such as a sum, which `+=` replaces and does not change. An argument may be a 0-d array."""
+    if type(array) is not Traced or array.shape:
+        return False
+    return not isinstance(value_of(array).source, Argument)
+
+
 def _rebound(function: str, target: Any, other: Any) -> Any:
     if type(target) is not Traced or isinstance(value_of(target).source, Argument):
         raise KindError("a function under rf.jit cannot update arrays in place; write x = x + y")
     result = pointwise(function, target, other)
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise KindError(f"an array of {target.dtype} cannot be updated with {result.dtype}")
+    for base in views.bases(value_of(target)):
+        base.changed_views[id(target)] = target
     # Every name for the target sees the change, as it would without tracing.
     target._value = value_of(cast(result, target.dtype))
     return target

@@ -35,6 +35,8 @@ class Value:
     example: Any = None  # what it was in the call that was traced
     entries: int = 0  # of the example
     serial: int = field(default_factory=itertools.count().__next__)
+    # By their ids, the views of it that `+=` has changed, and that are yet to be assigned back.
+    changed_views: dict[int, Any] = field(default_factory=dict)
     statements: int = field(init=False)  # the formulas that it takes, if none is shared
     entries_read: int = field(init=False)  # of the stored values behind those formulas
 

@@ -232,8 +232,8 @@ class ArrayMethods:
 
     def flatten(self, order: str = "C") -> Any:
         """The same elements in one dimension, and in new buffers."""
-        vector: Any = self
-        return vector.copy() if self.ndim == 1 and order in tuple("CFAK") else self.ravel(order)
+        vector = self.ravel(order)
+        return vector if self.ndim > 1 and _load("tracing").is_sparse(self) else vector.copy()
 
     def squeeze(self, axis: Axes = None) -> Any:
         """Without these dimensions of length 1, by default without all such."""

@@ -187,7 +187,14 @@ def argument(name: str, example: Any) -> Traced:
 
 
 def value_of(array: Any) -> Value:
-    return array._value if type(array) is Traced else _known(Constant(), (), array)
+    if type(array) is not Traced:
+        return _known(Constant(), (), array)
+    if array._value.changed_views:
+        raise KindError(
+            "under rf.jit, updating a slice, a transpose or a new shape does not reach the dense "
+            "array that it is a view of; write x[key] += y, or update a copy of the view"
+        )
+    return array._value
 
 
 def _known(source: Any, args: tuple[Value, ...], example: Any) -> Value:
