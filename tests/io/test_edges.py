@@ -23,12 +23,19 @@ DENSE = [[0, 1.5, 0], [0, 0, 0], [-3, 0, 0]]
         '"","i","j","x"\n"1",0,1,1.5\n"2",2,0,-3\n',
         ",0,1,2\n0,0,1,1.5\n1,2,0,-3\n",
         "weight,target,source\n1.5,1,0\n-3,0,2\n",
+        "weight;target;source\n1,5;1;0\n-3;0;2\n",
+        "0,1,2\n0.0,1.0,1.5\n2.0,0.0,-3.0\n",
+        "0;1;2\n0,0;1,0;1,5\n2,0;0,0;-3,0\n",
         'Source,Target,Type,Weight,Label\n0,1,Directed,1.5,\n2,0,Directed,-3,"a, b"\n',
         "0 1 1\n2 0 -3\n0 1 0.5\n",
     ],
 )
 def test_a_list_as_people_save_it(read_text, content):
     assert read_text(content, "a.csv").to_numpy().tolist() == DENSE
+
+
+def test_an_edge_may_look_like_the_numbers_of_columns(read_text):
+    assert read_text("0,1,2\n1,0,3.0\n", "a.csv").to_numpy().tolist() == [[0, 2], [3, 0]]
 
 
 def test_ids_stand_and_the_shape_is_square(read_text):

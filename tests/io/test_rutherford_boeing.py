@@ -13,13 +13,14 @@ def file(kind, format, *rest, counts="3 1 1 1"):
     return "\n".join([*header, *["F 1 0"] * (len(counts.split()) == 5), "133", "12", *rest])
 
 
-@pytest.mark.parametrize("dtype", ["float64", "int32"])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int32"])
 def test_what_scipy_writes(tmp_path, monkeypatch, dtype):
     monkeypatch.setattr(rutherford_boeing, "_BLOCK", 2)
     rng = np.random.default_rng(0)
     dense = (rng.normal(0, 100, (30, 20)) * (rng.random((30, 20)) < 0.2)).astype(dtype)
     scipy.io.hb_write(tmp_path / "a.hb", scipy.sparse.csc_array(dense))
-    assert np.array_equal(rf.read(tmp_path / "a.hb").to_numpy(), dense)
+    digits = 1e-7 * (dtype == "float32")  # of which SciPy prints eight
+    np.testing.assert_allclose(rf.read(tmp_path / "a.hb").to_numpy(), dense, digits)
 
 
 @pytest.mark.parametrize(

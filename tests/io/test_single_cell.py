@@ -48,6 +48,14 @@ def test_cell_ranger_2_and_3(read_text):
     assert read_text(both, "a.h5", key="mm10").nnz == 3
 
 
+def test_a_square_matrix_must_state_its_layout(read_text):
+    nodes = {"A/data": [7], "A/indices": [1], "A/indptr": [0, 1, 1], "A/shape": [2, 2]}
+    with pytest.raises(rf.RarefyError, match="whether it is CSR or CSC; give it the attribute"):
+        read_text(hdf5(nodes), "a.h5")
+    assert read_text(hdf5(nodes, {"A": {"encoding-type": "csr_matrix"}}), "a.h5")[0, 1] == 7
+    assert read_text(hdf5(nodes | {"A/barcodes": [b"A", b"C"]}), "a.h5")[1, 0] == 7
+
+
 def test_unsorted_rows_are_sorted(read_text):
     nodes = {"X/data": [1, 2], "X/indices": [1, 0], "X/indptr": [0, 2]}
     old_style = {"X": {"h5sparse_format": "csr", "h5sparse_shape": [1, 2]}}

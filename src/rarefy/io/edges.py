@@ -19,9 +19,12 @@ from rarefy.io.contents import Request, listing
 from rarefy.io.entries import PATTERN, REAL, Body, join
 from rarefy.io.source import Source
 
-_FIRST_CELL = re.compile(r"""\s*("[^"]*"|[^\s,;|]*)\s*([,;|]?)""")
+_FIRST_CELL = re.compile(
+    r"""\s*("[^"]*"|[+-]?\d+,\d+(?:[eE][+-]?\d+)?(?=;)|[^\s,;|]*)\s*([,;|]?)"""
+)
 _EMPTY_ROW = re.compile(r'[\s,;|"]*')
 _SPREADSHEET_ERROR = re.compile(r"(?<!\S)(#N/A|#NAME\?|#(?:DIV/0|NULL|NUM|REF|VALUE)!)")
+_FLOAT_ID = re.compile(r"\d+[.,]0")
 _PREAMBLE = 20  # rows of titles and names, at most
 # The names that a header may give to the two ends and to the value, in any order.
 _ENDS = (("source", "target"), ("src", "dst"), ("from", "to"), ("row", "col"), ("row", "column"))
@@ -96,6 +99,8 @@ class _Table:
 def read(source: Source, request: Request) -> Tensor:
     with source.text() as stream:
         *above, (line, first) = _opening(stream)
+        if not above and (below := _below_column_numbers(first, line, stream)):
+            line, first = below
         table = _table(above, line, first, request)
         field = REAL if len(table.picked) == 3 else PATTERN
         body = Body((limits.SIDE - 1,) * 2, field, None, line - 1, first=0).read_as(request.dtype)
@@ -118,6 +123,21 @@ def _opening(stream: TextIO) -> list[tuple[int, str]]:
     if not rows:
         raise lines.malformed(1, "the file has no edges, so it has no shape")
     raise _not_an_edge(*rows[min(1, len(rows) - 1)])
+
+
+def _below_column_numbers(first: str, line: int, stream: TextIO) -> tuple[int, str] | None:
+    """The next row, if `first` is the header that pandas gives to an array of floats.
+
+    That is `0,1,2`, which only the ids below it, such as `0.0`, tell from an edge.
+    """
+    separator = _separator(first)
+    names = _cells(first, separator)
+    if names != list(map(str, range(len(names)))):
+        return None
+    lines.rewind(stream, 0)
+    below = next((row for row in _rows(stream) if row[0] > line), None)
+    ids = _cells(below[1], separator)[:2] if below else []
+    return below if ids and all(map(_FLOAT_ID.fullmatch, ids)) else None
 
 
 def _is_title(cells: list[str], text: str) -> bool:

@@ -88,10 +88,18 @@ def _compressed(group: Any) -> Tensor:
     """AnnData states the layout in attributes. 10x Genomics has CSC, and an array for the shape."""
     stated = partial(hdf5.attribute, group)
     if "shape" in set(group):
-        layout, shape = "csc", _numbers(group, "shape")
+        shape = _numbers(group, "shape")
+        # People save CSR under the same names, and a square one would pass for its transpose.
+        is_square = shape.size == 2 and shape.min() == shape.max()
+        layout = "" if is_square and "barcodes" not in set(group) else "csc"
     else:
         layout, shape = "", stated("shape", stated("h5sparse_shape"))
     layout = stated("encoding-type", stated("h5sparse_format", layout))
+    if not layout and np.shape(shape) == (2,):
+        raise InvalidError(
+            f"{group.name} does not state whether it is CSR or CSC; give it the attribute "
+            '"encoding-type", as "csr_matrix" or "csc_matrix"'
+        )
     if layout.removesuffix("_matrix") not in ("csr", "csc") or np.shape(shape) != (2,):
         raise InvalidError(f"{group.name} does not state its shape, and whether it is CSR or CSC")
     buffers = [_numbers(group, "indptr"), _numbers(group, "indices")]

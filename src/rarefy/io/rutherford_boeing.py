@@ -40,6 +40,8 @@ _EDIT = re.compile(
     r"(?:I|E[SN]?|D|F|G)([1-9]\d{0,2})(?:\.(\d{1,3})(?:E\d)?)?\)+"
 )
 _BARE_EXPONENT = re.compile(r"[+-](?<=[\d.].)")  # Fortran prints 1E-100 as 1.0-100
+# SciPy prints float32 narrower than it declares, so that a minus sign touches the number before.
+_NEXT = re.compile(r"-(?<=E[+-]\d\d-)")
 _BLOCK = 2**14  # lines
 
 Numbered = Iterator[tuple[int, str]]
@@ -137,8 +139,8 @@ def _part(numbered: Numbered, edit: _Edit, count: int, body: Body) -> Entries:
 
 def _words(block: list[tuple[int, str]], edit: _Edit, size: int) -> list[str]:
     """Programs in other languages keep to the spaces. Fortran's keep to the columns."""
-    words = "".join(text for _, text in block).split()
-    if len(words) == size:
+    whole = "".join(text for _, text in block)
+    if len(words := whole.split()) == size or len(words := _NEXT.sub(" -", whole).split()) == size:
         return words
     words = []
     for line, text in block:
