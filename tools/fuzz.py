@@ -34,6 +34,7 @@ DRAWS = (
     draw_motif,
     draw_loops,
     draw_motif,
+    draw_motif,
 )
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
 

@@ -102,3 +102,12 @@ def test_a_function_of_a_product_is_not_held_either():
     assert entries(kernel(X=X)) == [(at, wanted[at]) for at in top(wanted, there, 5)]
     writes = [line for line in kernel.explain(X=X).splitlines() if "in a dense workspace" in line]
     assert len(writes) == 1 and "largest" in writes[0]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+def test_complex_numbers_along_and_across_the_storage_order(format):
+    z = np.array([[1 + 1j, 0, -2j], [1 + 2j, -1, 0], [0, 0, 0], [1 + 2j, 3j, -2j]])
+    A = rf.asarray(z, format)
+    for axis in (0, 1):
+        assert A.argmax(axis).tolist() == z.argmax(axis).tolist()
+        assert A.argmin(axis).tolist() == z.argmin(axis).tolist()

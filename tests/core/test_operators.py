@@ -162,3 +162,12 @@ def test_mean(name):
     assert result.dtype == rows.mean(1).dtype
     same(result, rows.mean(1))
     assert np.isnan(rf.compute("m[i] = mean(A[i,j], j)", A=rf.asarray(rows[:, :0], "csr"))).all()
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_the_sign_of_a_complex_infinity(dtype):
+    parts = [0, -2, np.inf, -np.inf, np.nan]
+    z = np.array([complex(re, im) for re in parts for im in parts], dtype)
+    with np.errstate(invalid="ignore"):
+        wanted = np.sign(z)
+    np.testing.assert_allclose(rf.compute("y[i] = sign(z[i])", z=z), wanted, rtol=1e-6)

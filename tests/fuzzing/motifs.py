@@ -71,7 +71,7 @@ MOTIFS = [
         ["dense", "csr", rf.bsr(3, 2)],
         {"format": "dense", "vector_width": 2, "order": [*"inj"]},
         "own_rows panels",
-        {"second_cache": 16, "largest_panel": 0},
+        {"first_cache": 16, "second_cache": 16, "largest_panel": 0},
     ),
     (
         "R[i,n] = A[i,j] * X[j,n] * Y[j,n]",
@@ -80,7 +80,7 @@ MOTIFS = [
         ["dense", "csr", rf.bsr(3, 2)],
         {"format": "dense", "vector_width": 4, "order": [*"inj"]},
         "own_rows panels",
-        {"second_cache": 64, "pack": 0, "aliased": 2},
+        {"first_cache": 16, "second_cache": 64, "pack": 0, "aliased": 2},
     ),
     (
         "R[j,i] = D[i,j] + x[j]",
@@ -193,8 +193,8 @@ MOTIFS = [
     ),
 ]
 # These suit fewer of the drawn sizes and targets.
-RARE = "accumulators", "fetch_rows", "groups_at_once", "no_flags", "own_rows panels", "taps_inside"
-MOTIFS += [motif for motif in MOTIFS if motif[5] in (*RARE, "tiles")]
+RARE = "fetch_rows groups_at_once long_rows no_flags taps_inside tiles whole_segments accumulators"
+MOTIFS += [motif for motif in MOTIFS if motif[5] in RARE.split() or motif[0][0] == "A"]
 
 
 def draw_motif(seed):

@@ -19,7 +19,7 @@ CHANGES = [
     (0.3, {"bucket": 0, "flag": 100}),
     (0.3, {"longest_sum": 2}),
     (0.2, {"lopsided": 1, "prefetch": 1, "peeled_trips": 2}),
-    (0.5, {"tile_code": 0, "second_cache": 16, "sorted_ranges": 4}),
+    (0.5, {"tile_code": 0, "first_cache": 16, "second_cache": 16, "sorted_ranges": 4}),
     # The vectors of other CPUs, which LLVM splits or pads for this one.
     (0.15, {"vector_bytes": 16}),
     (0.15, {"vector_bytes": 64}),

@@ -59,7 +59,11 @@ def absolute(a: Complex) -> Value:
 
 def sign(a: Complex) -> Number:
     length = absolute(a)
-    return choose(length.eq(0), like(a, 0), Complex(a.re / length, a.im / length))
+    far, high = map(real_math.is_infinite, a)
+    # As in NumPy, one infinite part decides the direction, and two leave none.
+    re, im = (select(own, real_math.sign(part), 0) for own, part in ((far, a.re), (high, a.im)))
+    unit = choose(far ^ high, Complex(re, im), Complex(a.re / length, a.im / length))
+    return choose(length.eq(0), like(a, 0), unit)
 
 
 def is_nan(a: Complex) -> Value:

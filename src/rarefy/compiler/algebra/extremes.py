@@ -99,7 +99,9 @@ FIRST = replace(
 def place_of(greatest: bool, index: Index, body: Expr, context: Context) -> Expr:
     """As in NumPy: a nan wins, the first of equals wins, and gaps count."""
     if body.dtype.kind == "c":  # its rank would need a pair to itself
-        best = reduction(OPERATORS["maximum" if greatest else "minimum"], (index,), body)
+        inner = context.index(index.label, index.extent)  # as it lies inside a loop over `index`
+        line = substitute(body, {index: Affine.of(inner)})
+        best = reduction(OPERATORS["maximum" if greatest else "minimum"], (inner,), line)
         equal = call(BOOL, OPERATORS["equal"], body, everywhere(best))
         wins = call(BOOL, OR, equal, call(BOOL, OPERATORS["isnan"], body))
         return place_of(True, index, wins, context)
