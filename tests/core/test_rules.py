@@ -143,3 +143,9 @@ def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
     operands = {"A": rf.asarray(left.astype(dtype), format), "X": right.astype(dtype)}
     assert "packing a panel of X" in product.explain(**operands)
     assert np.array_equal(product(**operands), (left.astype(float) @ right).astype(dtype))
+
+
+@pytest.mark.parametrize("shape", [(5, 0), (0, 5), (5, 1)])
+def test_a_sort_in_ranges_takes_a_side_with_nothing_to_sort(shape):
+    transpose = forcing("ranges_first", "C[j,i] = A[i,j]", format="csr", **ORDERED)
+    close(transpose(A=tensor(np.ones(shape))), np.ones(shape).T)

@@ -201,7 +201,7 @@ def _shift(phase: Phase) -> Value:
     """A coordinate's bucket is its high bits."""
     if not (ranges := _ranges(phase)):
         return ZERO
-    bits = 64 - intrinsic("clz", phase.size(phase.nest.target.axes[0].size) - 1 | 1)
+    bits = 64 - intrinsic("clz", greatest(phase.size(phase.nest.target.axes[0].size) - 1, 1))
     return phase.code.let("shift", greatest(bits - (ranges.bit_length() - 1), 0))
 
 
