@@ -73,6 +73,29 @@ def test_a_sparse_target_keeps_its_pattern(format):
         ]
 
 
+@pytest.mark.parametrize("format", MATRICES, ids=str)
+def test_rows_in_the_order_of_an_index_array(format):
+    source = """
+        for t in range(n):
+            x[p[t]] += (b[p[t]] - sum(A[p[t],j] * x[j], j)) / A[p[t],p[t]]
+            x[j] += A[j,t // 2] / 16
+    """
+    p, wanted = np.arange(n) * 4 % n, np.ones(n)
+    for t, i in enumerate(p):
+        wanted[i] += (b[i] - A[i] @ wanted) / A[i, i]
+        wanted += A[:, t // 2] / 16
+    close(rf.compute(source, A=rf.asarray(A, format), b=b, p=p, x=np.ones(n), n=n), wanted)
+
+
+@pytest.mark.parametrize("format", ["csc", "dcsc", rf.bsr(2, 2)], ids=str)
+def test_rows_that_an_index_array_picks_cost_their_entries(format):
+    side = 10**6
+    p, x = np.arange(side)[::-1].copy(), np.arange(side, dtype=float)
+    stored = rf.asarray(sp.eye_array(side), format)
+    source = "for t in range(n):\n y[j] += A[p[t],j] * x[t]"
+    same(rf.compute(source, A=stored, p=p, x=x, y=np.zeros(side), n=side), x[::-1])
+
+
 def test_loops_over_a_sparse_target_cost_its_entries():
     side = 10**12
     F = rf.from_coords(

@@ -175,6 +175,7 @@ class _Builder:
             context, site.extents, context.sizes_of(site.statement, site.extents) | sizes
         )
         translator.scope, translator.sides = scope, self.reader.sides
+        translator.ordered, translator.copies = site.loops, self.reader.copies
         translator.changing, earlier = self.reader.changing, len(context.assignments)
         own = translator.bind(site.own)
         target, ties = translator.access(write.target)

@@ -36,6 +36,7 @@ from rarefy.compiler.algebra.promotion import Typed
 from rarefy.compiler.algebra.reductions import everywhere
 from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.algebra.syntax import Apply, Gather, IndexValue, Literal, Node, Ref
+from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level
 
 _ARITHMETIC = ("add", "subtract", "multiply", "floor_divide", "remainder")
@@ -54,6 +55,8 @@ class Reads(ABC):
         self.scope = {n: Index(context.number(v), n, None) for n, v in context.offsets.items()}
         self.sides: dict[tuple[str, int], Size] = {}
         self.changing: dict[str, str] = {}  # the tensors that loops write, with their names
+        self.ordered: tuple[str, ...] = ()  # the loops in order around it, from the outermost
+        self.copies: dict[tuple[str, tuple[Level, ...]], Stored] = {}  # that suit those loops
         self.picks: set[Expr] = set()  # the reads that are folds over their ties
 
     @abstractmethod
@@ -87,6 +90,7 @@ class Reads(ABC):
     def access(self, node: Ref | Gather) -> tuple[Access, Ties]:
         source, ties, axes = self.context.sources[node.name], Ties([], []), list[Axis]()
         assert isinstance(source, Stored)
+        source = self._suited(node, source)
         by_dim: dict[int, Axis] = {}  # a block's two levels share a subscript
         for level in source.levels:
             if level.dim not in by_dim:
@@ -119,6 +123,42 @@ class Reads(ABC):
         self.context.assignments.append(Assignment(target, body))
         self.context.labels[tensor] = name
         return Stored(tensor, levels, source.shape, gap, source.typed.weak)
+
+    def _suited(self, node: Ref | Gather, source: Stored) -> Stored:
+        """For `A[p[t], j]` in a loop over `t`, a copy of `A` in which a trip can find its row.
+
+        Any other level would need a tie, and then each trip would visit every `j`.
+        """
+        levels, places = source.levels, syntax.places(node)
+        sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+        if not (self.ordered and sparse) or source.raw or source.tensor in self.changing:
+            return source
+
+        def bound_at(dim: int) -> int:
+            used = (i for i in syntax.free_indices(places[dim]) if i not in self.context.offsets)
+            late = len(self.ordered)
+            return max(
+                (self.ordered.index(i) if i in self.ordered else late for i in used), default=-1
+            )
+
+        blocked = any(level.block for level in levels)
+        dims = list(dict.fromkeys(level.dim for level in (levels if blocked else levels[:sparse])))
+        first, *rest = order = sorted(dims, key=bound_at)
+        computed = not isinstance(places[first], IndexValue) and bound_at(first) < len(self.ordered)
+        if not (computed and rest) or (first == dims[0] and not blocked):
+            return source
+        below = () if blocked else (Level(DENSE, level.dim) for level in levels[sparse:])
+        suited = (*(Level(COMPRESSED, dim) for dim in order), *below)
+        if (source.tensor, suited) not in self.copies:
+            sides = enumerate(map(self.size, source.shape))
+            indices = tuple(self.context.index(f"d{dim}", side) for dim, side in sides)
+            tensor = self.context.fresh("r")
+            old = whole_access(source.tensor, levels, indices, source.gap)
+            new = whole_access(tensor, suited, indices, source.gap)
+            self.context.assignments.append(Assignment(new, old))
+            self.context.labels[tensor] = f"copy_of_{node.name}"
+            self.copies[source.tensor, suited] = Stored(tensor, suited, source.shape, source.gap)
+        return self.copies[source.tensor, suited]
 
     def _axis(
         self, node: Ref | Gather, source: Stored, level: Level, ties: Ties, above: list[Axis]
