@@ -222,3 +222,28 @@ def test_threads_share_a_bound_sweep_and_give_the_same_bits():
         wanted = alone(b=b, x=b.copy(), n=n)
         close(wanted, dense(rf.compute(SYMMETRIC, A=grid, b=b, x=b.copy(), n=n)))
         same(shared(b=b, x=b.copy(), n=n), wanted)
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "y[t] += y[t-1] + sum(A[t,p[j]] * x[j], j)",
+        "y[t] += y[t-1] + sum(A[p[t],p[j]] * x[j], j)",
+        "y[j] += A[t,p[j]] * x[t]",
+    ],
+)
+def test_a_trip_does_not_pass_over_a_whole_index_array(statement, format):
+    """Otherwise these would take 10^11 steps."""
+    n, rng = 300_000, np.random.default_rng(0)
+    A = rf.from_coords(rng.integers(n, size=(2, n)), rng.integers(1, 9, n), (n, n), format)
+    p, x, y = rng.integers(n, size=n), rng.integers(9, size=n), np.zeros(n, int)
+    rf.compute(f"for t in range(n):\n {statement}", A=A, p=p, x=x, y=y, n=n)
+    S = A.to_scipy()[p if "p[t]" in statement else slice(None)][:, p]
+    assert np.array_equal(y, x @ S if statement.startswith("y[j]") else (S @ x).cumsum())
+
+
+def test_a_tall_target_that_is_stored_by_columns_costs_its_entries():
+    W = rf.from_coords([[3, 2**39], [0, 1]], [1.0, 2.0], (2**40, 2), "csc")
+    rf.compute("for i in range(n):\n W[i,j] *= 2", W=W, n=10)
+    assert W.values.tolist() == [2, 2] and W.format == rf.Format("csc")

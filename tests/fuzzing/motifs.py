@@ -107,7 +107,7 @@ MOTIFS = [
         ["csr"],
         {"order": [*"ijn"]},
         "no_flags",
-        {"never_dense": 1 << 27},
+        {"never_dense": 1 << 27, **OWN},
     ),
     (
         "R[j,i] = A[i,j]",
@@ -181,6 +181,15 @@ MOTIFS = [
         "groups_at_once",
         {},
     ),
+    (
+        "R[j,i] = A[i,j]",
+        {"A": "ij"},
+        np.transpose,
+        ROWS,
+        {"order": [*"ij"], "format": "dcsr"},
+        "",
+        {"never_dense": 0},
+    ),
     ("D[i,j] *= x[j]", {"D": "ij", "x": "j"}, np.multiply, [], {}, "in_place", {}),
     (
         "A[i,j] *= x[j]",
@@ -193,13 +202,17 @@ MOTIFS = [
     ),
 ]
 # These suit fewer of the drawn sizes and targets.
-RARE = "fetch_rows groups_at_once long_rows no_flags taps_inside tiles whole_segments accumulators"
-MOTIFS += [motif for motif in MOTIFS if motif[5] in RARE.split() or motif[0][0] == "A"]
+EXTRA = dict.fromkeys(
+    ["accumulators", "fetch_rows", "groups_at_once", "long_rows", "taps_inside"], 1
+)
+EXTRA |= {"compensate flush": 1, "whole_segments": 1, "tiles": 2, "no_flags": 3}
+MOTIFS += [motif for motif in MOTIFS for _ in range(EXTRA.get(motif[5], 0))]
+MOTIFS += [motif for motif in MOTIFS if motif[0].startswith("A[i,j] *=")]
 
 
 def draw_motif(seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    source, shapes, answer, formats, options, rules, changes = MOTIFS[seed // 2 % len(MOTIFS)]
+    source, shapes, answer, formats, options, rules, changes = MOTIFS[seed % len(MOTIFS)]
     sides = {index: rng.randint(2, 40) for index in "ijn"}
     sides |= {"k": rng.randint(2, 12), "q": rng.randint(2, 4), "J": rng.randint(8, 40)}
     sides["G"] = 4 * rng.randint(2, 30)

@@ -22,8 +22,10 @@ from rarefy.compiler.algebra.expr import (
     accesses,
     constant,
 )
+from rarefy.compiler.algebra.indexing import without_picks
 from rarefy.compiler.algebra.loop_ranges import Rising, rising
 from rarefy.compiler.algebra.loop_states import Site
+from rarefy.compiler.algebra.operators import ADD
 from rarefy.compiler.algebra.problem import Guess, whole_access
 from rarefy.compiler.algebra.promotion import Typed, check_assignable
 from rarefy.compiler.algebra.recurrences import (
@@ -34,7 +36,7 @@ from rarefy.compiler.algebra.recurrences import (
     Store,
     Sweep,
 )
-from rarefy.compiler.algebra.reductions import as_condition, everywhere
+from rarefy.compiler.algebra.reductions import as_condition, everywhere, fold
 from rarefy.compiler.algebra.support import (
     EVERYWHERE,
     Formula,
@@ -200,6 +202,9 @@ class _Builder:
             and equals(fill(value), op.identity(value.dtype))
         ):
             value = everywhere(value)
+        elif op is ADD:  # as one sum, whose loops may start from the entries that are picked
+            summed, product = without_picks((), value, translator.picks)
+            value = fold(ADD, summed, product) if summed else value
         conditions = [*ties.conditions, *[Present(BOOL, target)] * has_gaps(target)]
         store = Store(target, (*own, *ties.indices), _where(conditions, value), op)
         if _interferes(target, value, own) or (collides and not write.update):

@@ -18,6 +18,8 @@ from rarefy.compiler.algebra.translate import Translator
 from rarefy.formats.kinds import COMPRESSED, DENSE
 from rarefy.formats.levels import Level, family
 
+_DENSE_ROWS = 1 << 22
+
 
 class Site(NamedTuple):
     """A statement in its loops."""
@@ -147,5 +149,7 @@ def working_levels(source: Stored, site: Site) -> tuple[Level, ...]:
     if plain and sorted(dims, key=depth) == dims:
         return levels
     first, *rest = sorted(dims, key=depth)
-    kind = DENSE if rest and levels[0].kind.full else COMPRESSED
+    # A position for each row of a tall matrix would take more memory than the matrix does.
+    modest = source.shape[first] <= _DENSE_ROWS or source.shape[first] <= source.shape[dims[0]]
+    kind = DENSE if rest and levels[0].kind.full and modest else COMPRESSED
     return Level(kind, first), *(Level(COMPRESSED, dim) for dim in rest)

@@ -125,9 +125,9 @@ class Reads(ABC):
         return Stored(tensor, levels, source.shape, gap, source.typed.weak)
 
     def _suited(self, node: Ref | Gather, source: Stored) -> Stored:
-        """For `A[p[t], j]` in a loop over `t`, a copy of `A` in which a trip can find its row.
+        """For `A[p[t], j]` or `A[t, p[j]]` in a loop over `t`, a copy of `A` that is stored by rows.
 
-        Any other level would need a tie, and then each trip would visit every `j`.
+        In any other order, each trip would visit every `j`.
         """
         levels, places = source.levels, syntax.places(node)
         sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
@@ -144,8 +144,9 @@ class Reads(ABC):
         blocked = any(level.block for level in levels)
         dims = list(dict.fromkeys(level.dim for level in (levels if blocked else levels[:sparse])))
         first, *rest = order = sorted(dims, key=bound_at)
-        computed = not isinstance(places[first], IndexValue) and bound_at(first) < len(self.ordered)
-        if not (computed and rest) or (first == dims[0] and not blocked):
+        computed = not all(isinstance(places[dim], IndexValue) for dim in dims)
+        leads = bool(rest) and bound_at(first) < len(self.ordered)
+        if not (computed and leads) or (first == dims[0] and not blocked):
             return source
         below = () if blocked else (Level(DENSE, level.dim) for level in levels[sparse:])
         suited = (*(Level(COMPRESSED, dim) for dim in order), *below)

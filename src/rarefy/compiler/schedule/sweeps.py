@@ -40,6 +40,7 @@ from rarefy.compiler.schedule.tree import (
     Serial,
     Table,
 )
+from rarefy.formats.kinds import INDEXED
 from rarefy.formats.levels import family
 
 
@@ -104,9 +105,11 @@ class _Copies:
         own = () if _adds_a_sum(part) else part.indices
         if len(outer) == 1:
             part = replace(part, value=rewrite(part.value, partial(self._pivoted, outer[0])))
+        moving = (a for a in accesses(part.value) if not a.free.isdisjoint(outer))
+        walked = {i for a in moving for loops in a.loops[: a.sparse_depth] for i in loops}
         for access in accesses(part.value):
             if access.tensor not in self.states and not access.children:
-                self._arrange(access, outer, own)
+                self._arrange(access, outer, own, walked)
         return replace(part, value=self._moved(part.value))
 
     def _pivoted(self, index: Index, node: Expr) -> Expr:
@@ -129,7 +132,11 @@ class _Copies:
     def _moved(self, expr: Expr) -> Expr:
         return rewrite(expr, lambda node: self.readers.get(node, node))
 
-    def _arrange(self, access: Access, outer: tuple[Index, ...], own: tuple[Index, ...]) -> None:
+    def _arrange(
+        self, access: Access, outer: tuple[Index, ...], own: tuple[Index, ...], walked: set[Index]
+    ) -> None:
+        """`walked` are the indices that each trip finds in a sparse segment of its own."""
+
         def bound_at(depth: int) -> int:
             late = (
                 outer.index(i) if i in outer else len(outer) + (i not in own)
@@ -143,6 +150,13 @@ class _Copies:
             order = tuple(sorted(layouts.unblocked_order(access), key=bound_at))
         else:
             order = (*sorted(plain[:sparse], key=bound_at), *plain[sparse:])
+        picks = sparse and access.axes[-1].level.kind == INDEXED and access.free.isdisjoint(outer)
+        if (
+            picks
+            and access.loops[-1] <= walked
+            and walked.isdisjoint(access.free - access.loops[-1])
+        ):
+            order = plain[-1], *plain[:-1]  # for `A[t, p[j]]`, from each entry back to its `j`
         # A list of coordinates would be searched for the start of each row.
         if order == plain and not (sparse and access.repeats(0)):
             return
