@@ -247,3 +247,9 @@ def test_a_tall_target_that_is_stored_by_columns_costs_its_entries():
     W = rf.from_coords([[3, 2**39], [0, 1]], [1.0, 2.0], (2**40, 2), "csc")
     rf.compute("for i in range(n):\n W[i,j] *= 2", W=W, n=10)
     assert W.values.tolist() == [2, 2] and W.format == rf.Format("csc")
+
+
+def test_terms_that_a_loop_scatters_onto_one_entry_all_count():
+    F, p = rf.asarray(np.triu(np.ones((6, 6))), "csr"), np.array([5, 5, 2, 5, 5, 2, 5, 0])
+    rf.compute("for i in range(n):\n F[i, p[r]] += x[r]", F=F, p=p, x=np.ones(8), n=6)
+    assert np.array_equal(F.to_numpy(), np.triu(np.tile(1 + np.bincount(p), (6, 1))))

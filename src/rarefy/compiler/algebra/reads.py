@@ -125,7 +125,7 @@ class Reads(ABC):
         return Stored(tensor, levels, source.shape, gap, source.typed.weak)
 
     def _suited(self, node: Ref | Gather, source: Stored) -> Stored:
-        """For `A[p[t], j]` or `A[t, p[j]]` in a loop over `t`, a copy of `A` that is stored by rows.
+        """A copy of `A` by rows, for `A[p[t], j]` or `A[t, p[j]]` in a loop over `t`.
 
         In any other order, each trip would visit every `j`.
         """

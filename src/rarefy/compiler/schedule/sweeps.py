@@ -212,7 +212,7 @@ class _Planner:
         return grown(root, self.setting.target, *safe, order=own)
 
     def _safe(self, wish: Loop, store: Store) -> Loop:
-        """A table would keep old values, and lanes could write at a gap or out of range."""
+        """A table would keep old values, and lanes could write at a gap, out of range or at once."""
         if isinstance(wish.find, Table) and wish.find.levels[1].tensor in self.states:
             wish = Loop(wish.index, run=wish.run)
         target = store.target
@@ -222,6 +222,7 @@ class _Planner:
             for a, loops in zip(target.axes, target.loops, strict=True)
         )
         moves |= any(wish.index in part.free for part in target.children)
+        moves |= wish.index not in target.free
         return replace(wish, run=Serial()) if wish.index in store.indices and moves else wish
 
     def _root(self, target: Access, body: Expr, outer: Order) -> Nest:
