@@ -124,3 +124,11 @@ def test_bad_arguments():
         rf.bsr(0, 2)
     with refused(ValueError, "2 dimensions", "3"):
         tensor(np.ones((2, 2, 2)), "csr")
+
+
+def test_a_block_holds_the_fill_value_past_a_side_of_one():
+    format = "(i) -> (i floordiv 8: compressed, i mod 8: dense)"
+    x, double = rf.asarray([3.0], "csf"), rf.kernel("y[i] = 2 * x[i]", format=format)
+    for _ in range(5):
+        np.full(8, 7.0)  # which the result's buffer is likely to follow
+        assert double(x=x).values.tolist() == [6] + [0] * 7

@@ -32,7 +32,10 @@ class Storer:
     @property
     def covered(self) -> bool:
         """True if the loops set every element. That is known once `compute` has run."""
-        return self.nest.combine is None and self._skipped_by <= {self.pattern}
+        # A side of 1 has no loop, so nothing tells that the rest of its block was passed over.
+        dense = self.target.axes[self.target.sparse_depth :]
+        whole = all(axis.subscript.terms or axis.size.constant == 1 for axis in dense)
+        return whole and self.nest.combine is None and self._skipped_by <= {self.pattern}
 
     def compute(self, phase: Phase) -> None:
         nest, sink, pattern, code = self.nest, self.sink, self.pattern, phase.code

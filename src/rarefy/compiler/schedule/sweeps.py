@@ -212,7 +212,7 @@ class _Planner:
         return grown(root, self.setting.target, *safe, order=own)
 
     def _safe(self, wish: Loop, store: Store) -> Loop:
-        """A table would keep old values, and lanes could write at a gap, out of range or at once."""
+        """A table would keep old values. Lanes could collide, or write at a gap or out of range."""
         if isinstance(wish.find, Table) and wish.find.levels[1].tensor in self.states:
             wish = Loop(wish.index, run=wish.run)
         target = store.target
