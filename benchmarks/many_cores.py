@@ -18,6 +18,7 @@ import scipy.sparse as sp
 
 import rarefy as rf
 from rarefy.compiler.lower.phase import Phase
+from rarefy.compiler.lower.routines.frame import THREADS
 from rarefy.loops.types import I32, WORDS
 from rarefy.loops.values import cast
 from rarefy.runtime.steps import Runnable
@@ -45,8 +46,10 @@ def instrument():
             phase.code.call("clock_gettime", time.CLOCK_MONOTONIC, start + 2, returns=I32)
 
     def on_one_thread(self, step, code):
-        initialise(self, step._replace(threads=1), code)
-        native = self._call
+        initialise(self, step, code)
+        for words in self._words:
+            words[THREADS] = 1
+        self._threads, native = 1, self._call
 
         def call(*arguments):
             status, start = native(*arguments), time.perf_counter()

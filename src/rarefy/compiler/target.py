@@ -47,6 +47,9 @@ class Target:
     aliased: float = 0.5  # the share of a panel that it lacks, if the rows lie far apart
     split_line: float = 0.75  # more for a vector of a line's size that lies across two
     pack: float = 5  # to copy a line into a panel
+    turned_line: float = 10  # of a transpose, and up to twice that as its stride grows ...
+    far_stride: int = 4096  # ... to this many bytes
+    streams: int = 32  # that the CPU fetches ahead at once
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead
     clear: float = 0.25  # for each element of new memory
     copy: float = 10  # the least for each entry of a copy in another order
@@ -70,6 +73,7 @@ class Target:
     # Steps and threads
     step: float = 2000  # to start one more kernel, so that small problems stay in one
     margin: float = 0.7  # estimates are rough, so a plan with copies must promise this much
+    unfused: float = 0.95  # and one with a temporary, which is also one more kernel to compile
     skew: float = 4  # how much longer than the mean a segment is taken to be, with no sample
     thread_work: float = 40_000  # that repays waking one more thread
     chunk_work: float = 400_000  # that keeps a chunk of a sparse result in the cache

@@ -91,7 +91,9 @@ class Runnable:
         self._repeated = False
         written = {*self.makes, buffer_name(step.over or "", "values")}
         self._rows = [name for name in step.in_vectors if name not in written and not self.brief]
-        self._most_copied = min(step.cost / _CYCLES_PER_BYTE, host.caches().last)
+        # The caller alone makes the copy, so it is weighed against what two threads would do.
+        share = step.cost * min(2 / step.threads, 1)
+        self._most_copied = min(share / _CYCLES_PER_BYTE, host.caches().last)
 
     def sized(self, known: dict[str, int]) -> Sizes:
         lowered, chunks = self._lowered, self._step.chunks

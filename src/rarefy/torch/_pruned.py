@@ -212,7 +212,7 @@ class Linear(Pruned):
     def _infer(self, x: Any, weights: dict[str, Any]) -> Any:
         """Vectors run over the tokens, so each side that has its tokens last spares a transpose."""
         if (tokens := len(x)) == 1:
-            return _kept_product("b" in weights, True, "i", "o")._definition.plain(
+            return _kept_product("b" in weights, False, "i", "o")._definition.plain(
                 x=x[0], **weights
             )
         takes, gives = type(x) is np.ndarray and x.flags.f_contiguous, self._feeds_sparse_layer

@@ -138,7 +138,7 @@ class Planner:
     def _weighed(self, assignment: Assignment, ceiling: float) -> Route:
         """One nest, or the best temporary followed by the best plan for what is left."""
         since, direct = self._effort.left, self._direct(assignment, WIDE_BEAM, ceiling)
-        ceiling = min(ceiling, direct.price)
+        ceiling = min(ceiling, to_beat := direct.price * self.target.unfused)
         options: list[tuple[float, Route, Assignment]] = []
         # Another step cannot pay for itself in a brief job.
         parts = self._parts(assignment) if direct.price > 3 * self.target.step else ()
@@ -156,9 +156,10 @@ class Planner:
             return direct
         promise, first, rest = min(options, key=lambda option: option[0])
         # Two reductions can be slow for the same reason, and then neither alone shows a gain.
-        if promise >= direct.price and not outer_folds(rest.body):
+        if promise >= to_beat and not outer_folds(rest.body):
             return direct
-        return cheapest(direct, first.then(self._best(rest, ceiling - first.price)))
+        split = first.then(self._best(rest, ceiling - first.price))
+        return split if split.price < to_beat else direct
 
     def _parts(self, assignment: Assignment) -> Iterator[tuple[Expr, Expr, str]]:
         """Subexpressions that might be computed first, each with the whole that holds it."""

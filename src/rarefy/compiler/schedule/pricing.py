@@ -49,6 +49,7 @@ def price(nest: Nest, setting: Setting) -> Price:
     work = chooser.work(order, nest.sink) + chooser.upkeep(order, nest)
     lanes = math.prod(loop.lanes for loop in nest.inner if loop.index in nest.target.free)
     entries = chooser.writes(order) * lanes
+    work += _turning(nest, setting)
     parts = math.inf if nest.cut else min(pricer.first_trips, _row_parts(nest, estimates))
     threads = int(max(min(target.threads, work / target.thread_work, parts), 1))
     chunks = _chunks(nest, setting, work, entries, threads) if nest.split else 1
@@ -113,6 +114,23 @@ def _chunks(nest: Nest, setting: Setting, work: float, entries: float, threads: 
     if nest.split and nest.in_panels:  # each chunk fetches every panel
         limit = estimates.volume(loop.index.extent for loop in nest.inner[1:]) / target.panel_rows
     return int(max(threads * rounds if threads > 1 else 1, min(work / each, limit)))
+
+
+def _turning(nest: Nest, setting: Setting) -> float:
+    """What a dense transpose waits for cache lines. The innermost loop strides through one side."""
+    column = next((loop.index for loop in nest.inner if loop.lanes > 1), None)
+    if column is None or nest.combine or nest.all_branches():
+        return 0
+    estimates, target, last = setting.estimates, setting.target, nest.order[-1]
+    cost = 0.0
+    for access in (a for a in accesses(nest.body) if not a.sparse_depth):
+        if any(vectors.is_turned(access, row, column) for row in nest.order):
+            strided = access if last == column else nest.target
+            stride = estimates.size(strided.axes[-1].size) * strided.dtype.itemsize
+            stride *= estimates.extent(last) > target.streams  # or else each row is a stream
+            lines = estimates.entries(access) * access.dtype.itemsize / 64
+            cost += lines * target.turned_line * (1 + min(stride / target.far_stride, 1))
+    return cost
 
 
 def _packing(nest: Nest, setting: Setting) -> float:

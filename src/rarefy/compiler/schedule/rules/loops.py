@@ -60,6 +60,9 @@ def rows_at_once(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         if rows > 1:
             wishes = replace(row, run=Tiled(rows)), replace(column, run=Vector(lanes))
             yield grown(nest, target, *wishes, *counts)
+            if turned and not nest.split and not nest.combine and not nest.limits:
+                order = *nest.order[:-2], *reversed(nest.order[-2:])  # the other side then streams
+                yield grown(nest, target, *wishes, order=order)
 
 
 def groups_at_once(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
