@@ -66,6 +66,7 @@ CASES = {
     "whole_segments": ("B[i,j] = A[p[i],j]", {"A": "csr", "p": ids}, {}, a[ids]),
     "fetch_rows": ("Y[i,k] = X[p[i],k]", {"X": X, "p": ids}, {}, X[ids]),
 }
+CACHES = "first_cache", "second_cache", "last_cache"
 NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows", "panels": "own_rows"}
 
 
@@ -77,7 +78,7 @@ def forcing(rule, source, **options):
         if rule == "tiles"
         else {"small_operand": -1}
     )
-    eager |= {"last_cache": 64, "second_cache": 64} if rule in ("fetch_rows", "panels") else {}
+    eager |= dict.fromkeys(CACHES, 64) if rule in ("fetch_rows", "panels") else {}
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
     settings = plain.settings._replace(
         target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})

@@ -91,7 +91,8 @@ def _compressed(group: Any) -> Tensor:
         shape = _numbers(group, "shape")
         # People save CSR under the same names, and a square one would pass for its transpose.
         is_square = shape.size == 2 and shape.min() == shape.max()
-        layout = "" if is_square and "barcodes" not in set(group) else "csc"
+        is_10x = group.name == "/matrix" or "barcodes" in set(group)
+        layout = "" if is_square and not is_10x else "csc"
     else:
         layout, shape = "", stated("shape", stated("h5sparse_shape"))
     layout = stated("encoding-type", stated("h5sparse_format", layout))
