@@ -59,6 +59,7 @@ class Target:
     append: float = 3
     flag: float = 8  # to mark a slot of a dense workspace, and later drain it
     mark: float = 1  # the first part of that
+    listed: float = 8  # to put one slot in order, from a list and with no scan
     flags_per_scan: float = 64
     bytes_per_scan: float = 16  # of sums, in a workspace that has no flags
     groups_per_scan: float = 16  # more slots that a scan passes if their flags are grouped

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from collections.abc import Callable
 
@@ -41,8 +42,8 @@ def realigned(array: Array) -> Array:
 
 
 def address_of(array: Array) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
+    """The first field of an array, which NumPy's ABI fixes. Its own ways take microseconds."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 class _Owner:

@@ -23,10 +23,12 @@ from rarefy.runtime.entry import native_call
 from rarefy.runtime.spares import Block
 
 Buffers = dict[str, Array]
+_Large = tuple[str, int, DType, bool]  # an array's name, its length, its type, and if it is zeroed
 
 # In cycles. A shorter job would spend a real share of its time on these.
 _RELEASE_GIL_FROM, _INTERRUPTIBLE_FROM = 20_000, 1_000_000
 _SMALL = 1 << 16  # elements that cannot fail to fit
+_SLOW_TO_FILL = 4 << 20  # bytes that other threads must count as used while they are written
 _ALIGNED_FROM = 1 << 12  # elements that repay a start on a cache line
 _CYCLES_PER_BYTE = 4  # of an operand, from which a step repays a copy that has such a start
 _MAPPED_FROM = 32 << 20  # bytes from which malloc maps fresh pages for every array
@@ -122,13 +124,13 @@ class Runnable:
                 large.append((name, count, dtype, zeroed))
                 size += count * dtype.itemsize
         granted = budget.refresh()
-        if size:
+        if size >= _SLOW_TO_FILL:
             with budget.filling(size):
-                for name, count, dtype, zeroed in large:
-                    buffers[name] = self._large(count, dtype, zeroed)
-                status = self._execute(sizes, buffers)
+                status = self._execute(sizes, buffers, large)
         else:
-            status = self._execute(sizes, buffers)
+            if size:
+                budget.require(size)
+            status = self._execute(sizes, buffers, large)
         if status == slots.INTERRUPTED:  # and yet Python's handler raised nothing
             return self.run(sizes, buffers)
         if status == slots.NO_MEMORY and not self._step.over and budget.recovered(granted):
@@ -172,13 +174,16 @@ class Runnable:
 
     def _large(self, count: int, dtype: DType, zeroed: bool) -> Array:
         size = count * dtype.itemsize
-        with suppress(MemoryError):
+        try:
             if self._repeated and not zeroed and size >= _MAPPED_FROM:
                 return adopt(spares.take(size), count, dtype, True)
             return aligned(count, dtype, zeroed)
-        raise too_large(size)
+        except MemoryError:
+            raise too_large(size) from None
 
-    def _execute(self, sizes: Sizes, buffers: Buffers) -> int:
+    def _execute(self, sizes: Sizes, buffers: Buffers, large: list[_Large]) -> int:
+        for name, count, dtype, zeroed in large:
+            buffers[name] = self._large(count, dtype, zeroed)
         if self._threads > 1:
             pool.start(self._threads)
         return self._assemble(sizes, buffers) if sizes.blocks else self._phased(sizes, buffers)

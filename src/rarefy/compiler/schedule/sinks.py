@@ -195,7 +195,7 @@ class SinkChooser:
             )
         if sink.workspace is Workspace.GROUPED:
             return scans / self.target.groups_per_scan + batch
-        return scans if sink.workspace is Workspace.FLAGGED else 2 * batch
+        return scans if sink.workspace is Workspace.FLAGGED else self.target.listed * batch
 
     def _slots(self, prefix: int) -> float:
         """The number of keys. Their fields are whole bits, so the later sides are padded."""
