@@ -74,6 +74,16 @@ def test_one_long_column_among_short_ones():
     near(A.sum(0)[:1], terms[0], "float32")
 
 
+@pytest.mark.parametrize(("step", "tolerance"), [(16, 1e-5), (1, 3e-5)], ids=["spread", "bunched"])
+def test_a_hub_that_few_rows_reach(step, tolerance):
+    rows, terms = np.arange(N), N // 16
+    columns = 1 + rows % 20_000
+    columns[: terms * step : step] = 0
+    A = rf.from_coords([rows, columns], np.float32(0.1), (N, 20_001), "csr")
+    y = rf.compute("y[j] = A[i,j] * x[i]", A=A, x=np.ones(N, np.float32))
+    np.testing.assert_allclose(y, np.bincount(columns) * np.float32(0.1).item(), tolerance)
+
+
 def test_duplicates_in_a_list():
     near(rf.from_coords([np.arange(N) % 2], np.float32(0.1), (2,), "csf"), N // 2, "float32")
 

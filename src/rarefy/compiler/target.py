@@ -52,6 +52,7 @@ class Target:
     streams: int = 32  # that the CPU fetches ahead at once
     stall: float = 2  # for a segment that streams from memory and was not fetched ahead
     clear: float = 0.25  # for each element of new memory
+    flush: float = 4  # for each vector of sums that joins its compensated totals
     copy: float = 10  # the least for each entry of a copy in another order
     fresh_pages: int = 1 << 23  # elements from which new memory is zero at no cost
 

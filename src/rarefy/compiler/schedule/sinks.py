@@ -144,7 +144,8 @@ class SinkChooser:
         sink, writes, target = nest.sink, self.writes(order), self.target
         cost = 0.0
         if nest.compensated and (flushes := nest.inner[0].flushes):
-            cost = math.ceil(order.counts[1] / flushes) * self._block() * target.clear
+            passed = math.ceil(order.counts[1] / flushes) * self._block()
+            cost = passed * self.result.dtype.itemsize / target.vector_bytes * target.flush
         elif nest.compensated:
             cost = writes * target.write * target.combine * max(order.lanes / 4, 1)
         if nest.over:

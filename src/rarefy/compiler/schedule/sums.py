@@ -16,6 +16,7 @@ from rarefy.compiler.schedule.tree import Branch, Nest
 from rarefy.compiler.target import Target
 
 _IN_MEMORY = 4  # times the longest sum in registers, as compensating in memory costs much more
+_RARE = 8  # rows for each term of an element, from which a block may have that many times the rows
 
 
 def is_floating_sum(nest: Nest, op: Operator | None, dtype: DType) -> bool:
@@ -51,6 +52,12 @@ def drifts(nest: Nest, writes: float, estimates: Estimates) -> bool:
         return False
     mean = writes / estimates.volume(axis.size for axis in nest.target.axes)
     return max(mean, _most_terms(nest, estimates)) > _IN_MEMORY * estimates.target.longest_sum
+
+
+def block_rows(nest: Nest, estimates: Estimates) -> int:
+    """How many trips of the first loop may add to the result between two flushes."""
+    rare = _most_terms(nest, estimates) * _RARE <= estimates.extent(nest.inner[0].index)
+    return 2 * estimates.target.longest_sum * (_RARE if rare else 1)
 
 
 def _most_terms(nest: Nest, estimates: Estimates) -> float:

@@ -36,6 +36,5 @@ def flush(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     if nest.compensated and nest.sink == Place() and not nest.split:
         first = nest.inner[0]
         if set(nest.order) - nest.target.free == {first.index} and first.lanes == 1:
-            yield grown(
-                nest, setting.target, replace(first, flushes=2 * setting.target.longest_sum)
-            )
+            rows = sums.block_rows(nest, setting.estimates)
+            yield grown(nest, setting.target, replace(first, flushes=rows))
