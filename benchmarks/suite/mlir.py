@@ -149,7 +149,7 @@ def _compiled(source, lanes):
             ],
             ["cc", "-shared", code, "-o", library],
         ):
-            text = subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True).stdout
+            text = subprocess.run(command, input=text, capture_output=True, check=True).stdout
         return ctypes.CDLL(library)._mlir_ciface_kernel
 
 

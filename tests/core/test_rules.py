@@ -10,6 +10,7 @@ from core.support import close, sample, tensor
 from rarefy.compiler.schedule import tree
 from rarefy.compiler.schedule.rules import RULES
 from rarefy.compiler.schedule.verify import verify
+from rarefy.compiler.target import Target
 from rarefy.core.kernels import Kernel
 from rarefy.runtime import host
 from rarefy.runtime.dispatch import Dispatcher
@@ -139,7 +140,8 @@ def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
     left = rng.integers(-1, 2, (302, 700)) * (rng.random((302, 700)) < 0.2)
     right = rng.integers(-1, 2, (700, 1029))
     plain = rf.kernel("Y[i,k] = A[i,j] * X[j,k]", format="dense")._dispatcher
-    settings = plain.settings._replace(target=replace(host.target(2), second_cache=1 << 19))
+    machine = Target(threads=2, vector_bytes=64, second_cache=1 << 19, registers=32)
+    settings = plain.settings._replace(target=machine)
     product = Kernel(Dispatcher(plain.program, plain.request, settings))
     operands = {"A": rf.asarray(left.astype(dtype), format), "X": right.astype(dtype)}
     assert "packing a panel of X" in product.explain(**operands)
