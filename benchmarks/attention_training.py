@@ -18,7 +18,7 @@ import torch.nn.functional as F
 
 import rarefy as rf
 
-EXAMPLE = runpy.run_path(Path(__file__).parents[1] / "examples" / "train_attention.py")
+EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "train_attention.py"))
 
 
 def matrix(coords, values, side):
