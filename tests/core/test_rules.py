@@ -80,6 +80,7 @@ def forcing(rule, source, **options):
         else {"small_operand": -1}
     )
     eager |= dict.fromkeys(CACHES, 64) if rule in ("fetch_rows", "panels") else {}
+    eager |= {"vector_bytes": 32} if rule == "groups_at_once" else {}  # 16 hold just one group
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
     settings = plain.settings._replace(
         target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})
