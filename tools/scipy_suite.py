@@ -19,6 +19,7 @@ import scipy.sparse
 EXCEPTIONS = {
     "test_ufuncs": "it asks for NumPy's very bits from log1p and expm1",
     "test_sum": "it allows a single-precision sum one last place, and on some CPUs ours is two off",
+    "test_downcast_intp": "it asks that a private helper of SciPy be called",
 }
 
 
