@@ -161,3 +161,16 @@ def test_a_scatter_of_what_one_constant_element_picks():
     source = "R[j] = T[P[1]]; S[Q[a]] = R[a]"
     result = rf.compute(source, sizes={"j": 3, "S": (3,)}, T=T, P=P, Q=Q, format="dense")
     np.testing.assert_array_equal(result, [7, 0, 14])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "complex128"])
+@pytest.mark.parametrize("fill", [0.5, -2.5, np.inf, np.nan])
+def test_a_scatter_combines_gaps_whose_value_is_no_integer(fill, dtype):
+    fill = 1.5j if dtype == "complex128" and not np.isfinite(fill) else fill
+    x, groups = np.array([fill, 1, fill, fill, 2, fill], dtype), np.array([0, 0, 1, 1, 1, 3])
+    stored = rf.asarray(x, "csf", fill_value=fill)
+    for update, combine in (("+=", np.add), ("*=", np.multiply)):
+        wanted = np.ones(4, dtype)
+        got = rf.compute(f"S[g[i]] {update} x[i]", x=stored, g=groups, S=wanted.copy())
+        combine.at(wanted, groups, x)
+        np.testing.assert_allclose(got, wanted, 1e-6)

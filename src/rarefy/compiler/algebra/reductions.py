@@ -200,7 +200,7 @@ def repeated(op: Operator, value: Expr, count: Expr) -> Expr:
         odd = call(INT64, OPERATORS["bitwise_and"], count, constant(INT64, 1))
         return call(dtype, WHERE, cast(odd, BOOL), value, identity(op, dtype))
     # A narrow type could not hold the count.
-    wide = dtype if dtype.kind == "c" else count.dtype
+    wide = dtype if dtype.kind == "c" else INT64 if dtype.kind in "biu" else FLOAT64
     return cast(call(wide, OPERATORS[op.repeated], cast(value, wide), cast(count, wide)), dtype)
 
 
