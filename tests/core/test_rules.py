@@ -153,3 +153,12 @@ def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
 def test_a_sort_in_ranges_takes_a_side_with_nothing_to_sort(shape):
     transpose = forcing("ranges_first", "C[j,i] = A[i,j]", format="csr", **ORDERED)
     close(transpose(A=tensor(np.ones(shape))), np.ones(shape).T)
+
+
+def test_the_first_gap_under_a_condition_that_folds_away():
+    blocks = "(i) -> (i floordiv 4: dense, i mod 4: dense)"
+    stored = rf.asarray(np.arange(7.0), blocks, fill_value=np.nan)
+    plain = rf.kernel("R[i] = argmax(argmax(x[(2*q) // 1], k), q)")._dispatcher
+    settings = plain.settings._replace(target=Target(3), forced=frozenset({"private_copies"}))
+    first = Kernel(Dispatcher(plain.program, plain.request, settings))
+    assert first({"i": 1, "k": 2, "q": 4}, x=stored).tolist() == [0]
