@@ -164,6 +164,15 @@ MOTIFS = [
         {"flags_per_scan": 0.25, "groups_per_scan": 1e3, "never_dense": 1 << 27},
     ),
     (
+        "R[i,n] = A[i,j] * B[j,n]",
+        {"A": "ij", "B": "jn"},
+        np.matmul,
+        ROWS,
+        {"order": [*"ijn"]},
+        "",
+        {"listed": 0, "never_dense": 1 << 27},
+    ),
+    (
         "R[i,j] = A[i,j] * U[i,k] * V[j,k]",
         {"A": "ij", "U": "ik", "V": "jk"},
         lambda A, U, V: A * (U @ V.T),
@@ -208,6 +217,9 @@ EXTRA = dict.fromkeys(
 EXTRA |= {"compensate flush": 1, "whole_segments": 1, "tiles": 2, "no_flags": 3}
 MOTIFS += [motif for motif in MOTIFS for _ in range(EXTRA.get(motif[5], 0))]
 MOTIFS += [motif for motif in MOTIFS if motif[0].startswith("A[i,j] *=")]
+# Of every nine seeds only some draw a motif, so a count with a factor of 3 would starve a third.
+MOTIFS += [motif for motif in MOTIFS if motif[5] == "long_rows"][:1]
+assert len(MOTIFS) % 3
 
 
 def draw_motif(seed):
