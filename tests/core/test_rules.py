@@ -71,8 +71,13 @@ CACHES = "first_cache", "second_cache", "last_cache"
 NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows", "panels": "own_rows"}
 
 
-def forcing(rule, source, **options):
+def planned_for(target, source, forced=(), **options):
     plain = rf.kernel(source, **options)._dispatcher
+    settings = plain.settings._replace(target=target, forced=frozenset(forced))
+    return Kernel(Dispatcher(plain.program, plain.request, settings))
+
+
+def forcing(rule, source, **options):
     # The widths are compiled in at the first call, unless the plan is for the very sizes.
     eager = (
         {"least_calls": 1, "waits_from": 0, "specialise_from": 1}
@@ -82,10 +87,7 @@ def forcing(rule, source, **options):
     eager |= dict.fromkeys(CACHES, 64) if rule in ("fetch_rows", "panels") else {}
     eager |= {"vector_bytes": 32} if rule == "groups_at_once" else {}  # 16 hold just one group
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
-    settings = plain.settings._replace(
-        target=target, forced=frozenset({rule, NEEDS.get(rule, rule)})
-    )
-    return Kernel(Dispatcher(plain.program, plain.request, settings))
+    return planned_for(target, source, {rule, NEEDS.get(rule, rule)}, **options)
 
 
 @pytest.mark.parametrize("rule", dict.fromkeys(rule.name for rule in RULES))
@@ -140,10 +142,8 @@ def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
     rng = np.random.default_rng(0)
     left = rng.integers(-1, 2, (302, 700)) * (rng.random((302, 700)) < 0.2)
     right = rng.integers(-1, 2, (700, 1029))
-    plain = rf.kernel("Y[i,k] = A[i,j] * X[j,k]", format="dense")._dispatcher
     machine = Target(threads=2, vector_bytes=64, second_cache=1 << 19, registers=32)
-    settings = plain.settings._replace(target=machine)
-    product = Kernel(Dispatcher(plain.program, plain.request, settings))
+    product = planned_for(machine, "Y[i,k] = A[i,j] * X[j,k]", format="dense")
     operands = {"A": rf.asarray(left.astype(dtype), format), "X": right.astype(dtype)}
     assert "packing a panel of X" in product.explain(**operands)
     assert np.array_equal(product(**operands), (left.astype(float) @ right).astype(dtype))
@@ -158,7 +158,5 @@ def test_a_sort_in_ranges_takes_a_side_with_nothing_to_sort(shape):
 def test_the_first_gap_under_a_condition_that_folds_away():
     blocks = "(i) -> (i floordiv 4: dense, i mod 4: dense)"
     stored = rf.asarray(np.arange(7.0), blocks, fill_value=np.nan)
-    plain = rf.kernel("R[i] = argmax(argmax(x[(2*q) // 1], k), q)")._dispatcher
-    settings = plain.settings._replace(target=Target(3), forced=frozenset({"private_copies"}))
-    first = Kernel(Dispatcher(plain.program, plain.request, settings))
+    first = planned_for(Target(3), "R[i] = argmax(argmax(x[(2*q) // 1], k), q)", {"private_copies"})
     assert first({"i": 1, "k": 2, "q": 4}, x=stored).tolist() == [0]

@@ -11,6 +11,8 @@ from fuzzing.targets import draw_rules, draw_target
 
 ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
 SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1, "waits_from": 0}
+# Prices that favour each of these dense workspaces.
+GROUPED, LISTED = {"flags_per_scan": 0.25, "groups_per_scan": 1e3}, {"listed": 0}
 
 REAL, THREADED = (
     ("compensate flush", "no_flags", "groups_at_once"),
@@ -154,23 +156,17 @@ MOTIFS = [
         "fetch_rows",
         {"last_cache": 16},
     ),
-    (
-        "R[i,n] = A[i,j] * B[j,n]",
-        {"A": "ij", "B": "jn"},
-        np.matmul,
-        ROWS,
-        {"order": [*"ijn"]},
-        "",
-        {"flags_per_scan": 0.25, "groups_per_scan": 1e3, "never_dense": 1 << 27},
-    ),
-    (
-        "R[i,n] = A[i,j] * B[j,n]",
-        {"A": "ij", "B": "jn"},
-        np.matmul,
-        ROWS,
-        {"order": [*"ijn"]},
-        "",
-        {"listed": 0, "never_dense": 1 << 27},
+    *(
+        (
+            "R[i,n] = A[i,j] * B[j,n]",
+            {"A": "ij", "B": "jn"},
+            np.matmul,
+            ROWS,
+            {"order": [*"ijn"]},
+            "",
+            prices | {"never_dense": 1 << 27},
+        )
+        for prices in (GROUPED, LISTED)
     ),
     (
         "R[i,j] = A[i,j] * U[i,k] * V[j,k]",

@@ -29,6 +29,11 @@ class Level(NamedTuple):
         return self.modulus or -(-shape[self.dim] // (self.divisor or 1))
 
 
+def sparse_depth(levels: Iterable[Level]) -> int:
+    """The number of levels down to the last sparse one."""
+    return max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+
+
 def family(name: str, dims: Iterable[int]) -> tuple[Level, ...]:
     """The levels of `dense`, `csf` or `coo` over the dimensions in this order."""
     first, rest = {"dense": (DENSE, DENSE), "csf": (COMPRESSED, COMPRESSED)}.get(

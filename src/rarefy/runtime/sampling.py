@@ -9,6 +9,7 @@ import numpy as np
 
 from rarefy.base.dtypes import Array
 from rarefy.compiler.cells import STENCIL, Segments
+from rarefy.formats.levels import sparse_depth
 from rarefy.formats.storage import Storage
 
 SAMPLED_FROM = 1 << 12  # entries, for a long sum
@@ -39,7 +40,7 @@ def is_stencil(storage: Storage) -> bool:
 def heaviest(storage: Storage) -> tuple[Segments, ...]:
     """For each level, whether thousands of entries share one of its coordinates."""
     levels, counts = storage.format.levels, storage.counts()
-    depth = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+    depth = sparse_depth(levels)
     if not depth or counts[depth - 1] <= SAMPLED_FROM:
         return ()
     sample = _fractions(1 << max(counts[depth - 1] // _SPACING, 16).bit_length())

@@ -13,7 +13,7 @@ from rarefy.base.caching import cached_property
 from rarefy.base.dtypes import BOOL, INT64, DType
 from rarefy.compiler.algebra.affine import Affine
 from rarefy.compiler.algebra.operators import CAST, Operator
-from rarefy.formats.levels import Level
+from rarefy.formats.levels import Level, sparse_depth
 
 
 class Size(NamedTuple):
@@ -189,8 +189,7 @@ class Access(Expr):
 
     @cached_property
     def sparse_depth(self) -> int:
-        """The number of levels down to the last sparse one."""
-        return max((n + 1 for n, a in enumerate(self.axes) if not a.level.kind.full), default=0)
+        return sparse_depth(axis.level for axis in self.axes)
 
     @cached_property
     def points(self) -> tuple[tuple[Affine[Index], Size], ...]:

@@ -37,7 +37,7 @@ from rarefy.compiler.algebra.reductions import everywhere
 from rarefy.compiler.algebra.support import fill
 from rarefy.compiler.algebra.syntax import Apply, Gather, IndexValue, Literal, Node, Ref
 from rarefy.formats.kinds import COMPRESSED, DENSE
-from rarefy.formats.levels import Level
+from rarefy.formats.levels import Level, sparse_depth
 
 _ARITHMETIC = ("add", "subtract", "multiply", "floor_divide", "remainder")
 
@@ -130,7 +130,7 @@ class Reads(ABC):
         In any other order, each trip would visit every `j`.
         """
         levels, places = source.levels, syntax.places(node)
-        sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+        sparse = sparse_depth(levels)
         if not (self.ordered and sparse) or source.raw or source.tensor in self.changing:
             return source
 

@@ -95,7 +95,8 @@ def fold_at(writer: NestWriter, scope: Scope, fold: Fold) -> tuple[Number, Value
 def _rises(branch: Branch) -> bool:
     """True if the loops meet the coordinate that the fold is of in rising order."""
     order = tuple(loop.index for loop in branch.loops)
-    *_, coordinate = branch.fold.body, *branch.fold.body.children  # its gate may have folded away
+    body = branch.fold.body
+    coordinate = body.children[-1] if body.children else body  # its gate may have folded away
     return isinstance(coordinate, Coordinate) and coordinate.subscript.indices == order
 
 

@@ -43,7 +43,7 @@ from rarefy.compiler.schedule.splitting import next_part
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.schedule.sweeps import plan_sweeps
 from rarefy.compiler.schedule.tree import Assemble, Epilogue, Workspace
-from rarefy.formats.levels import family
+from rarefy.formats.levels import family, sparse_depth
 
 _MOST_PARTS = 10  # that are tried as the next temporary
 _MOST_PAIRED = 4  # operands; with more, the temporaries and their kernels add up
@@ -210,7 +210,7 @@ class Planner:
         # A sparse vector among the factors makes the result sparse too, and its pattern useful.
         if small and not any(len(access.axes) == 1 for access in carriers):
             levels = family("dense", dims)
-        sparse = max((n + 1 for n, level in enumerate(levels) if not level.kind.full), default=0)
+        sparse = sparse_depth(levels)
         if keeps_gaps and sparse and _splits_blocks(part, set(indices[sparse:])):
             levels = family("csf", dims)
         target = whole_access(self.fresh(), levels, indices, gap)

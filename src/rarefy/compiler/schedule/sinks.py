@@ -133,10 +133,11 @@ class SinkChooser:
             # Unless the first loop keeps to a few rows, each write to a large matrix is a miss.
             size = self.estimates.volume(axis.size for axis in result.axes)
             scalar = not result.sparse_depth and order.vector not in result.free
-            if scalar and len(result.free) > 1 and not self._owns(order.indices):
+            into_matrix = scalar and len(result.free) > 1
+            if into_matrix and not self._owns(order.indices):
                 each += target.miss * (size > target.cached_slots / 4)
             # Column by column, each write has a line to itself, which other threads write to too.
-            if scalar and len(result.free) > 1 and result.loops[-1] == set(order.indices[:1]):
+            if into_matrix and result.loops[-1] == set(order.indices[:1]):
                 each += target.stride * (size > target.near_elements)
         if isinstance(sink, Assemble):
             each += self._assembly(sink, order)

@@ -82,14 +82,17 @@ def parts_of(obj: Any) -> Parts | None:
 
 def snapshot(obj: Any) -> Storage | None:
     """Another library's sparse array for one call: its own values over a private pattern."""
-    if (library := _library(obj)) is None or (parts := parts_of(obj)) is None:
+    if (library := _library(obj)) is None:
+        return None
+    buffers_of = _module(library).buffers_of
+    if (parts := buffers_of(obj)) is None:
         return None
     if (storage := recalled(obj, parts)) is None:
         given = from_foreign(obj, None)
         assert given is not None
         storage = map_pattern(given, np.copy) if given.borrowed else given
         if parts.lend_to(given):
-            remember(obj, _module(library).buffers_of, storage)
+            remember(obj, buffers_of, storage)
     return storage
 
 
