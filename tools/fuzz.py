@@ -3,10 +3,13 @@
 Each batch runs in a child process, so that a crash or a hang is reported with its seed.
 """
 
+import argparse
 import hashlib
+import itertools
 import logging
 import multiprocessing
 import os
+import random
 import sys
 import tempfile
 import traceback
@@ -19,24 +22,27 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from fuzzing.check import check, describe
 from fuzzing.indexed import draw_indexed
+from fuzzing.large import draw_large
 from fuzzing.loops import draw_loops
 from fuzzing.motifs import draw_motif
 from fuzzing.programs import draw_case
 
 from rarefy.compiler.schedule.rules import RULES
 
-DRAWS = (
-    draw_case,
-    draw_motif,
-    draw_indexed,
-    draw_motif,
-    draw_case,
-    draw_motif,
-    draw_loops,
-    draw_motif,
-    draw_motif,
-)
+# Each kind of case, and its share of the seeds.
+DRAWS = {
+    "formula": (draw_case, 20),
+    "indexed": (draw_indexed, 9),
+    "loops": (draw_loops, 8),
+    "motif": (draw_motif, 62),
+    "large": (draw_large, 1.2),
+}
 SECONDS_PER_CASE = 300  # under emulation, on a busy machine
+
+
+def kind_of(seed):
+    shares = [share for _, share in DRAWS.values()]
+    return random.Random(f"kind {seed}").choices(list(DRAWS), shares)[0]
 
 
 class Features(logging.Handler):
@@ -57,14 +63,14 @@ def work(seeds, pipe):
     stages.setLevel(logging.DEBUG), stages.addHandler(features)
     warnings.simplefilter("ignore")
     for seed in seeds:
-        text, failure, features.seen = "", None, set()
+        text, program, failure, features.seen = "", "", None, set()
         try:
-            case = DRAWS[seed % len(DRAWS)](seed)
-            text = describe(case)
+            case = DRAWS[kind_of(seed)][0](seed)
+            text, program = describe(case), case.source
             check(case)
         except Exception:
             failure = f"{text}\n{traceback.format_exc(-3)[-1200:]}"
-        pipe.send((hashlib.sha256(text.encode()).digest(), failure, features.seen))
+        pipe.send((hashlib.sha256(text.encode()).digest(), program, failure, features.seen))
 
 
 def outcomes(seeds):
@@ -83,24 +89,32 @@ def outcomes(seeds):
                 yield seed, *ours.recv()
             except (EOFError, BrokenPipeError):
                 child.join()
-                yield seed, None, f"the process died with status {child.exitcode}", ()
+                yield seed, None, "", f"the process died with status {child.exitcode}", ()
                 break
         child.join()
 
 
 def main():
-    count, first = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
-    distinct, failures, used = set(), 0, Counter({rule.name: 0 for rule in RULES})
-    for seed, digest, failure, features in outcomes(range(first, first + count)):
-        distinct.add(digest), used.update(features)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("count", type=int)
+    parser.add_argument("first", type=int, nargs="?", default=0)
+    parser.add_argument("--kinds", nargs="+", choices=DRAWS, default=DRAWS, help="skip the others")
+    options = parser.parse_args()
+    suitable = (seed for seed in itertools.count(options.first) if kind_of(seed) in options.kinds)
+    seeds = list(itertools.islice(suitable, options.count))
+    distinct, programs, failures = set(), set(), 0
+    used = Counter({rule.name: 0 for rule in RULES})
+    for done, (seed, digest, program, failure, features) in enumerate(outcomes(seeds), 1):
+        distinct.add(digest), programs.add(program), used.update(features)
         if failure:
             failures += 1
             print(f"--- seed {seed}\n{failure}", flush=True)
-        if (seed - first + 1) % 1000 == 0:
-            print(f"{seed - first + 1} run, {failures} failed", flush=True)
+        if done % 1000 == 0:
+            print(f"{done} run, {failures} failed", flush=True)
     print("seeds that used each rule and each sink:")
     print(", ".join(f"{name} {count}" for name, count in sorted(used.items())))
-    print(f"{len(distinct)} distinct kernels, {failures} failed")
+    print(dict(Counter(map(kind_of, seeds))))
+    print(f"{len(distinct)} distinct kernels from {len(programs)} programs, {failures} failed")
     return int(failures > 0)
 
 

@@ -34,6 +34,8 @@ class IndexingDrawer(Drawer):
             *(self.subscript(scope, depth + 1) for _ in range(rng.choice([1, 1, 1, 2]))),
             strict=True,
         )
+        if np.prod(shape) > 5_000_000:
+            raise Unsuitable
         array = index_array(rng, shape, length := rng.choice([1, 2, 5, 9, 40]))
         self.operands[name := f"P{len(self.operands)}"] = array
         at = (np.where((v >= 0) & (v < n), v, n) for v, n in zip(values, shape, strict=True))
@@ -65,7 +67,8 @@ class IndexingDrawer(Drawer):
     def term(self, scope, depth):
         if not scope or self.rng.random() < 0.9:
             return super().term(scope, depth)
-        if not (term := self.access(scope)).free or np.iscomplexobj(term.value):
+        term = self.access(scope)
+        if not term.free or np.iscomplexobj(term.value) or term.value.size > 200_000:
             return term
         index, count = self.rng.choice(sorted(term.free)), self.rng.choice([0, 1, 2, 5])
         axis, (_, fill, _) = INDICES.index(index), self.stored[term.text.partition("[")[0]]
@@ -88,9 +91,9 @@ def _rows(array, axis):
     return (moved[at] for at in np.ndindex(moved.shape[:-1]))
 
 
-def draw_indexed(seed):
+def draw_indexed(seed, indexing=IndexingDrawer, other=Drawer):
     rng = random.Random(seed)
-    case = draw_case(seed, IndexingDrawer if rng.random() < 0.7 else Drawer)
+    case = draw_case(seed, indexing if rng.random() < 0.7 else other)
     value = case.answer.value
     if value.ndim and not case.updated and not case.answer.error and rng.random() < 0.5:
         with np.errstate(all="ignore"):
@@ -127,6 +130,10 @@ def _scatter(rng, case):
         ufunc = getattr(np, f"{name}imum")
         start[...] = (lowest if name == "max" else highest)(terms.dtype)
     right, at = f"R[{', '.join(own)}]", [np.broadcast_to(v, terms.shape) for v in values]
+    if terms.dtype.kind in "fi" and random.Random(case.source).random() < 0.5:
+        # Gaps that count, and that a cast to an integer would lose.
+        shift = 0.5 if terms.dtype.kind == "f" else 3
+        right, terms = f"({right} + {shift})", terms + shift
     if name == "+=":
         start[...] = 1
         case.operands["S"], case.updated = start.copy(), "S"

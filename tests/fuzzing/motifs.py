@@ -8,6 +8,7 @@ import numpy as np
 import rarefy as rf
 from fuzzing.programs import Case, Term
 from fuzzing.targets import draw_rules, draw_target
+from fuzzing.tensors import draw_density
 
 ROWS, OWN = ["csr", "csr", "dcsr"], {"small_operand": -1}
 SPECIALISED = {"small_operand": 1 << 22, "specialise_from": 1, "least_calls": 1, "waits_from": 0}
@@ -213,25 +214,26 @@ EXTRA = dict.fromkeys(
 EXTRA |= {"compensate flush": 1, "whole_segments": 1, "tiles": 2, "no_flags": 3}
 MOTIFS += [motif for motif in MOTIFS for _ in range(EXTRA.get(motif[5], 0))]
 MOTIFS += [motif for motif in MOTIFS if motif[0].startswith("A[i,j] *=")]
-# Of every nine seeds only some draw a motif, so a count with a factor of 3 would starve a third.
-MOTIFS += [motif for motif in MOTIFS if motif[5] == "long_rows"][:1]
-assert len(MOTIFS) % 3
 
 
-def draw_motif(seed):
+def draw_motif(seed, large=False):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    source, shapes, answer, formats, options, rules, changes = MOTIFS[seed % len(MOTIFS)]
+    source, shapes, answer, formats, options, rules, changes = rng.choice(MOTIFS)
     sides = {index: rng.randint(2, 40) for index in "ijn"}
     sides |= {"k": rng.randint(2, 12), "q": rng.randint(2, 4), "J": rng.randint(8, 40)}
     sides["G"] = 4 * rng.randint(2, 30)
     dtype = rng.choice(["float32", "float64"] + ["complex128", "int32"] * (rules not in REAL))
+    if large:
+        sides |= {index: rng.randint(100, 2200) for index in "ij" + "n" * ("topk" not in source)}
+        sides["k"], dtype = rng.choice([3, 16, 50, 64, 128]), rng.choice(["float32", "float64"])
     dense, operands = {}, {}
     for name, indices in shapes.items():
         shape = [sides[index] for index in indices]
         if name == "p":
             dense[name] = numbers.integers(sides["i"], size=shape)
         else:  # small integers, so that every order of a sum is exact
-            kept = numbers.random(shape) < (rng.choice([0.05, 0.3, 0.9]) if name in "AB" else 1)
+            density = draw_density(rng, shape) if large else rng.choice([0.05, 0.3, 0.9])
+            kept = numbers.random(shape) < (density if name in "AB" else 1)
             dense[name] = (numbers.integers(1, 9, shape) * kept).astype(dtype)
         if name == "W":
             places = numbers.random((shape[0], shape[1] // 4, 4)).argsort().reshape(shape)

@@ -82,6 +82,8 @@ def _where(condition, a, b):
 
 
 class Drawer:
+    large, longest_side, largest_operand = False, 250, 6000
+
     def __init__(self, rng, plain):
         self.rng, self.plain = rng, plain
         sides = [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9, 12]
@@ -120,7 +122,7 @@ class Drawer:
         values = sum(
             (c * self.grid(i) for i, c in terms.items()), np.full([1] * len(INDICES), shift)
         )
-        length = min(max(int(values.max(initial=0)) + rng.randint(-1, 3), 0), 250)
+        length = min(max(int(values.max(initial=0)) + rng.randint(-1, 3), 0), self.longest_side)
         return (
             " + ".join([*(f"{c}*{i}" for i, c in terms.items()), str(shift)]),
             values,
@@ -144,19 +146,21 @@ class Drawer:
         rng = self.rng
         self.subscripts.append(parts)
         texts, values, indices, shape = zip(*parts, strict=True)
-        if np.prod(shape) > 6000:
+        if np.prod(shape) > self.largest_operand:
             raise Unsuitable
         alike = [name for name, (dense, _, _) in self.stored.items() if dense.shape == shape]
         if alike and rng.random() < 0.4:
             name = rng.choice(alike)
             if isinstance(self.operands[name], rf.Tensor) and rng.random() < 0.5:
-                twin = draw_twin(rng, self.operands[name], rng.choice(self.dtypes), self.plain)
+                dtype = rng.choice(self.dtypes)
+                twin = draw_twin(rng, self.operands[name], dtype, self.plain, self.large)
                 name = f"T{len(self.operands)}"
                 self.operands[name], *self.stored[name] = twin
         else:
             name = f"T{len(self.operands)}"
             dtype = self.dtypes[rng.random() < 0.25]
-            self.operands[name], *self.stored[name] = draw_operand(rng, shape, dtype, self.plain)
+            drawn = draw_operand(rng, shape, dtype, self.plain, self.large)
+            self.operands[name], *self.stored[name] = drawn
         dense, fill, stored = self.stored[name]
         at = tuple(np.where((v >= 0) & (v < n), v, n) for v, n in zip(values, shape, strict=True))
         padded, marks = (
@@ -416,7 +420,7 @@ def _draw(rng, kind):
     answer.pattern = arranged(term.pattern) if drawer.plain else True
     options = {"threads": rng.choice([1, 2, 3])}
     if left and not updated and rng.random() < 0.7:
-        options["format"] = draw_format(rng, len(left), not drawer.plain)
+        options["format"] = draw_format(rng, len(left), not drawer.plain, drawer.large)
     source = "\n".join(
         [
             *drawer.lines,

@@ -15,7 +15,7 @@ DTYPES = [
 ]
 
 
-def draw_format(rng, rank, exotic=True):
+def draw_format(rng, rank, exotic=True, large=False):
     names = [f"d{dim}" for dim in range(rank)]
     order = rng.sample(names, rank) if rng.random() < 0.5 else names
     levels, inner = [], []
@@ -45,11 +45,12 @@ def draw_format(rng, rank, exotic=True):
     spelled = ", ".join(
         f"{level}: {kind}" for level, kind in zip(levels + inner, kinds, strict=True)
     )
-    widths = [None] * 6 + [32, 64] + [16] * exotic
+    narrow = exotic and not large
+    widths = [None] * 6 + [32, 64] + [16] * narrow
     return rf.Format(
         f"({', '.join(names)}) -> ({spelled})",
         rng.choice(widths),
-        rng.choice(widths + [8] * exotic),
+        rng.choice(widths + [8] * narrow),
     )
 
 
@@ -71,7 +72,7 @@ def draw_values(rng, shape, dtype, wild):
     return np.asarray(values).astype(dtype)
 
 
-def draw_operand(rng, shape, dtype, plain):
+def draw_operand(rng, shape, dtype, plain, large=False):
     """An operand, its dense values, its fill value, and where it has entries."""
     values = draw_values(rng, shape, dtype, not plain and rng.random() < 0.15)
     zero = values.dtype.type(0)
@@ -90,22 +91,35 @@ def draw_operand(rng, shape, dtype, plain):
     if not plain and rng.random() < 0.3:
         fill = values.dtype.type(rng.choice(fills.get(values.dtype.kind, fills["f"])))
     generator = np.random.default_rng(rng.getrandbits(32))
-    kept = generator.random(shape) < rng.choice([0, 0.05, 0.2, 0.2, 0.5, 0.5, 1])
+    density = rng.choice([0, 0.05, 0.2, 0.2, 0.5, 0.5, 1])
+    if large and values.size > 10_000:
+        density = draw_density(rng, shape)
+    kept = generator.random(shape) < density
     coords = generator.permutation(np.argwhere(kept)).T
-    format = draw_format(rng, len(shape), not plain)
-    build = rf.from_coords if rng.random() < 0.15 else packed
+    format = draw_format(rng, len(shape), not plain, large)
+    build = rf.from_coords if rng.random() < 0.15 or large else packed
     tensor = build(coords, values[tuple(coords)], shape, format, fill_value=fill)
     stored = check_structure(tensor)
     assert stored[kept].all()
     return tensor, np.where(kept, values, fill).astype(values.dtype), fill, stored
 
 
-def draw_twin(rng, tensor, dtype, plain):
+def draw_density(rng, shape):
+    """Of a large operand. It may have hubs: a few rows with most of the entries."""
+    density = rng.choice([0.0005, 0.003, 0.003, 0.02, 0.02, 0.1, 0.1, 0.4, 1])
+    if rng.random() < 0.7:
+        return density
+    weights = np.random.default_rng(rng.getrandbits(32)).pareto(1, shape[0])
+    return density * weights.reshape(-1, *[1] * (len(shape) - 1))
+
+
+def draw_twin(rng, tensor, dtype, plain, large=False):
     """As `draw_operand`, but with the pattern of `tensor`."""
     coords, _ = tensor.to_coords()
     values = draw_values(rng, coords.shape[1], dtype, not plain and rng.random() < 0.15)
     fill = values.dtype.type(not plain and rng.random() < 0.2)
-    twin = packed(coords, values, tensor.shape, tensor.format, fill)
+    build = rf.from_coords if large else packed
+    twin = build(coords, values, tensor.shape, tensor.format, fill_value=fill)
     dense, stored = densified(twin)
     return twin, dense, fill, stored
 
@@ -143,54 +157,45 @@ def packed(coords, values, shape, format, fill_value):
 
 def check_structure(tensor, dense=None):
     """Gives the mask of stored elements, and writes their values into `dense`."""
-    nodes = [((), range(1))]  # the coordinates so far, and the positions that hold them
-    levels, count = tensor.format.levels, 1
+    levels = tensor.format.levels
+    # For each position: a number for its coordinates so far, and its place along each dimension.
+    node, point = np.zeros(1, int), np.zeros((tensor.ndim, 1), int)
     for n, level in enumerate(levels):
-        kind, size, below = level.kind.name, level.size(tensor.shape), []
-        if kind in ("dense", "batch"):
-            nodes = [
-                ((*at, c), range(p[0] * size + c, p[0] * size + c + 1))
-                for at, p in nodes
-                for c in range(size)
-            ]
-            count *= size
-            continue
-        coordinates = tensor.coordinates(n).tolist()
-        if kind in ("compressed", "loose_compressed"):
-            edges = tensor.positions(n).tolist()
-            starts, stops = (
-                (edges[:-1], edges[1:]) if kind == "compressed" else (edges[::2], edges[1::2])
-            )
-            assert len(starts) == count and [0, *stops] == [*starts, len(coordinates)], (
-                "bad positions"
-            )
+        size = level.size(tensor.shape)
+        if level.kind.name in ("dense", "batch"):
+            lengths, coordinates = size, np.tile(np.arange(size), len(node))
         else:
-            starts, stops = (
-                range(k * level.kind.fanout, (count + k) * level.kind.fanout, level.kind.fanout)
-                for k in (0, 1)
-            )
-            assert len(coordinates) == count * level.kind.fanout
+            lengths, coordinates = _lengths(tensor, n), tensor.coordinates(n).astype(int)
+        assert np.shape(lengths) in ((), node.shape), "bad positions"
+        parents = np.repeat(np.arange(len(node)), lengths)
+        assert len(parents) == len(coordinates), "bad positions"
+        assert ((coordinates >= 0) & (coordinates < size)).all(), "bad coordinates"
+        siblings, steps = np.diff(node[parents], prepend=-1) == 0, np.diff(coordinates, prepend=0)
         repeats = n + 1 < len(levels) and levels[n + 1].kind.continues
-        for at, parents in nodes:
-            span = range(starts[parents[0]], stops[parents[-1]])
-            runs = [(c, list(ps)) for c, ps in itertools.groupby(span, coordinates.__getitem__)]
-            assert all(a[0] < b[0] for a, b in itertools.pairwise(runs)), "unsorted coordinates"
-            assert all(0 <= c < size and (repeats or len(ps) == 1) for c, ps in runs), (
-                "bad coordinates"
-            )
-            below += [((*at, c), range(ps[0], ps[-1] + 1)) for c, ps in runs]
-        nodes, count = below, len(coordinates)
-    assert count == len(tensor.values) == tensor.nnz
-    stored = np.zeros(tensor.shape, bool)
-    for at, (position,) in nodes:
-        point = [0] * tensor.ndim
-        for level, coordinate in zip(levels, at, strict=True):
-            point[level.dim] += coordinate * (level.divisor or 1)
-        if all(c < side for c, side in zip(point, tensor.shape, strict=True)):
-            stored[tuple(point)] = True
-            if dense is not None:
-                dense[tuple(point)] = tensor.values[position]
+        assert (steps[siblings] >= (not repeats)).all(), "unsorted or repeated coordinates"
+        node, point = np.cumsum(~siblings | (steps != 0)), point[:, parents]
+        point[level.dim] += coordinates * (level.divisor or 1)
+    assert len(node) == len(tensor.values) == tensor.nnz
+    inside = (tensor.shape > point.T).all(1)  # a block may overhang the edge
+    places, stored = np.zeros(inside.sum(), int), np.zeros(tensor.shape, bool)
+    for along, side in zip(point, tensor.shape, strict=True):
+        places = places * side + along[inside]
+    stored.flat[places] = True
+    if dense is not None:
+        dense.flat[places] = tensor.values[inside]
     return stored
+
+
+def _lengths(tensor, n):
+    """Of the segments of a level that stores coordinates."""
+    kind = tensor.format.levels[n].kind
+    if not kind.has_positions:
+        return kind.fanout
+    edges = tensor.positions(n).astype(int)
+    loose = kind.name == "loose_compressed"
+    starts, stops = (edges[::2], edges[1::2]) if loose else (edges[:-1], edges[1:])
+    assert np.array_equal(np.append(0, stops)[:-1], starts), "bad positions"
+    return stops - starts
 
 
 def densified(result):
