@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,9 +28,9 @@ from .suite import inputs, subject
 from .suite.meters import timed
 from .suite.workloads import WORKLOADS, operands
 
-CLOCK = np.zeros(
-    (1 << 14, 2, 2), np.int64
-)  # each chunk's start and end, as seconds and nanoseconds
+KERNELS = [*WORKLOADS, "spmm-transposed", "spmv-one-long-row"]
+# Each chunk's start and end, as seconds and nanoseconds.
+CLOCK = np.zeros((1 << 14, 2, 2), np.int64)
 # Of the last call: each phase's threads, its chunks' seconds, and the time taken to note those.
 phases = []
 
@@ -83,29 +84,34 @@ def measured(run):
 
 
 def cases(wanted):
+    """Each name, and a function that gives a new kernel's call and a converter for its result."""
     for kernel in filter(WORKLOADS.__contains__, wanted):
         name = WORKLOADS[kernel].inputs[0]
         given = operands(kernel, inputs.generate(name, 2 if name == "mesh" else 20))
-        yield kernel, lambda kernel=kernel, given=given: subject.rarefy(kernel, given)[0]
+        yield kernel, lambda kernel=kernel, given=given: subject.rarefy(kernel, given)
     mesh = inputs.generate("mesh")
     if "spmm-transposed" in wanted:
         A, X = rf.asarray(mesh.astype(np.float32)), np.ones((mesh.shape[0], 64), np.float32)
-        yield "spmm-transposed", lambda: lambda: rf.compute("Y[j,k] = A[i,j] * X[i,k]", A=A, X=X)
+        yield "spmm-transposed", _dense("Y[j,k] = A[i,j] * X[i,k]", A=A, X=X)
     if "spmv-one-long-row" in wanted:
         x = np.ones(mesh.shape[1])
         star = rf.asarray(sp.vstack([mesh, sp.csr_array(x[None])], "csr"))
-        yield "spmv-one-long-row", lambda: lambda: rf.compute("y[i] = A[i,j] * x[j]", A=star, x=x)
+        yield "spmv-one-long-row", _dense("y[i] = A[i,j] * x[j]", A=star, x=x)
+
+
+def _dense(source, **given):
+    return lambda: (partial(rf.kernel(source), **given), np.asarray)
 
 
 def main(*wanted):
     instrument()
     print("| Kernel | ms on one thread | Serial share | At 16 threads | At 64 |")
     print("|---|--:|--:|--:|--:|")
-    for name, prepare in cases(wanted or [*WORKLOADS, "spmm-transposed", "spmv-one-long-row"]):
+    for name, prepare in cases(wanted or KERNELS):
         speed_ups = []
         for threads in (16, 64):
             os.environ["RAREFY_NUM_THREADS"] = str(threads)
-            serial, shared = measured(prepare())
+            serial, shared = measured(prepare()[0])
             total = serial + sum(chunks.sum() for _, chunks in shared)
             speed_ups.append(f"{total / (serial + sum(makespan(*each) for each in shared)):.1f}")
         serial += sum(chunks.sum() for threads, chunks in shared if threads == 1)

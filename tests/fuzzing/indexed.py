@@ -133,7 +133,7 @@ def _scatter(rng, case):
     if terms.dtype.kind in "fi" and random.Random(case.source).random() < 0.5:
         # Gaps that count, and that a cast to an integer would lose.
         shift = 0.5 if terms.dtype.kind == "f" else 3
-        right, terms = f"({right} + {shift})", terms + shift
+        right, terms = f"1 * ({right} + {shift})", terms + shift
     if name == "+=":
         start[...] = 1
         case.operands["S"], case.updated = start.copy(), "S"
