@@ -160,3 +160,10 @@ def test_the_first_gap_under_a_condition_that_folds_away():
     stored = rf.asarray(np.arange(7.0), blocks, fill_value=np.nan)
     first = planned_for(Target(3), "R[i] = argmax(argmax(x[(2*q) // 1], k), q)", {"private_copies"})
     assert first({"i": 1, "k": 2, "q": 4}, x=stored).tolist() == [0]
+
+
+def test_a_window_rule_passes_over_a_result_of_one_element():
+    source = "R[i] = sum(p == j, j, p)\nS[3*a - 2] += R[a] + 3"
+    drawn = replace(Target(1), small_operand=-1, step=0, split_from=0, guarded_from=0)
+    scatter = planned_for(drawn, source, {"taps_inside"})
+    assert scatter({"i": 3, "j": 2, "p": 2}, S=np.ones(1, int)).tolist() == [1]

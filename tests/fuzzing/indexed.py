@@ -130,10 +130,13 @@ def _scatter(rng, case):
         ufunc = getattr(np, f"{name}imum")
         start[...] = (lowest if name == "max" else highest)(terms.dtype)
     right, at = f"R[{', '.join(own)}]", [np.broadcast_to(v, terms.shape) for v in values]
-    if terms.dtype.kind in "fi" and random.Random(case.source).random() < 0.5:
+    if terms.dtype.char in "efdlq" and random.Random(case.source).random() < 0.6:
         # Gaps that count, and that a cast to an integer would lose.
         shift = 0.5 if terms.dtype.kind == "f" else 3
-        right, terms = f"1 * ({right} + {shift})", terms + shift
+        right, terms = f"{right} + {shift}", terms + shift
+        summed = [index for index in own if index not in "".join(texts)]
+        if summed and ufunc is np.add:
+            right = f"sum({right}, {', '.join(summed)})"
     if name == "+=":
         start[...] = 1
         case.operands["S"], case.updated = start.copy(), "S"

@@ -208,10 +208,8 @@ MOTIFS = [
     ),
 ]
 # These suit fewer of the drawn sizes and targets.
-EXTRA = dict.fromkeys(
-    ["accumulators", "fetch_rows", "groups_at_once", "long_rows", "taps_inside"], 1
-)
-EXTRA |= {"compensate flush": 1, "whole_segments": 1, "tiles": 2, "no_flags": 3}
+EXTRA = dict.fromkeys(["accumulators", "fetch_rows", "groups_at_once", "taps_inside"], 1)
+EXTRA |= {"compensate flush": 1, "whole_segments": 1, "long_rows": 2, "tiles": 2, "no_flags": 3}
 MOTIFS += [motif for motif in MOTIFS for _ in range(EXTRA.get(motif[5], 0))]
 MOTIFS += [motif for motif in MOTIFS if motif[0].startswith("A[i,j] *=")]
 

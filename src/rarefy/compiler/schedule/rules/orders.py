@@ -81,7 +81,7 @@ def taps_inside(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
         return
     levels = [(a.axes[n], a.loops[n]) for a in sparse for n in reversed(range(a.sparse_depth))]
     appended = nest.target.loops[: nest.sink.prefix] if isinstance(nest.sink, Assemble) else ()
-    fixed = {order[0], *(loop.index for loop in nest.all_loops() if loop.lanes > 1)}
+    fixed = {*order[:1], *(loop.index for loop in nest.all_loops() if loop.lanes > 1)}
     for axis, pair in levels:
         if axis.level.kind.full or len(axis.subscript.terms) != 2 or len(pair & set(order)) != 2:
             continue
