@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from fuzzing.check import compare, kernel_of
+from fuzzing.large import draw_large
 from fuzzing.programs import draw_case
 
 import rarefy as rf
@@ -30,9 +31,9 @@ class Refused(Exception):
     """The case needs something that does not run on a GPU, and the error says so."""
 
 
-def draw_gpu_case(seed):
-    case, rng = draw_case(seed), random.Random(f"gpu {seed}")
-    drawn = (change for chance, change in CHANGES if rng.random() < chance)
+def draw_gpu_case(seed, draw=draw_case):
+    case, rng = draw(seed), random.Random(f"gpu {seed}")
+    drawn = (c for chance, c in CHANGES if rng.random() < chance and draw is not draw_large)
     case.target = replace(GridTarget(), **{k: v for change in drawn for k, v in change.items()})
     return case
 
