@@ -164,6 +164,15 @@ def test_the_first_gap_under_a_condition_that_folds_away():
 
 def test_a_window_rule_passes_over_a_result_of_one_element():
     source = "R[i] = sum(p == j, j, p)\nS[3*a - 2] += R[a] + 3"
-    drawn = replace(Target(1), small_operand=-1, step=0, split_from=0, guarded_from=0)
+    drawn = Target(small_operand=-1, step=0, split_from=0, guarded_from=0)
     scatter = planned_for(drawn, source, {"taps_inside"})
     assert scatter({"i": 3, "j": 2, "p": 2}, S=np.ones(1, int)).tolist() == [1]
+
+
+def test_folds_that_share_an_index_do_not_share_its_lanes():
+    source = "R[k,j] = u[j] * v[j]\nS[q[k]] = sum(R[k,j] + 0.5, j)"
+    drawn = Target(3, vector_bytes=16, step=0, split_from=0, guarded_from=0, toy_side=0)
+    u, v = np.arange(7, dtype="u1"), np.array([0, 1, 0, 0, 2, 0, 0], "f2")
+    scatter = planned_for(drawn, source, set(), format="csf")
+    S = scatter({"S": (3,), "k": 2}, u=u, v=rf.asarray(v, "csf"), q=np.array([2, 0]))
+    assert S.to_numpy().tolist() == [12.5, 0, 12.5]

@@ -38,6 +38,8 @@ def _loops(
         for branch in branches:
             if tuple(each.index for each in branch.loops) != branch.fold.indices:
                 yield "a branch's loops are not its fold's"
+            if any(each.lanes > 1 for each in branch.loops[:-1]):
+                yield "only a fold's last loop can be a vector"
             yield from _loops(branch.fold.body, (), branch.loops, outer)
     if not expr.free <= bound:
         yield "an index has no loop"
