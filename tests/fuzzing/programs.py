@@ -272,7 +272,7 @@ class Drawer:
         if symbol == "*":
             result.doubt = result.doubt | (x == 0) & odd(y) | (y == 0) & odd(x)
         if symbol in ("/", "//", "**") and rounding(result.value):
-            signed = "(" in (a if symbol == "**" else b).text
+            signed = bool(re.search("[(Z]", (a if symbol == "**" else b).text))  # a computed zero
             result.doubt = (
                 result.doubt
                 | ((x == 0) & (odd(y) | (y == 0)))
