@@ -176,3 +176,12 @@ def test_folds_that_share_an_index_do_not_share_its_lanes():
     scatter = planned_for(drawn, source, set(), format="csf")
     S = scatter({"S": (3,), "k": 2}, u=u, v=rf.asarray(v, "csf"), q=np.array([2, 0]))
     assert S.to_numpy().tolist() == [12.5, 0, 12.5]
+
+
+def test_folds_in_opposite_orders_do_not_share_lanes():
+    source = "R[j,i] = sum(stored(A[p,i]), k, p)\nS[r[j], c[i]] = min(R[j,i], j, i)"
+    drawn = Target(small_operand=-1, step=0, toy_side=0, bucket=0, flag=100)
+    A, rows, columns = np.tri(2, 12, 4), np.array([0, 2, 0, 1]), np.arange(12) // 2
+    scatter = planned_for(drawn, source, set(), format="dense")
+    S = scatter({"S": (3, 20), "j": 4, "k": 3}, A=rf.asarray(A, "coo"), r=rows, c=columns)
+    assert S.tolist() == [[6, 6, 3, 0, 0, 0] + [2**63 - 1] * 14] * 3

@@ -78,27 +78,21 @@ class _Grower:
         return tuple(
             replace(
                 self.wished_branches.get(fold) or Branch(fold, ()),
-                loops=self.loops(fold.body, fold.indices, bound, vector, fold.indices[:-1]),
+                loops=self.loops(fold.body, fold.indices, bound, vector),
             )
             for fold in walk(expr)
             if isinstance(fold, Fold) and fold.free <= bound and (not newest or newest in fold.free)
         )
 
     def loops(
-        self,
-        expr: Expr,
-        order: tuple[Index, ...],
-        bound: frozenset[Index],
-        vector: Index | None,
-        scalar: tuple[Index, ...] = (),
+        self, expr: Expr, order: tuple[Index, ...], bound: frozenset[Index], vector: Index | None
     ) -> tuple[Loop, ...]:
-        """`scalar` loops take no lanes, though another fold over their index may want some."""
         loops = []
         for depth, index in enumerate(order, 1):
             folds = (n for n in walk(expr, _Bound(bound).__contains__) if isinstance(n, Fold))
             innermost = depth == len(order) and not any(index in fold.free for fold in folds)
             wish = self.wished_loops.get(index) or Loop(index)
-            if (vector or index in scalar) and wish.lanes > 1:
+            if vector and wish.lanes > 1:
                 wish = replace(wish, run=Serial(), packs=())
             loop = self._loop(wish, expr, bound, vector, innermost)
             bound, vector = bound | {index}, index if loop.lanes > 1 else vector

@@ -125,8 +125,10 @@ def arranged(
     every = [order, *(inner for _, inner in _inner_orders(order))]
     lanes = _lanes(target, body, {each.vector for each in every}, options)
     for index in (each.indices[-1] for each in every if each.walk_lanes > 1):
-        if (count := min(each.walk_lanes for each in every if index in each.indices)) > 1:
-            lanes[index] = count
+        # Folds that share an index share its wish, so each must want lanes for that very loop.
+        sharing = [each for each in every if index in each.indices]
+        if all(each.indices[-1] == index and each.walk_lanes > 1 for each in sharing):
+            lanes[index] = min(each.walk_lanes for each in sharing)
     wishes = {index: Loop(index, run=Vector(count)) for index, count in lanes.items()}
     for each in (each for each in every if each.table):
         wish = wishes.get(index := each.indices[-1]) or Loop(index)

@@ -6,6 +6,7 @@ inside it keeps a whole tile of accumulators in registers.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from rarefy.compiler.algebra.affine import Affine
@@ -61,6 +62,12 @@ def can_vectorize(expr: Expr, index: Index) -> bool:
         if isinstance(node, Access) and any(index in s for s in node.loops[: node.sparse_depth]):
             return False
     return True
+
+
+def can_vectorize_beside(expr: Expr, index: Index, walked: Iterable[Access]) -> bool:
+    """The same, for all but the operands whose last levels the loop walks."""
+    stand_ins = {access: Coordinate(access.dtype, Affine.of(index)) for access in walked}
+    return can_vectorize(replaced(expr, stand_ins), index)
 
 
 def gathers(expr: Expr, index: Index) -> int:
@@ -134,10 +141,7 @@ def walk_lanes(
         return 1
     if any(depth + 1 < len(access.axes) or not access.sparse_depth for access, depth, *_ in levels):
         return 1
-    stand_ins = {
-        driver.access: Coordinate(driver.access.dtype, Affine.of(index)) for driver in levels
-    }
-    if not can_vectorize(replaced(expr, stand_ins), index):
+    if not can_vectorize_beside(expr, index, (driver.access for driver in levels)):
         return 1
     # The table must hold the values, and only a float has a spare one to mark a gap with.
     twinned = any(isinstance(node, Beside) for node in walk(expr))
@@ -236,11 +240,11 @@ def group_rows(branch: Branch, options: Options) -> int:
             return 1
     if any(a.sparse_depth or a.axes[-1].checked or a.axes[-1].subscript != column for a in others):
         return 1
-    rest = replaced(body, {walked: Coordinate(walked.dtype, Affine.of(entry.index))})
     plain = not any(isinstance(node, Fold | Beside | Position) for node in walk(body))
     rows = 2 * register_lanes(body, options) // kind.group
     even = (kind.fanout * kind.group).bit_count() == 1 and rows * kind.fanout >= 4
-    return rows if plain and even and rows > 1 and can_vectorize(rest, entry.index) else 1
+    suits = plain and even and rows > 1
+    return rows if suits and can_vectorize_beside(body, entry.index, [walked]) else 1
 
 
 def shares_vectors(nest: Nest, row: Loop) -> bool:

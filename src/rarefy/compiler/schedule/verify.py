@@ -59,7 +59,7 @@ def _loop(loop: Loop, expr: Expr, outer: tuple[Loop, ...]) -> Iterator[str]:
         yield "packs what is no panel of a vector"
     if loop.lanes > 1 and any(each.lanes > 1 for each in outer):
         yield "is a vector inside a vector"
-    if loop.lanes > 1 and not loop.find.levels and not vectors.can_vectorize(expr, loop.index):
+    if loop.lanes > 1 and not vectors.can_vectorize_beside(expr, loop.index, loop.find.levels):
         yield "is a vector through a sparse level or a scalar function"
 
 
