@@ -35,3 +35,14 @@ def test_an_everyday_kernel_under_drawn_rules_matches_numpy(seed):
     case = draw_motif(seed)
     print(describe(case))  # shown if the test fails
     check(case)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kernel_past_the_real_thresholds_matches_numpy(seed):
+    pytest.importorskip("ml_dtypes")
+    from fuzzing.check import check, describe
+    from fuzzing.large import draw_large
+
+    case = draw_large(seed)
+    print(describe(case))  # shown if the test fails
+    check(case)
