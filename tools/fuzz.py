@@ -16,6 +16,7 @@ import traceback
 import warnings
 from collections import Counter
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -25,13 +26,14 @@ from fuzzing.indexed import draw_indexed
 from fuzzing.large import draw_large
 from fuzzing.loops import draw_loops
 from fuzzing.motifs import draw_motif
-from fuzzing.programs import draw_case
+from fuzzing.programs import FillsDrawer, draw_case
 
 from rarefy.compiler.schedule.rules import RULES
 
 # Each kind of case, and its share of the seeds.
 DRAWS = {
-    "formula": (draw_case, 20),
+    "formula": (draw_case, 14),
+    "fills": (partial(draw_case, kind=FillsDrawer), 6),
     "indexed": (draw_indexed, 9),
     "loops": (draw_loops, 8),
     "motif": (draw_motif, 62),

@@ -83,6 +83,7 @@ def _where(condition, a, b):
 
 class Drawer:
     large, longest_side, largest_operand = False, 250, 6000
+    gaps = ()  # the fill values to draw from, if not mostly 0
 
     def __init__(self, rng, plain):
         self.rng, self.plain = rng, plain
@@ -159,7 +160,7 @@ class Drawer:
         else:
             name = f"T{len(self.operands)}"
             dtype = self.dtypes[rng.random() < 0.25]
-            drawn = draw_operand(rng, shape, dtype, self.plain, self.large)
+            drawn = draw_operand(rng, shape, dtype, self.plain, self.large, self.gaps)
             self.operands[name], *self.stored[name] = drawn
         dense, fill, stored = self.stored[name]
         at = tuple(np.where((v >= 0) & (v < n), v, n) for v, n in zip(values, shape, strict=True))
@@ -383,6 +384,16 @@ class Drawer:
                 product.text = text
             terms.append(product)
         return reduce(lambda a, b: self.binary(self.rng.choice("+-"), a, b), terms)
+
+
+class FillsDrawer(Drawer):
+    """Floating operands that often meet point by point, and whose gaps are seldom 0."""
+
+    gaps = 0, 1, 2.5, -2.5, np.inf, np.inf, -np.inf, np.nan
+
+    def __init__(self, rng, plain):
+        super().__init__(rng, False)
+        self.dtypes, self.again = ["float64", rng.choice(["float32", "float64"])], 0.5
 
 
 def draw_case(seed, kind=Drawer):

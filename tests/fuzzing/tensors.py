@@ -72,7 +72,7 @@ def draw_values(rng, shape, dtype, wild):
     return np.asarray(values).astype(dtype)
 
 
-def draw_operand(rng, shape, dtype, plain, large=False):
+def draw_operand(rng, shape, dtype, plain, large=False, gaps=()):
     """An operand, its dense values, its fill value, and where it has entries."""
     values = draw_values(rng, shape, dtype, not plain and rng.random() < 0.15)
     zero = values.dtype.type(0)
@@ -88,7 +88,9 @@ def draw_operand(rng, shape, dtype, plain, large=False):
         "c": [1, 1j],
     }
     fill = zero
-    if not plain and rng.random() < 0.3:
+    if gaps:
+        fill = values.dtype.type(rng.choice(gaps))
+    elif not plain and rng.random() < 0.3:
         fill = values.dtype.type(rng.choice(fills.get(values.dtype.kind, fills["f"])))
     generator = np.random.default_rng(rng.getrandbits(32))
     density = rng.choice([0, 0.05, 0.2, 0.2, 0.5, 0.5, 1])
