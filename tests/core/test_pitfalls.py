@@ -110,3 +110,10 @@ def test_a_symmetric_file_does_not_double_its_diagonal(tmp_path):
     path = tmp_path / "symmetric.mtx"
     path.write_text("%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 1 4\n2 1 7\n")
     assert entries(rf.read(path)) == [((0, 0), 4), ((0, 1), 7), ((1, 0), 7)]
+
+
+def test_a_choice_of_constants_that_llvm_settles_late_is_spread_over_a_vector():
+    A, X = rf.random((3000, 3000), 0.01, "csr", rng=0), np.ones((3000, 32))
+    product = "where(X[i,k] > 0, sum(A[i,j] * X[j,k], j), 0)"
+    R = rf.compute(f"R[i,k] = fmin({product}, where(i == i - 1, 3.0, 2.0))", A=A, X=X)
+    np.testing.assert_allclose(rf.asarray(R).to_numpy(), np.fmin(A.to_scipy() @ X, 2))

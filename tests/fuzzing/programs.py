@@ -270,6 +270,9 @@ class Drawer:
             np.asarray(v).astype(result.value.dtype) if symbol in "*//" else v
             for v in (a.value, b.value)
         )
+        if symbol in ("+", "-") and result.error:  # large terms that were rounded may cancel
+            size = np.abs(np.asarray(x, complex))
+            result.doubt = result.doubt | (size > 1e6 * (1 + np.abs(result.value.astype(complex))))
         if symbol == "*":
             result.doubt = result.doubt | (x == 0) & odd(y) | (y == 0) & odd(x)
         if symbol in ("/", "//", "**") and rounding(result.value):

@@ -243,14 +243,17 @@ class ValuePrinter:
         args = list(map(self.typed, op.args))
         match name:
             case "select":
-                return self.emit(f"select {', '.join(args)}, !unpredictable !0")
+                chosen = self.emit(f"select {', '.join(args)}, !unpredictable !0")
+                constants = all(isinstance(arm, Const) for arm in op.args[1:])
+                return self._fenced(chosen, op.type) if constants else chosen
             case "neg":
                 return self.emit(f"fneg {args[0]}")
             case "not":
                 ones = Const(op.type, True if op.type.kind == "bool" else -1)
                 return self.emit(f"xor {args[0]}, {_literal(ones)}")
             case "cast":
-                return self.emit(f"{_conversion(first.type, op.type)} {args[0]} to {type_}")
+                cast = self.emit(f"{_conversion(first.type, op.type)} {args[0]} to {type_}")
+                return cast if first.type.kind == "float" else self._fenced(cast, op.type)
             case "bitcast":
                 return self.emit(f"bitcast {args[0]} to {type_}")
             case "offset":
@@ -276,6 +279,17 @@ class ValuePrinter:
                 kind = "add" if name == "atomic_add" else "xchg"
                 return self.emit(f"atomicrmw {kind} {', '.join(args)} seq_cst")
         return self._function(op, args)
+
+    def _fenced(self, name: str, type_: Type) -> str:
+        """For a number that may be a choice between two constants. The fence is no instruction.
+
+        On x86, LLVM 22 reads such a choice from a table. If it then finds the condition to be
+        constant, and the number is spread over a vector, it aborts the process.
+        """
+        if type_.kind != "float" or type_.lanes > 1:
+            return name
+        spelled = spell(type_)
+        return self.call(spelled, f"llvm.arithmetic.fence.{_suffix(type_)}", f"{spelled} {name}")
 
     def _picked(self, vector: Value, lanes: Sequence[int]) -> str:
         both = f"{self.typed(vector)}, {spell(vector.type)} poison"

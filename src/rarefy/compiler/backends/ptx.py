@@ -8,7 +8,7 @@ from rarefy.base.errors import KindError
 from rarefy.compiler.backends.llvm import Printer
 from rarefy.compiler.backends.llvm_values import SUPPORT, spell
 from rarefy.loops import statements as s
-from rarefy.loops.types import VOID
+from rarefy.loops.types import VOID, Type
 from rarefy.loops.values import Load, Op, Ramp, Symbol, Value, is_const
 
 ENTRY = "kernel"
@@ -135,6 +135,9 @@ class _Printer(Printer):
         if isinstance(value, Symbol):
             return f"addrspacecast (ptr addrspace(1) @{value.name} to ptr)"
         return super()._compute(value)
+
+    def _fenced(self, name: str, type_: Type) -> str:
+        return name
 
     def _function(self, op: Op, args: list[str]) -> str:
         if function := op.name.partition(".c")[2]:
