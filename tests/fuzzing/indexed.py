@@ -34,7 +34,7 @@ class IndexingDrawer(Drawer):
             *(self.subscript(scope, depth + 1) for _ in range(rng.choice([1, 1, 1, 2]))),
             strict=True,
         )
-        if np.prod(shape) > 5_000_000:
+        if np.prod(np.maximum(shape, 1)) > 5_000_000:
             raise Unsuitable
         array = index_array(rng, shape, length := rng.choice([1, 2, 5, 9, 40]))
         self.operands[name := f"P{len(self.operands)}"] = array

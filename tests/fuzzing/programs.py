@@ -147,7 +147,7 @@ class Drawer:
         rng = self.rng
         self.subscripts.append(parts)
         texts, values, indices, shape = zip(*parts, strict=True)
-        if np.prod(shape) > self.largest_operand:
+        if np.prod(np.maximum(shape, 1)) > self.largest_operand:
             raise Unsuitable
         alike = [name for name, (dense, _, _) in self.stored.items() if dense.shape == shape]
         if alike and rng.random() < 0.4:
