@@ -122,13 +122,10 @@ def test_an_empty_product_is_one_in_any_loop_order(order):
     same(y, [1, 1, 1])
 
 
-def _filled(values, fill):
-    return rf.asarray(np.array(values, float), "csf", fill_value=fill)
-
-
 def test_an_infinite_gap_does_not_absorb_a_nan_that_other_gaps_come_to():
-    d, a = _filled([inf, 1, inf], inf), _filled([-2.5, 1, 3], -2.5)
-    b = _filled([nan, 1, 2], nan)
+    d = tensor([inf, 1, inf], "csf", fill_value=inf)
+    a = tensor([-2.5, 1, 3], "csf", fill_value=-2.5)
+    b = tensor([nan, 1, 2], "csf", fill_value=nan)
     same(rf.compute("y[j] = d[j] + log(a[j])", d=d, a=a), [nan, 1, inf])
     same(rf.compute("y[j] = d[j] + a[j] * b[j]", d=d, a=a, b=b), [nan, 2, inf])
 
@@ -137,8 +134,7 @@ def test_an_infinite_gap_does_not_absorb_a_nan_that_other_gaps_come_to():
 def test_a_sum_by_label_meets_the_fill_value_in_every_group(fill):
     label, x = np.arange(5000) % 1000, np.ones(5000)
     x[7] = fill
-    sums = rf.compute(
-        "S[g] = sum((label[i] == g) * x[i], i)", sizes={"g": 1000}, label=label, x=_filled(x, fill)
-    )
+    source, stored = "S[g] = sum((label[i] == g) * x[i], i)", tensor(x, "csf", fill_value=fill)
+    sums = rf.compute(source, sizes={"g": 1000}, label=label, x=stored)
     with np.errstate(invalid="ignore"):
         same(sums, ((label[:, None] == np.arange(1000)) * x[:, None]).sum(0))

@@ -2,47 +2,37 @@
 
 import pytest
 
+pytest.importorskip("ml_dtypes")
+
+from fuzzing.check import check, describe
+from fuzzing.indexed import draw_indexed
+from fuzzing.large import draw_large
+from fuzzing.loops import draw_loops
+from fuzzing.motifs import draw_motif
+from fuzzing.programs import draw_case
+
+
+def matches(case):
+    print(describe(case))  # shown if the test fails
+    check(case)
+
 
 @pytest.mark.parametrize("seed", range(120))
 def test_a_random_kernel_matches_numpy(seed):
-    pytest.importorskip("ml_dtypes")
-    from fuzzing.check import check, describe
-    from fuzzing.programs import draw_case
-
-    case = draw_case(seed)
-    print(describe(case))  # shown if the test fails
-    check(case)
+    matches(draw_case(seed))
 
 
 @pytest.mark.parametrize("seed", range(16))
 def test_random_index_arrays_and_loops_match_python(seed):
-    pytest.importorskip("ml_dtypes")
-    from fuzzing.check import check, describe
-    from fuzzing.indexed import draw_indexed
-    from fuzzing.loops import draw_loops
-
-    for case in (draw_indexed(seed), draw_loops(seed)):
-        print(describe(case))
-        check(case)
+    matches(draw_indexed(seed))
+    matches(draw_loops(seed))
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_an_everyday_kernel_under_drawn_rules_matches_numpy(seed):
-    pytest.importorskip("ml_dtypes")
-    from fuzzing.check import check, describe
-    from fuzzing.motifs import draw_motif
-
-    case = draw_motif(seed)
-    print(describe(case))  # shown if the test fails
-    check(case)
+    matches(draw_motif(seed))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_kernel_past_the_real_thresholds_matches_numpy(seed):
-    pytest.importorskip("ml_dtypes")
-    from fuzzing.check import check, describe
-    from fuzzing.large import draw_large
-
-    case = draw_large(seed)
-    print(describe(case))  # shown if the test fails
-    check(case)
+    matches(draw_large(seed))
