@@ -8,12 +8,15 @@ Write a computation as if the data were dense, and say how each tensor is stored
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rarefy.base.errors import RarefyError
-from rarefy.core import legacy as _legacy
-from rarefy.core.construct import asarray, from_buffers, from_coords, random
-from rarefy.core.kernels import compute, kernel
-from rarefy.core.tensor import Tensor
-from rarefy.formats.format import Format, bsr
+from rarefy.base.collector import collector_paused as _collector_paused
+
+with _collector_paused():
+    from rarefy.base.errors import RarefyError
+    from rarefy.core import legacy as _legacy
+    from rarefy.core.construct import asarray, from_buffers, from_coords, random
+    from rarefy.core.kernels import compute, kernel
+    from rarefy.core.tensor import Tensor
+    from rarefy.formats.format import Format, bsr
 
 if TYPE_CHECKING:
     from rarefy import linalg, nn
@@ -81,6 +84,7 @@ for _named in (Format, Tensor, asarray, compute, from_buffers, from_coords, kern
 _legacy.register()
 
 
+@_collector_paused()
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return importlib.import_module(f"rarefy.{name}")

@@ -1,1 +1,1 @@
-"""What every layer needs: the errors, the limits on input, and the element types."""
+"""What every layer needs, such as the errors, the limits on input and the element types."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from rarefy.base.dtypes import DType
@@ -22,6 +23,7 @@ from rarefy.compiler.schedule.estimates import estimates_of
 from rarefy.compiler.schedule.rules import RULES, SHAPING, SIZING
 from rarefy.compiler.schedule.schedule import improve, search, with_index_types
 from rarefy.compiler.schedule.steps import Options, Step
+from rarefy.compiler.schedule.tree import Nest
 from rarefy.compiler.schedule.verify import verify
 from rarefy.compiler.templates import Template, with_constants
 
@@ -77,12 +79,18 @@ def specialised(
 ) -> tuple[Step, ...]:
     """The same plan with the cell's widths compiled in. It gives the same bits, sooner."""
     exact, estimates = [r for r in RULES if r.exact], estimates_of(template, cell, options)
-    better = improve(with_constants(tuple(steps), dict(cell.widths)), exact, estimates, options)
+    fixed = (step._replace(nest=_with_widths(step.nest, cell.widths)) for step in steps)
+    better = improve(fixed, exact, estimates, options)
     return tuple(
         # The order of a sum may follow the chunks.
         new._replace(nest=verify(new.nest), threads=old.threads, chunks=old.chunks)
         for old, new in zip(steps, _shown("specialise", better, _spell), strict=True)
     )
+
+
+@lru_cache(maxsize=256)  # many cells have one tree
+def _with_widths(nest: Nest, widths: tuple[tuple[str, int], ...]) -> Nest:
+    return with_constants(nest, dict(widths))
 
 
 def lowered(steps: Iterable[Step]) -> Iterator[Lowered]:

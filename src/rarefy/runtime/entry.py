@@ -55,6 +55,9 @@ def _entry(code: Builder, module: Value, arguments: Value, count: Value) -> None
     finish(code.call("PyLong_FromLongLong", frame[slots.STATUS], returns=I64))
 
 
+ENTRY = jit.Routines(_entry)
+
+
 class _Method(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
@@ -66,7 +69,7 @@ class _Method(ctypes.Structure):
 
 @cache
 def native_call() -> Callable[..., int]:
-    method = _Method(b"call", *jit.support(_entry), _METH_FASTCALL, None)
+    method = _Method(b"call", *ENTRY.addresses(), _METH_FASTCALL, None)
     signature = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )

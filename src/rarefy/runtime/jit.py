@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -152,24 +152,37 @@ def load(function: Function) -> Linked:
     return batch.link()[code]
 
 
-def support(*functions: Callable[[], Function]) -> list[int]:
-    """The addresses of routines that Python or the system calls. They are never unmapped."""
-    names = [f"{f.__module__}.{f.__name__}" for f in functions]
-    with LOCK:
-        if not all(name in _support for name in names):
+class Routines:
+    """Functions that Python or the system calls. They are never unmapped."""
+
+    def __init__(self, *functions: Callable[[], Function]) -> None:
+        self._functions = functions
+        self._linked: list[Linked] = []
+        self._started: tuple[Batch, list[Code]] | None = None
+
+    def start(self) -> None:
+        """Link them from disk, or else have other threads compile them."""
+        with LOCK:
+            if self._linked or self._started:
+                return
+            names = [f"{f.__module__}.{f.__name__}" for f in self._functions]
             key = store.key_of(fingerprint(), names)
-            try:
-                found = [find(code) for code in store.load(key, "the runtime") or ()]
-            except Evicted:
-                found = []
-            if not found:
+            with suppress(Evicted):
+                self._linked = [find(code) for code in store.load(key, "the runtime") or ()]
+            if not self._linked:
                 with (batch := Batch()).adding():
-                    codes = [batch.add(function(), Tier.FAIR) for function in functions]
-                linked = batch.link()
-                found = [linked[code] for code in codes]
+                    codes = [batch.add(function(), Tier.FAIR) for function in self._functions]
                 store.save(key, codes)
-            _support.update(zip(names, found, strict=True))
-        return [_support[name].address for name in names]
+                self._started = batch, codes
+
+    def addresses(self) -> list[int]:
+        with LOCK:
+            self.start()
+            if self._started:
+                # If the wait is interrupted, a later call starts again.
+                (batch, codes), self._started = self._started, None
+                self._linked = list(map(batch.link().__getitem__, codes))
+            return [each.address for each in self._linked]
 
 
 def _compiled(code: Code, text: str, target: Cpu) -> bytes:

@@ -25,7 +25,7 @@ from rarefy.compiler.rewrite.twins import merged_pairs
 from rarefy.compiler.schedule.steps import Options
 from rarefy.compiler.templates import Template
 from rarefy.formats.format import is_dense
-from rarefy.runtime import jit, store
+from rarefy.runtime import entry, jit, pool, store
 from rarefy.runtime.codegen import Tier
 from rarefy.runtime.executable import Compilation, Executable, linked
 from rarefy.runtime.operand import Operand
@@ -196,7 +196,9 @@ class Plans:
         if needs is not None:
             return steps
         data = sum(map(_entries, cell.counts)) + steps[-1].entries
-        enough = max(target.trifling_job, min(target.small_job, target.work_per_entry * data))
+        # With the loop order given, another search has little to gain unless the plan is wasteful.
+        small = math.inf if self.options.order else target.small_job
+        enough = max(target.trifling_job, min(small, target.work_per_entry * data))
         if any(step.cost > enough for step in steps):
             return Needs.SAMPLES
         drifting = largest > SAMPLED_FROM and any(may_drift(step.nest) for step in steps)
@@ -234,15 +236,25 @@ class Plans:
         if (found := self._stored(key := store.key_of(self._key, *known))) is None:
             why = needs.value if needs else f"it is new at about {cell.sizes}"
             with store.timed(f"plan for {self._name}", f", as {why}"):
-                if isinstance(steps := self.steps(cell, needs), Needs):
-                    found = steps
-                else:
-                    if sum(step.cost for step in steps) > self.options.target.least_call:
-                        steps = self._specialised(steps, cell, needs, widths)
-                    found = Compilation(steps, self._tiers(steps, cell)).result()
-            store.save(key, found if isinstance(found, Needs) else found.record)
+                found = self._made(key, cell, needs, widths)
         _remember(self._cells, known, found)
         return found
+
+    def _made(
+        self, key: str, cell: Cell, needs: Needs | None, widths: Widths
+    ) -> Executable | Needs:
+        # Other cores compile these during the search. A toy's steps seldom need the pool.
+        entry.ENTRY.start()
+        if not self._is_toy(cell):
+            pool.ROUTINES.start()
+        if isinstance(steps := self.steps(cell, needs), Needs):
+            store.save(key, steps)
+            return steps
+        if sum(step.cost for step in steps) > self.options.target.least_call:
+            steps = self._specialised(steps, cell, needs, widths)
+        started = Compilation(steps, self._tiers(steps, cell))
+        store.save(key, started.record)  # while LLVM is at work
+        return started.result()
 
     def _specialised(
         self, steps: tuple[Step, ...], cell: Cell, needs: Needs | None, widths: Widths

@@ -157,10 +157,12 @@ def _share(code: Builder, frame: Value) -> None:
         code.atomic("exchange", _POOL + _BUSY, 0)
 
 
+ROUTINES = jit.Routines(_run, _on_interrupt, _member, _worker)
+
+
 def runner() -> int:
     """The address of the function that runs a phase on the pool."""
-    routines = _run, _on_interrupt, _member, _worker
-    address, _state[_HANDLER], _state[_MEMBER], _ = jit.support(*routines)
+    address, _state[_HANDLER], _state[_MEMBER], _ = ROUTINES.addresses()
     _state[_MAIN_THREAD] = threading.main_thread().ident or 0
     return address
 
@@ -180,7 +182,7 @@ def start(threads: int) -> None:
             spawn = ctypes.PYFUNCTYPE(ctypes.c_long, word, word)(
                 ("PyThread_start_new_thread", ctypes.pythonapi)
             )
-            if spawn(*jit.support(_worker), number) == -1:
+            if spawn(ROUTINES.addresses()[-1], number) == -1:
                 return
             _state[_STARTED] = number + 1
 

@@ -20,12 +20,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rarefy.base import dtypes
+from rarefy.base.collector import collector_paused
 from rarefy.compiler.algebra.expr import Expr
 from rarefy.compiler.algebra.operators import EVERY_OPERATOR, Operator
 from rarefy.formats.format import Format
 from rarefy.formats.kinds import Kind
 from rarefy.runtime import disk_cache
-from rarefy.runtime.collector import collector_paused
 
 T = TypeVar("T")
 log = logging.getLogger("rarefy")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from functools import cache
 
 from rarefy.loops import elementary, tiles
 from rarefy.loops.statements import Function
@@ -48,6 +49,7 @@ _PURE = " nounwind willreturn memory(none)"
 _COMPLEX = "{double, double}"
 
 
+@cache
 def spell(type_: Type) -> str:
     if type_.kind == "float":
         name = "float" if type_.bits == 32 else "double"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from rarefy.compiler.algebra.expr import Access, Expr, Fold, Index, walk
 from rarefy.compiler.algebra.support import (
@@ -36,6 +37,17 @@ def grown(
     limits: tuple[Limit, ...] = (),
 ) -> Nest:
     """Loops that no wish names keep what they had. A `Parallel` wish splits the first loop."""
+    return _grown(nest, target, wishes, nest.order if order is None else tuple(order), limits)
+
+
+@lru_cache(maxsize=1024)  # rules propose the same trees for each size of the operands
+def _grown(
+    nest: Nest,
+    target: Target,
+    wishes: tuple[Loop | Branch, ...],
+    order: tuple[Index, ...],
+    limits: tuple[Limit, ...],
+) -> Nest:
     loops = [wish for wish in wishes if isinstance(wish, Loop)]
     branches = [*nest.all_branches(), *(wish for wish in wishes if isinstance(wish, Branch))]
     chunks = next((loop for loop in (*loops, *nest.loops) if isinstance(loop.run, Parallel)), None)
@@ -48,7 +60,7 @@ def grown(
     )
     outer = frozenset(nest.outer)
     first = grower.branches(nest.body, outer, None, None)
-    inner = grower.loops(nest.body, nest.order if order is None else tuple(order), outer, None)
+    inner = grower.loops(nest.body, order, outer, None)
     if chunks is None:
         return replace(nest, branches=first, loops=inner)
     return replace(nest, branches=(), loops=(replace(chunks, branches=first), *inner))

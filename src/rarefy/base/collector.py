@@ -1,16 +1,15 @@
-"""Keeps Python's cycle collector from running while a plan is made.
+"""Keeps Python's cycle collector from running during an import, or while a plan is made.
 
-Planning makes many objects that die soon after. Collections meanwhile would promote them, and so
-set off passes over the whole heap, each of which takes longer than a plan once PyTorch is loaded.
+Both make many objects. Collections meanwhile would promote them, and so set off passes over the
+whole heap, each of which takes longer than a plan once PyTorch is loaded.
 """
 
 from __future__ import annotations
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from rarefy.runtime.system import OS
 
 _pauses: set[object] = set()  # that have turned it off, and will turn it on again
 
@@ -36,4 +35,5 @@ def _resume() -> None:
         gc.enable()
 
 
-OS.at_fork(after_in_child=_resume)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_resume)
