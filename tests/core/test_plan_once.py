@@ -150,6 +150,24 @@ def test_a_job_that_a_nominal_plan_would_waste_gets_its_own():
         close(chain(U=U, V=V, W=W), np.linalg.multi_dot([U, V, W]))
 
 
+def test_a_given_loop_order_spares_a_large_job_a_search_of_its_own(made):
+    A, X = matrix(20_000, 2000, 2_000_000), sample((2000, 200), 0, 1)
+    for order, searches in [(None, True), (("i", "j", "k"), False)]:
+        product = fresh("Y[i,k] = A[i,j] * X[j,k] * 3", order=order)
+        product(A=matrix(500, 400, 3000), X=X[:400])
+        made()
+        close(product(A=A, X=X), A.to_scipy() @ X * 3)
+        assert ("search" in made()) == searches
+
+
+def test_only_shapes_that_come_again_pile_up():
+    double = fresh("y[i] = 2 * x[i]")
+    for kept in (dispatch._KEPT_AT_ONCE, 100):
+        for n in range(100, 200):
+            same(double(x=np.ones(n)), np.full(n, 2.0))
+        assert len(double._dispatcher.bindings) == kept
+
+
 PROGRAM = """
     import logging, sys
     import numpy as np
@@ -280,3 +298,18 @@ def test_planning_leaves_the_cycle_collector_as_it_was(enabled):
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_import_pauses_the_cycle_collector_and_leaves_it_as_it_was(enabled):
+    program = f"""
+        import gc, numpy
+        passes = []
+        gc.callbacks.append(lambda phase, details: passes.append(phase))
+        gc.{"enable" if enabled else "disable"}()
+        import rarefy
+        rarefy.einsum
+        print(gc.isenabled(), passes.count("start") < 10)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", textwrap.dedent(program)], text=True)
+    assert printed.split() == [str(enabled), "True"]

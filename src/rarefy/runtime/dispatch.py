@@ -23,6 +23,7 @@ from rarefy.runtime.plans import Plans
 from rarefy.runtime.steps import Buffers
 
 _BINDINGS = 512  # that one program remembers
+_KEPT_AT_ONCE = 8  # of those; any more wait for their second call
 _TEMPLATES = 32  # for one set of operand types; they differ in their conditions on the shapes
 
 
@@ -47,6 +48,7 @@ class Dispatcher:
         self.names = syntax.names(program)
         self.bindings: dict[tuple[Any, ...], Binding] = {}
         self.kept: dict[Any, Buffers] = {}  # what follows from the bound operands alone
+        self._seen: set[int] = set()
         self._families: dict[tuple[Any, ...], _Family] = {}
 
     def __call__(
@@ -89,11 +91,22 @@ class Dispatcher:
         sizes: dict[str, int],
         offsets: Sequence[int],
     ) -> Binding:
-        """A binding for all calls with this key, which must tell their signatures."""
+        """A binding for calls with this key, which must tell their signatures."""
+        binding = Binding(self, self.job(sizes, offsets), operands)
         if len(self.bindings) >= _BINDINGS:
             self.bindings.clear()
-        binding = self.bindings[key] = Binding(self, self.job(sizes, offsets), operands)
+        if len(self.bindings) < _KEPT_AT_ONCE or self._comes_again(key):
+            self.bindings[key] = binding
         return binding
+
+    def _comes_again(self, key: tuple[Any, ...]) -> bool:
+        """Bindings that are never used again would pile up, and set off the cycle collector."""
+        if (mark := hash(key)) in self._seen:
+            return True
+        if len(self._seen) >= _BINDINGS:
+            self._seen.clear()
+        self._seen.add(mark)
+        return False
 
     def instantiate(self, job: Job, operands: Sequence[Operand]) -> tuple[Plans, Problem]:
         kinds = tuple([operand.kind for operand in operands])
