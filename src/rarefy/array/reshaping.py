@@ -16,13 +16,15 @@ from typing import Any
 import numpy as np
 
 from rarefy.array.axes import Shape, integers
-from rarefy.array.formula import Formula, names, read
+from rarefy.array.formula import Formula, names, operand_name, read
 from rarefy.array.layouts import compressed, pays_for, relabelled, storage_order
 from rarefy.array.rearranging import transpose
+from rarefy.array.renumbering import is_listed, renumbered, renumbers
 from rarefy.array.tracing import Traced, as_array, direct, is_sparse, perform, to_numpy
 from rarefy.base import limits
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.affine import Affine
+from rarefy.compiler.describe import describe
 from rarefy.core.construct import from_coords
 from rarefy.core.tensor import Tensor
 from rarefy.formats.checks import checked_shape
@@ -123,8 +125,13 @@ def _split(array: Any, shape: Shape) -> Any:
         run = next(runs) if side > 1 else ()
         steps = (math.prod(run[n + 1 :]) for n in range(len(run)))
         subscripts.append(Affine.sum((next(long), step) for step in steps))
-    sizes = tuple(zip(indices, shape, strict=True))
-    return perform(Formula(indices, read(0, *subscripts), sizes), array)
+    sides = dict(zip(indices, shape, strict=True))
+    formula = Formula(indices, read(0, *subscripts), tuple(sides.items()))
+    if any(len(subscript.terms) > 1 for subscript in subscripts) and renumbers(array, shape):
+        format = describe(formula.program, {operand_name(0): array._operand.type}, sides, {}).format
+        if is_listed(format):
+            return renumbered(array, subscripts, sides, format)
+    return perform(formula, array)
 
 
 def _paired(shape: Shape, coarse: Shape) -> Shape:
@@ -151,4 +158,8 @@ def without_blocks(array: Any) -> Any:
     first = array.format.levels[0]
     # A dense level over merged dimensions could be far longer than any that the operand had.
     dense_first = first.kind.full and first.dim == 0 and not first.block
-    return array.asformat(compressed(range(array.ndim), dense_first))
+    format = compressed(range(array.ndim), dense_first)
+    if not renumbers(array, array.shape):
+        return array.asformat(format)
+    sides = dict(zip(names(array.ndim), array.shape, strict=True))
+    return renumbered(array, list(map(Affine.of, sides)), sides, format)
