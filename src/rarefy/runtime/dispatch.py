@@ -22,7 +22,7 @@ from rarefy.runtime.operand import Operand
 from rarefy.runtime.plans import Plans
 from rarefy.runtime.steps import Buffers
 
-_BINDINGS = 512  # that one program remembers
+_BINDINGS = 1024  # that one program remembers
 _KEPT_AT_ONCE = 8  # of those; any more wait for their second call
 _TEMPLATES = 32  # for one set of operand types; they differ in their conditions on the shapes
 
@@ -103,7 +103,7 @@ class Dispatcher:
         """Bindings that are never used again would pile up, and set off the cycle collector."""
         if (mark := hash(key)) in self._seen:
             return True
-        if len(self._seen) >= _BINDINGS:
+        if len(self._seen) >= 2 * _BINDINGS:
             self._seen.clear()
         self._seen.add(mark)
         return False
