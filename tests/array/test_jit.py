@@ -1,3 +1,4 @@
+import logging
 import pickle
 
 import numpy as np
@@ -112,3 +113,15 @@ def test_it_pickles_by_name():
 def test_refusal(function, words):
     with pytest.raises(rf.RarefyError, match=words):
         rf.jit(function)(A)
+
+
+def test_a_number_that_follows_the_shape_needs_no_new_kernel(caplog):
+    centred = rf.jit(lambda A: (A.sum(1) - 3 * len(A)) / np.sqrt(A.shape[1]))
+    caplog.set_level(logging.INFO, "rarefy")
+    for side in (100, 110, 120):
+        A = rf.random((side, side + 3), 0.1, "csr", rng=side, dtype="float32")
+        caplog.clear()
+        result, expected = centred(A), centred.__wrapped__(A.to_numpy())
+        assert result.dtype == expected.dtype
+        np.testing.assert_allclose(result, expected, 1e-6)
+    assert not [line for line in caplog.messages if line.startswith("types")]

@@ -20,6 +20,7 @@ from rarefy.array.tracing import (
     as_operand,
     direct,
     is_array_like,
+    is_sparse,
     is_weak,
     perform,
     value_of,
@@ -34,6 +35,7 @@ from rarefy.core.kernels import build
 # These can decide a pattern or simplify an operator, so they are compiled in. Other numbers are
 # operands, so that a new one needs no new kernel.
 _TELLING = {0, 1, -1, 2, 0.5, math.inf, -math.inf}
+_ARITHMETIC = "add", "subtract", "multiply", "divide"
 
 
 def pointwise(function: str | Callable[..., Node], *values: Any) -> Any:
@@ -44,10 +46,13 @@ def pointwise(function: str | Callable[..., Node], *values: Any) -> Any:
         row = OPERATORS.get(function) if isinstance(function, str) else None
         if row and row.python:
             return direct(row.python, *args)
+    # A trace has to know the fill values, which dense arithmetic lacks. Its numbers often follow
+    # the shapes, as in `x / len(x)`.
+    fixed = tracing and (function not in _ARITHMETIC or any(map(is_sparse, args)))
     if function == "power" and type(args[1]) is int and args[1] < 0:
-        tracing = True  # compiled in, so that an integer base is refused as in NumPy
+        fixed = True  # compiled in, so that an integer base is refused as in NumPy
     kinds = tuple(
-        Literal(arg) if _is_number(arg) and (tracing or arg in _TELLING) else _shape(arg)
+        Literal(arg) if _is_number(arg) and (fixed or arg in _TELLING) else _shape(arg)
         for arg in args
     )
     arrays = (arg for arg, kind in zip(args, kinds, strict=True) if type(kind) is tuple)
