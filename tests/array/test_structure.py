@@ -212,3 +212,10 @@ def test_the_operations_load_only_when_used():
     check = "import rarefy, sys; print(*(m for m in sys.modules if 'rarefy.array.' in m))"
     loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)
     assert loaded.stdout.split() == ["rarefy.array.methods"]
+
+
+@pytest.mark.parametrize("mean", [np.ones((1, 3)), np.ones((1, 3), "f2"), 1.0])
+def test_a_given_mean_has_its_say_in_the_type_of_a_variance(A, mean):
+    ours, theirs = (np.var(a.astype("f4"), 0, mean=mean) for a in (A, DENSE))
+    assert ours.dtype == theirs.dtype
+    np.testing.assert_allclose(ours, theirs, 1e-6)

@@ -17,7 +17,7 @@ from rarefy.array.methods import Axes
 from rarefy.array.rearranging import broadcast_to, expand_dims
 from rarefy.array.reductions import count, count_numbers, inexact_type, nansum, total
 from rarefy.array.reshaping import reshape
-from rarefy.array.tracing import as_array, direct
+from rarefy.array.tracing import as_array, direct, is_weak
 from rarefy.base import dtypes
 from rarefy.base.errors import InvalidError
 from rarefy.compiler.algebra.syntax import Literal, Node, Reduction, Sampled, Stored, apply
@@ -66,7 +66,11 @@ def _spread(skips_nan: bool, root: bool) -> Callable[..., Any]:
     ) -> Any:
         if ddof and correction is not None:
             raise InvalidError("ddof and correction mean the same, so give only one of them")
-        values = cast(a, inexact_type(a.dtype) if dtype is None else dtype)
+        if dtype is None:
+            dtype = inexact_type(a.dtype)
+            if mean is not None and not is_weak(mean):
+                dtype = np.result_type(dtype, as_array(mean).dtype)
+        values = cast(a, dtype)
         axes = some_axes(axis, a.ndim)
         variance = partial(_variance, axes=axes, ddof=correction or ddof, skips_nan=skips_nan)
         result = direct(variance, values, *(() if mean is None else (as_array(mean),)))
