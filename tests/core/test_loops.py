@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from fuzzing.check import fresh
 
 import rarefy as rf
 from core.support import close, dense, entries, refused, same, sample
-from core.test_plan_once import fresh
 from rarefy.base import limits
 from rarefy.runtime import host
 

@@ -16,20 +16,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from fuzzing.check import fresh
 
 import rarefy as rf
 from core.support import close, same, sample
-from rarefy.core.kernels import Kernel
 from rarefy.runtime import codegen, disk_cache, dispatch, host, jit, store
 
 SPMM = "Y[i,k] = A[i,j] * X[j,k]"
-
-
-def fresh(source, target=None, **options):
-    """A kernel that has seen no call."""
-    plain = rf.kernel(source, **options)._dispatcher
-    settings = plain.settings._replace(target=target)
-    return Kernel(dispatch.Dispatcher(plain.program, plain.request, settings))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fuzzing.check import fresh
 
 import rarefy as rf
 from core.support import close, sample, tensor
@@ -11,9 +12,7 @@ from rarefy.compiler.schedule import tree
 from rarefy.compiler.schedule.rules import RULES
 from rarefy.compiler.schedule.verify import verify
 from rarefy.compiler.target import Target
-from rarefy.core.kernels import Kernel
 from rarefy.runtime import host
-from rarefy.runtime.dispatch import Dispatcher
 
 a, x, X = sample((40, 40), 0, 0.2), sample(40, 1, 1), sample((40, 8), 2, 1)
 D, f = sample((40, 40), 3, 1), sample(3, 4, 1)
@@ -71,12 +70,6 @@ CACHES = "first_cache", "second_cache", "last_cache"
 NEEDS = {"flush": "compensate", "clear_by_chunk": "own_rows", "panels": "own_rows"}
 
 
-def planned_for(target, source, forced=(), **options):
-    plain = rf.kernel(source, **options)._dispatcher
-    settings = plain.settings._replace(target=target, forced=frozenset(forced))
-    return Kernel(Dispatcher(plain.program, plain.request, settings))
-
-
 def forcing(rule, source, **options):
     # The widths are compiled in at the first call, unless the plan is for the very sizes.
     eager = (
@@ -87,7 +80,7 @@ def forcing(rule, source, **options):
     eager |= dict.fromkeys(CACHES, 64) if rule in ("fetch_rows", "panels") else {}
     eager |= {"vector_bytes": 32} if rule == "groups_at_once" else {}  # 16 hold just one group
     target = replace(host.target(3), thread_work=1, bucket=0, flag=100, longest_sum=2, **eager)
-    return planned_for(target, source, {rule, NEEDS.get(rule, rule)}, **options)
+    return fresh(source, target, {rule, NEEDS.get(rule, rule)}, **options)
 
 
 @pytest.mark.parametrize("rule", dict.fromkeys(rule.name for rule in RULES))
@@ -143,7 +136,7 @@ def test_a_wide_factor_is_read_from_packed_panels(format, dtype):
     left = rng.integers(-1, 2, (302, 700)) * (rng.random((302, 700)) < 0.2)
     right = rng.integers(-1, 2, (700, 1029))
     machine = Target(threads=2, vector_bytes=64, second_cache=1 << 19, registers=32)
-    product = planned_for(machine, "Y[i,k] = A[i,j] * X[j,k]", format="dense")
+    product = fresh("Y[i,k] = A[i,j] * X[j,k]", machine, format="dense")
     operands = {"A": rf.asarray(left.astype(dtype), format), "X": right.astype(dtype)}
     assert "packing a panel of X" in product.explain(**operands)
     assert np.array_equal(product(**operands), (left.astype(float) @ right).astype(dtype))
@@ -158,14 +151,14 @@ def test_a_sort_in_ranges_takes_a_side_with_nothing_to_sort(shape):
 def test_the_first_gap_under_a_condition_that_folds_away():
     blocks = "(i) -> (i floordiv 4: dense, i mod 4: dense)"
     stored = rf.asarray(np.arange(7.0), blocks, fill_value=np.nan)
-    first = planned_for(Target(3), "R[i] = argmax(argmax(x[(2*q) // 1], k), q)", {"private_copies"})
+    first = fresh("R[i] = argmax(argmax(x[(2*q) // 1], k), q)", Target(3), {"private_copies"})
     assert first({"i": 1, "k": 2, "q": 4}, x=stored).tolist() == [0]
 
 
 def test_a_window_rule_passes_over_a_result_of_one_element():
     source = "R[i] = sum(p == j, j, p)\nS[3*a - 2] += R[a] + 3"
     drawn = Target(small_operand=-1, step=0, split_from=0, guarded_from=0)
-    scatter = planned_for(drawn, source, {"taps_inside"})
+    scatter = fresh(source, drawn, {"taps_inside"})
     assert scatter({"i": 3, "j": 2, "p": 2}, S=np.ones(1, int)).tolist() == [1]
 
 
@@ -173,7 +166,7 @@ def test_folds_that_share_an_index_do_not_share_its_lanes():
     source = "R[k,j] = u[j] * v[j]\nS[q[k]] = sum(R[k,j] + 0.5, j)"
     drawn = Target(3, vector_bytes=16, step=0, split_from=0, guarded_from=0, toy_side=0)
     u, v = np.arange(7, dtype="u1"), np.array([0, 1, 0, 0, 2, 0, 0], "f2")
-    scatter = planned_for(drawn, source, set(), format="csf")
+    scatter = fresh(source, drawn, format="csf")
     S = scatter({"S": (3,), "k": 2}, u=u, v=rf.asarray(v, "csf"), q=np.array([2, 0]))
     assert S.to_numpy().tolist() == [12.5, 0, 12.5]
 
@@ -182,6 +175,6 @@ def test_folds_in_opposite_orders_do_not_share_lanes():
     source = "R[j,i] = sum(stored(A[p,i]), k, p)\nS[r[j], c[i]] = min(R[j,i], j, i)"
     drawn = Target(small_operand=-1, step=0, toy_side=0, bucket=0, flag=100)
     A, rows, columns = np.tri(2, 12, 4), np.array([0, 2, 0, 1]), np.arange(12) // 2
-    scatter = planned_for(drawn, source, set(), format="dense")
+    scatter = fresh(source, drawn, format="dense")
     S = scatter({"S": (3, 20), "j": 4, "k": 3}, A=rf.asarray(A, "coo"), r=rows, c=columns)
     assert S.tolist() == [[6, 6, 3, 0, 0, 0] + [2**63 - 1] * 14] * 3

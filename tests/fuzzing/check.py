@@ -10,11 +10,16 @@ from rarefy.core.kernels import Kernel
 from rarefy.runtime.dispatch import Dispatcher
 
 
+def fresh(source, target=None, forced=(), **options):
+    """A kernel that has seen no call."""
+    plain = rf.kernel(source, **options)._dispatcher
+    settings = plain.settings._replace(target=target, forced=frozenset(forced))
+    return Kernel(Dispatcher(plain.program, plain.request, settings))
+
+
 def kernel_of(case):
     """Planned for the case's own target, and with its rules forced."""
-    plain = rf.kernel(case.source, **case.options)._dispatcher
-    settings = plain.settings._replace(target=case.target, forced=case.forced)
-    return Kernel(Dispatcher(plain.program, plain.request, settings))
+    return fresh(case.source, case.target, case.forced, **case.options)
 
 
 def describe(case):
