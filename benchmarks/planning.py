@@ -42,7 +42,8 @@ def shapes(calls=300, entries=10_000):
         rounds = []
         for _ in range(5):
             cases = [operands(width) for _ in range(calls)]
-            rounds.append((microseconds(cases), microseconds(cases)))
+            # A binding is kept from its second call on, so the third is the repeated one.
+            rounds.append([microseconds(cases) for _ in range(3)][::2])
         new, repeated = np.median(rounds, axis=0)
         ratios = [a / b for a, b in rounds]
         spread = f"{statistics.median(ratios):.2f} (first round {ratios[0]:.2f})"
