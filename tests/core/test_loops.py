@@ -253,3 +253,14 @@ def test_terms_that_a_loop_scatters_onto_one_entry_all_count():
     F, p = rf.asarray(np.triu(np.ones((6, 6))), "csr"), np.array([5, 5, 2, 5, 5, 2, 5, 0])
     rf.compute("for i in range(n):\n F[i, p[r]] += x[r]", F=F, p=p, x=np.ones(8), n=6)
     assert np.array_equal(F.to_numpy(), np.triu(np.tile(1 + np.bincount(p), (6, 1))))
+
+
+def test_a_sum_over_two_rows_sees_what_earlier_trips_wrote_to_them():
+    source = "for i in range(n): x[r] += sum(maximum(F[r,k], F[i,k]), k); F[i,i] += x[i]"
+    dense = np.array([[1.0, 0, 2], [0, 3, 0], [4, 0, 5]])
+    F, x = rf.asarray(dense, "csr"), np.zeros(3)
+    rf.kernel(source)(F=F, x=x.copy(), n=3)
+    for i in range(3):
+        x += np.maximum(dense, dense[i]).sum(1)
+        dense[i, i] += x[i]
+    np.testing.assert_array_equal(F.to_numpy(), dense)

@@ -37,6 +37,7 @@ from rarefy.compiler.algebra.expr import (
 from rarefy.compiler.algebra.guards import negated
 from rarefy.compiler.algebra.operators import ADD, AND, OPERATORS, WHERE
 from rarefy.compiler.algebra.problem import whole_access
+from rarefy.compiler.algebra.recurrences import Recurrence
 from rarefy.compiler.algebra.reductions import divides_gaps, everywhere
 from rarefy.compiler.algebra.support import any_of, fill, has_gaps, leaves, required, support
 from rarefy.formats.levels import family
@@ -44,6 +45,8 @@ from rarefy.formats.levels import family
 
 def without_unions(assignment: Assignment, is_long: Callable[[Access], bool]) -> list[Assignment]:
     """The sums over single rows, and last the assignment that reads them."""
+    if isinstance(assignment.body, Recurrence):  # its rows may change from one trip to the next
+        return [assignment]
     earlier: list[Assignment] = []
 
     def stored(total: Expr) -> Expr:
