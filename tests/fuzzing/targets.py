@@ -5,6 +5,7 @@ from dataclasses import replace
 from rarefy.compiler.schedule.rules import RULES
 from rarefy.runtime import host
 
+TINY_CACHES = {"first_cache": 16, "second_cache": 16}
 # Each is drawn with this chance.
 CHANGES = [
     (0.7, {"thread_work": 1, "chunk_work": 20, "copy_work": 0.1}),
@@ -19,7 +20,7 @@ CHANGES = [
     (0.3, {"bucket": 0, "flag": 100}),
     (0.3, {"longest_sum": 2}),
     (0.2, {"lopsided": 1, "prefetch": 1, "peeled_trips": 2}),
-    (0.5, {"tile_code": 0, "first_cache": 16, "second_cache": 16, "sorted_ranges": 4}),
+    (0.5, {"tile_code": 0, "panel_work": 0, "sorted_ranges": 4, **TINY_CACHES}),
     # The vectors of other CPUs, which LLVM splits or pads for this one.
     (0.15, {"vector_bytes": 16}),
     (0.15, {"vector_bytes": 64}),

@@ -96,6 +96,7 @@ class Target:
     tile_registers: int = 8  # leaves half of the smallest register file for operands
     most_rows: int = 8  # of a tile of totals, each of which takes a register for its address
     tile_code: float = 4000  # what a job must gain for a tile's larger code to be compiled
+    panel_work: float = 2e5  # below which panels could not repay compiling their code
     panel_rows: int = 128  # that repay fetching a panel
     largest_panel: int = 2 << 20  # bytes that a thread packs
     pack_share: float = 32  # how many times its packing a chunk's work is to be

@@ -54,6 +54,8 @@ def panels(nest: Nest, cost: Price, setting: Setting) -> Iterator[Nest]:
     if nest.cut or len(nest.inner) < 2 or not vectors.has_panels(nest):
         return
     (*rows, column), estimates, target = nest.inner, setting.estimates, setting.target
+    if cost.work < target.panel_work and "panels" not in setting.options.forced:
+        return
     if column.lanes == 1 or not column.branches or any(row.branches for row in rows):
         return
     first = rows[0].index
