@@ -95,19 +95,19 @@ def test_a_kernel_gives_scipys_result(always, source, formats, worst):
         name = f"{draws.choice(formats)}_{draws.choice(['array', 'matrix'])}"
         dtype = draws.choice(["float64", "float64", "float32", "int8"])
         disorder, seed = draws.choice(DISORDERS.get(worst, [worst])), draws.integers(2**32)
-        results = []
+        results, shares = [], []
         for sp in (scipy.sparse, rarefy.scipy):
             rng = np.random.default_rng(seed)
             A, B = (operand(rng, getattr(sp, name), dtype, disorder) for _ in range(2))
             x, D = np.array([1.0, -2, 0, 3, 1, 0, 2]), rng.random(SHAPE)
             before = rarefy.scipy.counts()["rarefy"]
             results.append(eval(source, {"A": A, "B": B, "D": D, "x": x, "np": np, "sp": sp}))
+            own = buffers(results[-1]) if scipy.sparse.issparse(results[-1]) else ()
+            shares.append(any(np.shares_memory(a, b) for a in own for b in buffers(A) + buffers(B)))
         context = f"{name}, {dtype}, {disorder}"
         assert rarefy.scipy.counts()["rarefy"] > before, context
         assert_same(*results[::-1], context)
-        if scipy.sparse.issparse(results[1]) and "tocoo" not in source:
-            pairs = ((a, b) for a in buffers(results[1]) for b in (*buffers(A), *buffers(B)))
-            assert not any(np.shares_memory(*pair) for pair in pairs), context
+        assert shares[0] or not shares[1], context  # only where SciPy's result shares a buffer
 
 
 @pytest.mark.parametrize("source", ["A * B", "A.maximum(B)", "B.minimum(A)", "A @ B.T", "A.max(1)"])
@@ -169,3 +169,12 @@ def test_a_result_reaches_scipy_with_no_copy(always):
     while isinstance(owner, np.ndarray):
         owner = owner.base
     assert type(owner).__module__.startswith("rarefy.")
+
+
+@pytest.mark.parametrize("name", ["csr_array", "csc_array", "csc_matrix"])
+@pytest.mark.parametrize("copy", [(), (True,), (False,)])
+def test_a_write_to_a_list_reaches_its_source_as_in_scipy(always, name, copy):
+    ours, theirs = (getattr(sp, name)(np.eye(3)) for sp in (rarefy.scipy, scipy.sparse))
+    for array in (ours, theirs):
+        array.tocoo(*copy).data[:] = 7
+    np.testing.assert_array_equal(ours.data, theirs.data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def compress(format: str, array: Any, copy: bool = False) -> Any:
     return buffers.result(buffers.same_entries(array, format), array)
 
 
-def tocoo(array: Any, copy: bool = False) -> Any:
+def tocoo(array: Any, copy: bool | None = None) -> Any:
     size = array.data.size
     require_gain("tocoo", scipy=0.7 * size, kernel=0.6 * size, serial=1.2 * size)
     A = buffers.same_entries(array)
@@ -37,6 +38,8 @@ def tocoo(array: Any, copy: bool = False) -> Any:
     listed = A.asformat("coo") if array.format == "csr" else A.T.asformat("coo")
     result = buffers.result(listed, array)
     result = result if array.format == "csr" else result.T
+    if copy is None:  # SciPy's default differs by format and by release
+        copy = signature(buffers.scipy_class(array.format, array).tocoo).parameters["copy"].default
     if not copy:
         result.data = array.data[: A.nnz]
     result.has_canonical_format = array.format == "csr"
