@@ -132,3 +132,11 @@ def test_a_block_holds_the_fill_value_past_a_side_of_one():
     for _ in range(5):
         np.full(8, 7.0)  # which the result's buffer is likely to follow
         assert double(x=x).values.tolist() == [6] + [0] * 7
+
+
+def test_a_structured_group_holds_the_fill_value_past_a_side_of_one():
+    format = "(i, j) -> (i: compressed, j floordiv 4: compressed, j mod 4: structured[2, 4])"
+    A, scale = rf.asarray([[3.0], [4]], format), rf.kernel("B[i,j] = A[i,j] * d[i]")
+    for _ in range(5):
+        np.full(4, 7.0)  # which the result's buffer is likely to follow
+        assert scale(A=A, d=np.array([2.0, 3])).values.tolist() == [6, 0, 12, 0]

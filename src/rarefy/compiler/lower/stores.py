@@ -33,8 +33,7 @@ class Storer:
     def covered(self) -> bool:
         """True if the loops set every element. That is known once `compute` has run."""
         # A side of 1 has no loop, so nothing tells that the rest of its block was passed over.
-        dense = self.target.axes[self.target.sparse_depth :]
-        whole = all(axis.subscript.terms or axis.size.constant == 1 for axis in dense)
+        whole = all(axis.subscript.terms or axis.size.constant == 1 for axis in self.target.axes)
         return whole and self.nest.combine is None and self._skipped_by <= {self.pattern}
 
     def compute(self, phase: Phase) -> None:
