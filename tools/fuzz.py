@@ -121,6 +121,7 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ["MALLOC_PERTURB_"] = "165"  # glibc then dirties new memory, so unset elements show
     # These kernels would only crowd the useful ones out of the cache.
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["RAREFY_CACHE_DIR"] = os.environ.get("RAREFY_TEST_CACHE_DIR") or temporary

@@ -179,6 +179,8 @@ def check_structure(tensor, dense=None):
         point[level.dim] += coordinates * (level.divisor or 1)
     assert len(node) == len(tensor.values) == tensor.nnz
     inside = (tensor.shape > point.T).all(1)  # a block may overhang the edge
+    padding, fill = tensor.values[~inside], tensor.fill_value
+    assert ((padding == fill) | (padding != padding) & (fill != fill)).all(), "bad padding"
     places, stored = np.zeros(inside.sum(), int), np.zeros(tensor.shape, bool)
     for along, side in zip(point, tensor.shape, strict=True):
         places = places * side + along[inside]
