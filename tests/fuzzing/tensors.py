@@ -180,7 +180,8 @@ def check_structure(tensor, dense=None):
     assert len(node) == len(tensor.values) == tensor.nnz
     inside = (tensor.shape > point.T).all(1)  # a block may overhang the edge
     padding, fill = tensor.values[~inside], tensor.fill_value
-    assert ((padding == fill) | (padding != padding) & (fill != fill)).all(), "bad padding"
+    if not all(level.kind.full for level in levels):  # or else the fill value means nothing
+        assert ((padding == fill) | (padding != padding) & (fill != fill)).all(), "bad padding"
     places, stored = np.zeros(inside.sum(), int), np.zeros(tensor.shape, bool)
     for along, side in zip(point, tensor.shape, strict=True):
         places = places * side + along[inside]

@@ -75,9 +75,9 @@ def test_memory_is_flat_over_100_000_calls(run):
     """)
 
 
-def test_memory_is_bounded_over_thousands_of_distinct_kernels(run):
+def test_memory_is_bounded_over_thousands_of_distinct_kernels(run, tmp_path):
     """These share machine code, which has the next test."""
-    run("""
+    script = """
         def kernels(numbers):
             for n in numbers:
                 assert rf.compute(f"y{n}[i] = x[i]", x=np.ones(n + 100)).shape == (n + 100,)
@@ -85,7 +85,9 @@ def test_memory_is_bounded_over_thousands_of_distinct_kernels(run):
 
         before, after = kernels(range(1200)), kernels(range(1200, 2400))
         assert after - before < 4 << 20, after - before
-    """)
+    """
+    # Now and then a write lists the whole cache, and the suite's is large.
+    run(script, RAREFY_CACHE_DIR=tmp_path / "empty")
 
 
 def test_machine_code_that_is_dropped_gives_its_memory_back(run, tmp_path):
