@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 
 import rarefy as rf
+from rarefy.base import dtypes
 
 COMMON = ["float64", "float64", "float32", "int32", "int64"]
 DTYPES = [
@@ -179,9 +180,10 @@ def check_structure(tensor, dense=None):
         point[level.dim] += coordinates * (level.divisor or 1)
     assert len(node) == len(tensor.values) == tensor.nnz
     inside = (tensor.shape > point.T).all(1)  # a block may overhang the edge
-    padding, fill = tensor.values[~inside], tensor.fill_value
-    if not all(level.kind.full for level in levels):  # or else the fill value means nothing
-        assert ((padding == fill) | (padding != padding) & (fill != fill)).all(), "bad padding"
+    # Padding holds the fill value or a reduction's identity, and never what the memory held before.
+    known = tensor.fill_value, 0, 1, dtypes.lowest(tensor.dtype), dtypes.highest(tensor.dtype)
+    padding = tensor.values[~inside]
+    assert np.any([padding != padding, *(padding == k for k in known)], 0).all(), "bad padding"
     places, stored = np.zeros(inside.sum(), int), np.zeros(tensor.shape, bool)
     for along, side in zip(point, tensor.shape, strict=True):
         places = places * side + along[inside]
